@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 import litegpu
-from bench.model_builder import ModelBuilder, Quantization
 from bench.networks import mobilenet_v2
 from bench.to_tflite import to_tflite
 from litegpu import comparison, inputs, timing
 from litegpu.cli.output import device_line
+from litegpu.model_builder import ModelBuilder, Quantization
 from litegpu.runner import Cpu, Runner
 
 

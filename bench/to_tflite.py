@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from bench.model_builder import ModelBuilder, Quantization
 from bench.networks import NETWORKS, Layer, Network
 from litegpu import model_file
+from litegpu.model_builder import ModelBuilder, Quantization
 from litegpu.runner import Runner
 
 

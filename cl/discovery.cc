@@ -91,24 +91,22 @@ DeviceInfo InfoOf(Properties& device) {
   } else if (device.Get<cl_bool>(CL_DEVICE_HOST_UNIFIED_MEMORY) != 0) {
     info.kind = DeviceInfo::Kind::kIntegrated;
   }
-  info.compute_units = static_cast<int>(device.Get<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS));
-  info.native_vector_width =
+  info.traits.cores = static_cast<int>(device.Get<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS));
+  info.traits.vector_width =
       std::clamp(static_cast<int>(device.Get<cl_uint>(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT)), 4, 16);
   info.limits = LimitsOf(device);
   // The extension demands the packed form.
-  if (!info.software() &&
-      absl::StrContains(device.Text(CL_DEVICE_EXTENSIONS), "cl_khr_integer_dot_product"))
-    info.dot = DotProduct::kNative;
+  info.features.integer_dot = info.features.fast_integer_dot =
+      !info.software() &&
+      absl::StrContains(device.Text(CL_DEVICE_EXTENSIONS), "cl_khr_integer_dot_product");
 #ifdef __x86_64__
-  // PoCL, which names the CPU that it compiles for.
+  if (info.software() && info.traits.vector_width == 8 && __builtin_cpu_supports("avx2"))
+    info.features.cpu_dot = CpuDot::kAvx2;
+  // PoCL names the CPU that it compiles for.
   if (info.software() && absl::StrContains(info.name, "avx512") &&
       __builtin_cpu_supports("avx512vnni"))
-    info.dot = DotProduct::kBiased;
-  // AVX2 sums pairs of products.
-  info.fast_dot =
-      info.software() && info.native_vector_width == 8 && __builtin_cpu_supports("avx2");
+    info.features.cpu_dot = CpuDot::kVnni;
 #endif
-  info.fast_dot |= info.dot != DotProduct::kPortable;
   Classify(info);
   if (info.software()) info.limits.groups = INT32_MAX;
   return info;

@@ -38,10 +38,9 @@ absl::StatusOr<std::unique_ptr<Program>> DeviceProgram::Build(
     std::shared_ptr<const Context> context, const ProgramSource& source, absl::string_view binary) {
   ASSIGN_OR_RETURN(Owned<cl_program> program, CreateProgram(*context, source, binary));
   const absl::Status built =
-      Check(context->api.clBuildProgram(
-                program.get(), 1, &context->device,
-                absl::StrContains(source.text, "#define PACKED_DOT 2") ? "-w -cl-std=CL3.0" : "-w",
-                nullptr, nullptr),
+      Check(context->api.clBuildProgram(program.get(), 1, &context->device,
+                                        source.needs.integer_dot ? "-w -cl-std=CL3.0" : "-w",
+                                        nullptr, nullptr),
             "clBuildProgram");
   if (!built.ok())
     return absl::Status(built.code(),

@@ -10,6 +10,8 @@
 #include "absl/strings/escaping.h"
 #include "cl/backend.h"
 #include "common/base/catching.h"
+#include "core/device_report.h"
+#include "core/engines.h"
 #include "delegate/report.h"
 #include "litegpu/litegpu.h"
 #include "vulkan/backend.h"

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "common/base/catching.h"
-#include "delegate/devices.h"
+#include "core/devices.h"
 #include "delegate/host/subgraph_reader.h"
 #include "delegate/partition/partitioner.h"
 

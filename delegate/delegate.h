@@ -10,7 +10,7 @@
 
 #include "delegate/host/abi.h"
 #include "delegate/partition/partition.h"
-#include "delegate/session.h"
+#include "delegate/session/session.h"
 
 namespace litegpu {
 

@@ -1,28 +1,10 @@
 #include "delegate/report.h"
 
-#include <nlohmann/json.hpp>
+#include "core/device_report.h"
 
 namespace litegpu {
 
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-// Names come from models and drivers, and need not be valid UTF-8.
-std::string Text(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-Json ToJson(const DeviceInfo& device) {
-  constexpr std::array kKinds = {"software", "integrated", "discrete"};
-  return {{"name", device.name},
-          {"backend", Name(device.api)},
-          {"driver", device.driver},
-          {"kind", kKinds[static_cast<size_t>(device.kind)]},
-          {"class", Name(device.device_class)},
-          {"int64", device.limits.int64},
-          {"largest_tensor_bytes", device.limits.binding_bytes}};
-}
 
 Json ToJson(const PartitionReport& report, const ReportDetail& detail) {
   Json json = {{"fallback", report.fallback_cause.empty() ? Json() : Json(report.fallback_cause)},
@@ -35,7 +17,9 @@ Json ToJson(const PartitionReport& report, const ReportDetail& detail) {
                                                     {"choice", step.choice},
                                                     {"nodes", step.origins},
                                                     {"flops", step.flops},
-                                                    {"bytes", step.bytes}});
+                                                    {"bytes", step.bytes},
+                                                    {"groups", step.groups},
+                                                    {"group_size", step.group_size}});
       if (detail.times) dispatch["seconds"] = step.seconds;
       if (detail.sources) dispatch["source"] = step.source;
     }
@@ -67,16 +51,10 @@ absl::StatusOr<Json> ToJson(const Placement& placement, const ReportDetail& deta
 
 }  // namespace
 
-std::string DevicesJson(const DeviceList& list) {
-  Json json = {{"devices", Json::array()}, {"problems", list.problems}};
-  for (const DeviceInfo& device : list.devices) json["devices"].push_back(ToJson(device));
-  return Text(json);
-}
-
 absl::StatusOr<std::string> ReportJson(Delegate& delegate, const ReportDetail& detail) {
   const absl::Status usable = delegate.session().Usable();
   Engine* engine = delegate.session().engine();
-  Json json = {{"device", usable.ok() ? ToJson(engine->device()) : Json()},
+  Json json = {{"device", usable.ok() ? DeviceJson(engine->device()) : Json()},
                {"problem", usable.ok() ? Json() : Json(std::string(usable.message()))},
                {"uploaded_bytes", usable.ok() ? engine->uploaded_bytes() : 0},
                {"subgraphs", Json::array()}};
@@ -88,7 +66,7 @@ absl::StatusOr<std::string> ReportJson(Delegate& delegate, const ReportDetail& d
   for (const Placement& placement : delegate.placements()) {
     ASSIGN_OR_RETURN(json["subgraphs"].emplace_back(), ToJson(placement, detail));
   }
-  return Text(json);
+  return JsonText(json);
 }
 
 }  // namespace litegpu

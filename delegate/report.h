@@ -5,12 +5,10 @@
 
 #include <string>
 
+#include "core/devices.h"
 #include "delegate/delegate.h"
-#include "delegate/devices.h"
 
 namespace litegpu {
-
-std::string DevicesJson(const DeviceList& list);
 
 absl::StatusOr<std::string> ReportJson(Delegate& delegate, const ReportDetail& detail);
 

@@ -1,15 +1,3 @@
-litegpu_embed(grids.cc GridFiles tests/conformance/grids/*.grid)
-file(GLOB conformance_sources CONFIGURE_DEPENDS conformance/*.cc)
-list(FILTER conformance_sources EXCLUDE REGEX "/main\\.cc$")
-add_library(conformance STATIC ${conformance_sources} ${CMAKE_CURRENT_BINARY_DIR}/grids.cc)
-target_link_libraries(conformance PUBLIC litegpu_core)
-litegpu_unite_folders(conformance)
-
-add_executable(litegpu-conformance conformance/main.cc)
-target_link_libraries(litegpu-conformance PRIVATE conformance)
-target_link_options(litegpu-conformance PRIVATE LINKER:--as-needed)
-set_target_properties(litegpu-conformance PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-
 if(LITEGPU_SANITIZE MATCHES fuzzer)
   add_executable(fuzz_parsers fuzz/fuzz_parsers.cc)
   target_link_libraries(fuzz_parsers PRIVATE litegpu_core)

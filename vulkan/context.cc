@@ -22,7 +22,7 @@ absl::StatusOr<ContextPtr> Context::Open(int ordinal) {
                                       .pQueuePriorities = &priority};
   const VkPhysicalDeviceFeatures features{.shaderInt64 =
                                               physical.info.limits.int64 ? VK_TRUE : VK_FALSE};
-  Features optional(physical.info);
+  FeatureChain optional(physical.info);
   std::vector<const char*> extensions = optional.extensions();
   if (physical.portability_subset) extensions.push_back("VK_KHR_portability_subset");
   const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
@@ -51,12 +51,11 @@ absl::StatusOr<ContextPtr> Context::Adopt(const GivenDevice& given) {
   if (physical == found.end()) return Unsupported("the device lacks Vulkan 1.1 or a compute queue");
   context->physical_ = *physical;
   context->physical_.queue_family = given.queue_family;
-  // Features that the application may not have turned on stay unused.
+  // FeatureChain that the application may not have turned on stay unused.
   DeviceInfo& info = context->physical_.info;
   info.limits.int64 = given.int64;
-  info.dot = DotProduct::kPortable;
-  info.fast_dot = false;
-  info.matrix_size = 0;
+  info.features = {.subgroup_arithmetic = info.features.subgroup_arithmetic,
+                   .subgroup_size = info.features.subgroup_size};
   context->device_ = static_cast<VkDevice>(given.device);
   context->queue_ = static_cast<VkQueue>(given.queue);
   const InstanceFunctions& api = context->instance_->api();

@@ -78,20 +78,21 @@ bool HasExtension(const InstanceFunctions& api, VkPhysicalDevice device, absl::s
   });
 }
 
-void Features::Detect(const InstanceFunctions& api, VkPhysicalDevice device, DeviceInfo& info) {
+void FeatureChain::Detect(const InstanceFunctions& api, VkPhysicalDevice device, DeviceInfo& info) {
   const auto subgroups = PropertiesOf<VkPhysicalDeviceSubgroupProperties>(
       api, device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
-  info.subgroup_size = static_cast<int>(subgroups.subgroupSize);
-  info.subgroups = (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
-                   (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0;
+  info.features.subgroup_size = static_cast<int>(subgroups.subgroupSize);
+  info.features.subgroup_arithmetic =
+      (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
+      (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0;
 
   const bool dot =
       HasExtension(api, device, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME) &&
       FeaturesOf<VkPhysicalDeviceShaderIntegerDotProductFeatures>(
           api, device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES)
               .shaderIntegerDotProduct != 0;
-  if (dot) info.dot = DotProduct::kNative;
-  info.fast_dot =
+  info.features.integer_dot = dot;
+  info.features.fast_integer_dot =
       dot &&
       PropertiesOf<VkPhysicalDeviceShaderIntegerDotProductProperties>(
           api, device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES)
@@ -99,27 +100,28 @@ void Features::Detect(const InstanceFunctions& api, VkPhysicalDevice device, Dev
 #ifdef LITEGPU_COOPERATIVE_MATRICES
   // The kernel counts on subgroups of the reported size, which Intel's GPUs vary.
   constexpr uint32_t kIntel = 0x8086;
-  if (info.vendor_id != kIntel) info.matrix_size = MatrixSize(api, device);
+  if (const int side = MatrixSize(api, device); side > 0 && info.vendor_id != kIntel)
+    info.features.matrix_shapes = {{side, side, side}};
 #endif
 }
 
 template <typename Struct>
-Struct& Features::Add(const char* extension, VkStructureType type) {
+Struct& FeatureChain::Add(const char* extension, VkStructureType type) {
   const auto features = std::make_shared<Struct>(Struct{.sType = type, .pNext = chain_});
   extensions_.push_back(extension);
   chain_ = structs_.emplace_back(features).get();
   return *features;
 }
 
-Features::Features(const DeviceInfo& info) {
-  if (info.dot == DotProduct::kNative) {
+FeatureChain::FeatureChain(const DeviceInfo& info) {
+  if (info.features.integer_dot) {
     Add<VkPhysicalDeviceShaderIntegerDotProductFeatures>(
         VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME,
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES)
         .shaderIntegerDotProduct = VK_TRUE;
   }
 #ifdef LITEGPU_COOPERATIVE_MATRICES
-  if (info.matrix_size == 0) return;
+  if (info.features.matrix_shapes.empty()) return;
   Add<VkPhysicalDeviceCooperativeMatrixFeaturesKHR>(
       VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME,
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR)

@@ -14,13 +14,13 @@ bool HasExtension(const InstanceFunctions& api, VkPhysicalDevice device, absl::s
 
 // The optional features that kernels use: dot products, subgroups and
 // cooperative matrices. An object holds what turns them on in a new device.
-class Features {
+class FeatureChain {
  public:
   static void Detect(const InstanceFunctions& api, VkPhysicalDevice device, DeviceInfo& info);
 
-  explicit Features(const DeviceInfo& info);
-  Features(const Features&) = delete;
-  Features& operator=(const Features&) = delete;
+  explicit FeatureChain(const DeviceInfo& info);
+  FeatureChain(const FeatureChain&) = delete;
+  FeatureChain& operator=(const FeatureChain&) = delete;
 
   const std::vector<const char*>& extensions() const { return extensions_; }
   void* chain() { return chain_; }

@@ -62,10 +62,10 @@ std::optional<FoundDevice> Inspect(const InstanceFunctions& api, VkPhysicalDevic
     info.kind = DeviceInfo::Kind::kIntegrated;
   if (properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) info.kind = DeviceInfo::Kind::kSoftware;
   // Core Vulkan does not tell; these are typical of each kind.
-  info.compute_units = info.kind == DeviceInfo::Kind::kDiscrete ? 64 : 8;
+  info.traits.cores = info.kind == DeviceInfo::Kind::kDiscrete ? 64 : 8;
   info.limits = LimitsOf(properties.limits, allocation.maxMemoryAllocationSize);
   info.limits.int64 = features.features.shaderInt64 != 0;
-  Features::Detect(api, device, info);
+  FeatureChain::Detect(api, device, info);
   Classify(info);
   return FoundDevice{device, info, static_cast<uint32_t>(family - families.begin()),
                      family->timestampValidBits > 0 ? properties.limits.timestampPeriod * 1e-9 : 0,

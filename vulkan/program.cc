@@ -28,7 +28,7 @@ absl::StatusOr<std::unique_ptr<Program>> DeviceProgram::Build(const ContextPtr& 
 }
 
 absl::Status DeviceProgram::CreateLayouts(const ProgramSource& source) {
-  std::vector<VkDescriptorSetLayoutBinding> bindings(source.bindings);
+  std::vector<VkDescriptorSetLayoutBinding> bindings(source.bindings.size());
   for (uint32_t i = 0; i < bindings.size(); ++i)
     bindings[i] = {i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT, nullptr};
   const VkDescriptorSetLayoutCreateInfo set{

@@ -37,10 +37,20 @@ absl::Status Unsupported(const Parts&... parts) {
   return absl::UnimplementedError(absl::StrCat(parts...));
 }
 
-inline absl::Status WithContext(absl::string_view context, const absl::Status& status) {
-  if (status.ok()) return status;
-  return {status.code(), absl::StrCat(context, ": ", status.message())};
-}
+// Failures that callers react to. The cause travels with the status, whatever its code and words.
+enum class Cause {
+  kUnknownValue,    // A shape depends on a value that is not there yet.
+  kBadValue,        // An inference was given a value that its op forbids, such as a stray index.
+  kProgramRefused,  // The driver cannot compile or launch one program; others may work.
+  kDeviceFailed,    // The device is lost, has hung, or has dropped work.
+  kInterrupted,     // The user pressed Ctrl-C.
+};
+
+absl::Status WithCause(Cause cause, absl::Status status);
+bool HasCause(const absl::Status& status, Cause cause);
+
+// Puts "context: " before the message of a failure, and keeps its cause.
+absl::Status WithContext(absl::string_view context, const absl::Status& status);
 
 }  // namespace litegpu
 

@@ -23,7 +23,11 @@ ProgramSource Dispatch::Source(Api api) const {
     absl::StrAppend(&text, absl::ConsumePrefix(&line, "#include ") ? Shader(line) : line, "\n");
   }
   absl::StrAppend(&text, Shader(absl::StrCat(kernel, ".kernel")), "END_OF_KERNEL\n");
-  return {text, static_cast<int>(bindings.size()), static_cast<int>(sizes.size())};
+  return {.text = text,
+          .bindings = std::vector(bindings.size(), BindingKind::kBuffer),
+          .sizes = static_cast<int>(sizes.size()),
+          .group_threads = group_size[0] * group_size[1],
+          .needs = needs};
 }
 
 Digest Dispatch::ProgramKey() const {

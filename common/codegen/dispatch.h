@@ -35,6 +35,7 @@ struct Dispatch {
   std::vector<Binding> bindings;
   PackedConstants constants;
   std::vector<int32_t> sizes;
+  ProgramNeeds needs;
   Grid groups = {};
   Grid group_size = {};
 

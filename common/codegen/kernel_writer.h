@@ -8,18 +8,10 @@
 #include <optional>
 #include "common/codegen/dispatch.h"
 #include "common/codegen/expression_text.h"
+#include "common/codegen/target.h"
 #include "common/graph/graph.h"
 
 namespace litegpu {
-
-// What a kernel is generated for.
-struct Target {
-  DeviceInfo device;
-  // Weights and tensors are stored as float16 where their range allows.
-  bool half_storage = false;
-  // If set, kernels start from this class's defaults rather than the device's.
-  std::optional<DeviceClass> defaults = std::nullopt;
-};
 
 // Generates what a file of shaders/ leaves open: constants, sizes, bindings and
 // accessors. A kernel sees each tensor as rows of `cols` elements, and reads
@@ -38,6 +30,7 @@ class KernelWriter {
   void DefineTypes(Arithmetic type, int width);
   // Adds a file of shaders/parts/.
   void Include(absl::string_view part);
+  ProgramNeeds& needs() { return dispatch_.needs; }
   MathLibrary& math() { return math_; }
 
   // Defines `name(row, col)`.

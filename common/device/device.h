@@ -29,10 +29,27 @@ struct Range {
   int64_t bytes = 0;
 };
 
+// How a kernel reads a binding. A texture is a read-only view of the same bytes in texels
+// of four elements, from the start of the binding's range: a uniform texel buffer in Vulkan,
+// and an image1d_buffer_t in OpenCL.
+enum class BindingKind : uint8_t { kBuffer, kFloatTexture, kHalfTexture };
+
+// The members of Features that a program uses.
+struct ProgramNeeds {
+  bool half_arithmetic = false;
+  bool integer_dot = false;
+  bool subgroup_arithmetic = false;
+  // Every subgroup is full, and has the device's `subgroup_size`.
+  bool full_subgroups = false;
+  bool matrices = false;
+};
+
 struct ProgramSource {
   std::string text;
-  int bindings = 0;
+  std::vector<BindingKind> bindings = {};
   int sizes = 0;
+  int64_t group_threads = 1;
+  ProgramNeeds needs = {};
 };
 
 class Program {

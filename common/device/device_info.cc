@@ -23,8 +23,11 @@ void Classify(DeviceInfo& info) {
   } else {
     info.device_class = DeviceClass::kMobile;
   }
-  if (absl::StrContains(info.name, "llvmpipe")) info.loop_budget = 65535;
-  info.slow_binaries = info.device_class == DeviceClass::kCpuVector;
+  if (absl::StrContains(info.name, "llvmpipe")) info.quirks.loop_budget = 65535;
+  const bool pocl = info.device_class == DeviceClass::kCpuVector;
+  info.quirks.slow_binaries = info.quirks.mixed_sines_wrong = pocl;
+  info.traits.unaligned_vectors = info.traits.slow_compiles = pocl;
+  info.traits.fast_shared_memory = info.device_class == DeviceClass::kDesktop;
 }
 
 std::string Describe(const DeviceInfo& info) {

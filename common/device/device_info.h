@@ -3,7 +3,9 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/strings/string_view.h"
 #include "common/base/integers.h"
@@ -23,11 +25,11 @@ enum class DeviceClass {
 absl::string_view Name(Api api);
 absl::string_view Name(DeviceClass device_class);
 
-// How four 8-bit products are summed. Kernels see these numbers.
-enum class DotProduct {
-  kPortable = 1,
-  kNative = 2,
-  kBiased = 3,  // AVX-512 VNNI, whose first operand is unsigned: 128 is added to it.
+// A CPU's instruction for sums of 8-bit products, which its own kernels use.
+enum class CpuDot {
+  kNone,
+  kAvx2,  // Sums pairs of 16-bit products.
+  kVnni,  // AVX-512 VNNI, whose first operand is unsigned.
 };
 
 // The defaults are the least that Vulkan guarantees.
@@ -43,10 +45,68 @@ struct Limits {
   bool int64 = false;
 };
 
+// A product that a subgroup does at once on tensor cores: [rows, depth] x [depth, cols].
+struct MatrixShape {
+  enum class Types { kHalfIntoFloat, kInt8IntoInt32 };
+
+  bool operator==(const MatrixShape&) const = default;
+
+  int rows = 0;
+  int cols = 0;
+  int depth = 0;
+  Types types = Types::kHalfIntoFloat;
+};
+
+// What a kernel may use beyond the least of its API.
+struct Features {
+  bool half_arithmetic = false;
+  // Sums of four 8-bit products, and whether the hardware has an instruction for them.
+  bool integer_dot = false;
+  bool fast_integer_dot = false;
+  CpuDot cpu_dot = CpuDot::kNone;
+  // Sums, products and extremes of 32-bit values across a subgroup.
+  bool subgroup_arithmetic = false;
+  // Usual for a kernel, and certain only for one that needs `full_subgroups`.
+  int subgroup_size = 0;
+  // Empty unless programs can also ask for full subgroups.
+  std::vector<MatrixShape> matrix_shapes = {};
+  // The most elements of a buffer that is read as a texture; 0 if none can be.
+  int64_t most_texels = 0;
+};
+
+// How a device likes its kernels. These decide speed, never results.
+struct Traits {
+  // Units that each run whole groups: SMs, compute units, subslices or shader cores.
+  int cores = 1;
+  // The threads that keep one core busy.
+  int threads_per_core = 512;
+  // The 32-bit registers that a thread can fill before it spills or leaves its core too empty.
+  int registers = 128;
+  // The floats in one of a thread's vectors.
+  int vector_width = 4;
+  bool fast_shared_memory = true;
+  // Reads through the texture cache are faster than plain loads.
+  bool fast_textures = false;
+  // A vector may start at any element.
+  bool unaligned_vectors = false;
+  // A program takes so long to compile that layers should share them.
+  bool slow_compiles = false;
+};
+
+// Faults of the driver that runs the kernels, whichever device they were chosen for.
+struct Quirks {
+  // lavapipe silently ends a thread's loops after this many rounds in all
+  // (LP_MAX_TGSI_LOOP_ITERATIONS in Mesa).
+  std::optional<int64_t> loop_budget = std::nullopt;
+  // PoCL compiles a program a second time when asked for its binary.
+  bool slow_binaries = false;
+  // PoCL 3.1 gets the sine of a vector's small lanes wrong when another lane is large.
+  bool mixed_sines_wrong = false;
+};
+
 struct DeviceInfo {
   bool software() const { return kind == Kind::kSoftware; }
   int max_vector_width() const { return api == Api::kOpenCl ? 16 : 4; }
-
   // The memory that a tensor of `bytes` needs. A vector that ends a row may be
   // loaded whole, and Vulkan reads quadruples of words.
   int64_t BoundBytes(int64_t bytes) const {
@@ -62,21 +122,10 @@ struct DeviceInfo {
   std::string driver;
   Kind kind = Kind::kDiscrete;
   DeviceClass device_class = DeviceClass::kDesktop;
-  int compute_units = 1;
-  int native_vector_width = 4;
   Limits limits;
-  DotProduct dot = DotProduct::kPortable;
-  bool fast_dot = false;
-  // Arithmetic across a subgroup.
-  bool subgroups = false;
-  int subgroup_size = 0;
-  // The side of the square float16 cooperative matrices that sum in float32, or 0.
-  int matrix_size = 0;
-  // lavapipe silently ends a thread's loops after this many rounds in all
-  // (LP_MAX_TGSI_LOOP_ITERATIONS in Mesa). 0 means no limit.
-  int64_t loop_budget = 0;
-  // PoCL compiles a program a second time when asked for its binary.
-  bool slow_binaries = false;
+  Features features;
+  Traits traits;
+  Quirks quirks;
 };
 
 // Sets the class and the quirks from the API, the vendor and the kind.

@@ -13,7 +13,7 @@ absl::Status RunCheck(const RangeCheck& check, const Value& value, const std::by
   for (int64_t i = 0; i < value.count; ++i) {
     const int64_t element = LoadElement(value.type, data, i).integer;
     if (element < check.least || element > check.most[i % check.most.size()]) {
-      return absl::OutOfRangeError(check.message);
+      return WithCause(Cause::kBadValue, absl::OutOfRangeError(check.message));
     }
   }
   return absl::OkStatus();

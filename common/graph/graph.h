@@ -87,7 +87,7 @@ struct Graph {
   std::vector<RangeCheck> checks;
 };
 
-// Gives kOutOfRange with the check's message if an element of `data` fails it.
+// Fails with kBadValue and the check's message if an element of `data` fails it.
 absl::Status RunCheck(const RangeCheck& check, const Value& value, const std::byte* data);
 
 // `op` as a graph of its own, with an input for each value that it reads.

@@ -22,14 +22,14 @@ bool AttentionSuits(const Op& op, const DeviceInfo& device) {
 Config AttentionDefaults(const Op& op, const DeviceInfo& device) {
   const auto& [scores, cols] = *op.As<Attention>();
   if (HasWideThreads(device)) {
-    const int width = device.native_vector_width;
+    const int width = device.traits.vector_width;
     const auto rows =
         static_cast<int>(std::clamp<int64_t>((width == 8 ? 16 : 24) / CeilDiv(cols, width), 1, 6));
     return {
         {"width", width}, {"tile_rows", rows == 5 ? 4 : rows}, {"key_vectors", width == 8 ? 2 : 4}};
   }
   const int lanes = cols > 32 ? 16 : 8;
-  const bool plenty = scores.batch * scores.rows >= 64 * int64_t{device.compute_units};
+  const bool plenty = scores.batch * scores.rows >= 64 * int64_t{device.traits.cores};
   return {{"width", 4},
           {"tile_rows", plenty ? 4 : 2},
           {"key_vectors", 1},

@@ -33,7 +33,7 @@ Config DepthwiseDefaults(const Op& op, const DeviceInfo& device) {
     config["tile_y"] = small ? 2 : 1;
   } else {
     // A large GPU needs the threads more than the saved loads.
-    const bool plenty = op.destination.view.count() / 16 >= 512 * int64_t{device.compute_units};
+    const bool plenty = op.destination.view.count() / 16 >= 512 * int64_t{device.traits.cores};
     config["tile_x"] = 2;
     config["tile_y"] = plenty && small && !strided ? 2 : 1;
   }

@@ -14,6 +14,10 @@ namespace {
 
 constexpr int kWidth = 4;
 
+int MatrixSide(const DeviceInfo& device) {
+  return device.features.matrix_shapes.empty() ? 0 : device.features.matrix_shapes[0].rows;
+}
+
 // Operands pass through float16, so they must be known to fit. Constant weights
 // are checked when the kernel is emitted.
 bool MatrixUnitApplies(const Op& op) {
@@ -23,15 +27,15 @@ bool MatrixUnitApplies(const Op& op) {
 
 bool MatrixUnitSuits(const Op& op, const DeviceInfo& device) {
   const Product product = Product::Of(op);
-  return device.matrix_size > 0 && !IsCpu(device) && product.rows >= 32 && product.cols >= 32 &&
+  return MatrixSide(device) > 0 && !IsCpu(device) && product.rows >= 32 && product.cols >= 32 &&
          product.taps() * product.depth >= 32;
 }
 
 Config MatrixUnitDefaults(const Op& op, const DeviceInfo& device) {
   const Product product = Product::Of(op);
-  const int64_t side = std::max(device.matrix_size, 8);
+  const int64_t side = std::max(MatrixSide(device), 8);
   const int subgroups = product.rows > 2 * side ? 4 : 2;
-  const int64_t wanted = 2 * int64_t{device.compute_units};
+  const int64_t wanted = 2 * int64_t{device.traits.cores};
   const auto blocks = [&](int rows, int cols) {
     return product.batch * CeilDiv(product.rows, side * subgroups * rows) *
            CeilDiv(product.cols, side * cols);
@@ -47,7 +51,7 @@ Config MatrixUnitDefaults(const Op& op, const DeviceInfo& device) {
 
 absl::Status EmitMatrixUnit(const Op& op, const Config& config, Scheduler& scheduler) {
   const DeviceInfo& device = scheduler.device();
-  if (device.matrix_size == 0) return Unsupported("the device has no cooperative matrices");
+  if (MatrixSide(device) == 0) return Unsupported("the device has no cooperative matrices");
   const Operand& weights = op.inputs[1].operands()[0];
   const ConstantPtr constant = scheduler.graph().values[weights.value].constant;
   if (weights.type != DataType::kFloat16 &&
@@ -55,7 +59,7 @@ absl::Status EmitMatrixUnit(const Op& op, const Config& config, Scheduler& sched
     return Unsupported("the weights are not float16");
   }
   const Product product = Product::Of(op);
-  const int64_t side = device.matrix_size;
+  const int64_t side = MatrixSide(device);
   const int64_t subgroups = config.at("subgroup_count");
   const int64_t rows = side * subgroups * config.at("matrix_rows");
   const int64_t cols = side * config.at("matrix_cols");
@@ -63,7 +67,7 @@ absl::Status EmitMatrixUnit(const Op& op, const Config& config, Scheduler& sched
   const int64_t depth = product.taps() * product.depth;
   const int64_t split_depth = RoundUp(CeilDiv(depth, config.at("splits")), block_depth);
   const int64_t splits = CeilDiv(depth, split_depth);
-  const int64_t threads = subgroups * device.subgroup_size;
+  const int64_t threads = subgroups * device.features.subgroup_size;
 
   KernelWriter kernel = scheduler.Kernel("gemm_matrix_unit", config);
   kernel.Define("MATRIX_SIZE", side);

@@ -22,7 +22,7 @@ int EvenTile(int64_t count, int most) {
 }
 
 Config WideDefaults(const Op& op, const Product& product, const DeviceInfo& device) {
-  const int width = WidthFor(product, device.native_vector_width);
+  const int width = WidthFor(product, device.traits.vector_width);
   WideTile tile = WideTile::For(device, product.rows, product.cols, width);
   // One row waits for large float weights either way, so it needs no program of its own.
   constexpr int64_t kCachedWeights = 1 << 20;
@@ -31,7 +31,7 @@ Config WideDefaults(const Op& op, const Product& product, const DeviceInfo& devi
     tile = WideTile::For(device, 2, int64_t{2} * width, width);
   }
   // Unpacking bytes takes some of the 16 registers.
-  if (width == 8 && device.dot == DotProduct::kPortable && PrefersDot(op, device) != 0)
+  if (width == 8 && device.features.cpu_dot == CpuDot::kAvx2 && PrefersDot(op, device) != 0)
     tile.rows = std::min(tile.rows, 4);
   const auto [rows, vectors] = tile;
   // The larger operand streams past the smaller one, which stays in the cache.
@@ -58,7 +58,7 @@ Config LaneDefaults(const Product& product) {
 Config GpuDefaults(const Product& product, const DeviceInfo& device) {
   const int width = WidthFor(product, 4);
   const int64_t vectors = CeilDiv(product.cols, width);
-  const int64_t wanted = 512 * int64_t{device.compute_units};
+  const int64_t wanted = 512 * int64_t{device.traits.cores};
   const int tile_vectors = vectors % 2 == 0 ? 2 : 1;
   const int64_t threads = product.batch * product.rows * (vectors / tile_vectors);
   const int rows = threads >= 4 * wanted ? 4 : threads >= wanted ? 2 : 1;
@@ -81,8 +81,8 @@ Config RegisterGemmDefaults(const Op& op, const DeviceInfo& device) {
                                          : GpuDefaults(product, device);
   int& splits = config.try_emplace("splits", 1).first->second;
   for (const int more : kSplits.values) {
-    if (device.loop_budget > 0 &&
-        product.taps() * (product.depth / splits + 2) > device.loop_budget / 4)
+    if (device.quirks.loop_budget.value_or(0) > 0 &&
+        product.taps() * (product.depth / splits + 2) > device.quirks.loop_budget.value_or(0) / 4)
       splits = std::max(splits, more);
   }
   config["dot"] = PrefersDot(op, device);

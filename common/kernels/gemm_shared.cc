@@ -43,7 +43,7 @@ Config SharedGemmDefaults(const Op& op, const DeviceInfo& device) {
                                                        {4, 16, 2, 1}});
   constexpr int kDepth = 16;
   const Product product = Product::Of(op);
-  const int64_t wanted = 2 * int64_t{device.compute_units};
+  const int64_t wanted = 2 * int64_t{device.traits.cores};
   // The largest block that is mostly used and still fills the device.
   Blocking chosen = kBlockings.back();
   for (const Blocking& blocking : kBlockings) {

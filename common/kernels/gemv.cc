@@ -18,7 +18,7 @@ bool GemvSuits(const Op& op, const DeviceInfo& device) {
 Config GemvDefaults(const Op& op, const DeviceInfo& device) {
   const Product product = Product::Of(op);
   // Eight vectors fill a memory transaction; fewer make more groups.
-  const int lanes = product.cols >= 32 * int64_t{device.compute_units} ? 8 : 4;
+  const int lanes = product.cols >= 32 * int64_t{device.traits.cores} ? 8 : 4;
   const int threads = device.device_class == DeviceClass::kDesktop &&
                               device.limits.group_size >= 256 && product.depth >= 512
                           ? 256

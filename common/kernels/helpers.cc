@@ -7,7 +7,7 @@
 namespace litegpu {
 
 int VectorWidth(const DeviceInfo& device, int64_t cols) {
-  const int widest = HasWideThreads(device) ? device.native_vector_width : 4;
+  const int widest = HasWideThreads(device) ? device.traits.vector_width : 4;
   // A ragged last vector costs as much as several whole ones.
   for (int width = widest; width >= 4; width /= 2) {
     if (cols % width == 0 || cols >= 8 * int64_t{width}) return width;
@@ -77,7 +77,7 @@ void DefineWindow(KernelWriter& kernel, const Window& window, bool bake_strides)
 // AVX2 has 16 vector registers; AVX-512 and NEON have 32. There are few sizes of
 // tile, since each is a program that is slow to compile.
 WideTile WideTile::For(const DeviceInfo& device, int64_t rows, int64_t cols, int width) {
-  const bool few_registers = device.native_vector_width == 8;
+  const bool few_registers = device.traits.vector_width == 8;
   const int64_t across = CeilDiv(cols, width);
   int vectors = (!few_registers || rows == 1) && RoundUp(across, 4) * 8 <= across * 9 ? 4 : 2;
   if (across == 1) vectors = 1;

@@ -78,7 +78,10 @@ Operand AddWords(Graph& graph, std::vector<std::byte> bytes) {
 }  // namespace
 
 int PrefersDot(const Op& op, const DeviceInfo& device) {
-  return device.fast_dot && CanPack(op) ? 1 : 0;
+  return (device.features.fast_integer_dot || device.features.cpu_dot != CpuDot::kNone) &&
+                 CanPack(op)
+             ? 1
+             : 0;
 }
 
 absl::StatusOr<PackedProduct> PackIfAsked(const Op& op, const Config& config,
@@ -97,7 +100,7 @@ absl::StatusOr<PackedProduct> PackIfAsked(const Op& op, const Config& config,
   // The source is multiplied as it is stored, so its zero point times each
   // column's sum comes off the bias.
   const Product product = Product::Of(op);
-  const int64_t bias = scheduler.device().dot == DotProduct::kBiased ? 128 : 0;
+  const int64_t bias = scheduler.device().features.cpu_dot == CpuDot::kVnni ? 128 : 0;
   std::vector<std::byte> words(weights.view.count());
   std::vector<std::byte> offsets(product.cols * kBytes);
   const Operand* given =

@@ -17,11 +17,11 @@ constexpr int64_t kRingBytes = 128 << 10;
 
 Config PointwiseDepthwiseDefaults(const Op& op, const DeviceInfo& device) {
   const auto& [pointwise, depthwise] = *op.As<PointwiseDepthwise>();
-  const int width = device.native_vector_width;
+  const int width = device.traits.vector_width;
   const WideTile tile = WideTile::For(device, pointwise.rows, pointwise.cols, width);
   // Bands repeat the lines between them, so there are only enough to share the work evenly.
   const int64_t panels = depthwise.batch * CeilDiv(pointwise.cols, int64_t{tile.vectors} * width);
-  const int64_t cores = device.compute_units;
+  const int64_t cores = device.traits.cores;
   int bands = 1;
   while (bands < 16 && depthwise.window.axes[1].output >= 14 * int64_t{bands} &&
          RoundUp(panels * bands, cores) * 8 > panels * bands * 9)

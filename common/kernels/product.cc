@@ -57,7 +57,11 @@ absl::StatusOr<std::optional<Op>> DefineProduct(Scheduler& scheduler, KernelWrit
     kernel.Define("PADDED", 0);
   }
   if (layout.packed_padding) {
-    kernel.Define("PACKED_DOT", static_cast<int>(scheduler.device().dot));
+    const Features& features = scheduler.device().features;
+    kernel.Define("PACKED_DOT", features.cpu_dot == CpuDot::kVnni ? 3
+                                : features.integer_dot            ? 2
+                                                                  : 1);
+    kernel.needs().integer_dot = features.integer_dot;
   }
   kernel.Size("PADDING", layout.packed_padding.value_or(0), 0);
   kernel.Include("product");

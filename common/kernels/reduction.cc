@@ -40,7 +40,8 @@ const Parameter kSubgroups = {"subgroups", {0, 1}};
 absl::StatusOr<int64_t> ShareRows(KernelWriter& kernel, const Config& config,
                                   const DeviceInfo& device) {
   if (config.at("subgroups") == 0) return GroupRows(device, config.at("slices"));
-  if (!device.subgroups) return Unsupported("the device has no subgroup arithmetic");
+  if (!device.features.subgroup_arithmetic)
+    return Unsupported("the device has no subgroup arithmetic");
   kernel.Define("SUBGROUPS", 1);
   return 1;
 }
@@ -195,7 +196,8 @@ bool Combines(const Op& op) { return Is<Reduce>(op) && !GivesPosition(op.As<Redu
 Config SlicedRowDefaults(const DeviceInfo& device, int64_t rows, int64_t cols) {
   const int width = VectorWidth(device, cols);
   const int slices = SlicesFor(device, cols / width, rows);
-  const bool subgroups = device.subgroups && !IsCpu(device) && slices >= device.subgroup_size;
+  const bool subgroups = device.features.subgroup_arithmetic && !IsCpu(device) &&
+                         slices >= device.features.subgroup_size;
   return {{"width", width}, {"slices", slices}, {"subgroups", subgroups ? 1 : 0}};
 }
 

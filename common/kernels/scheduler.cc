@@ -22,8 +22,7 @@ std::optional<Choice> Scheduler::DefaultFor(const Op& op) {
 }
 
 absl::StatusOr<Choice> Scheduler::ScheduleDefault(const Op& op) {
-  DeviceInfo model = device();
-  model.device_class = target_.defaults.value_or(model.device_class);
+  const DeviceInfo& model = device();
   absl::Status status = absl::InternalError("no kernel computes an op");
   for (const bool suited : {true, false}) {
     for (const Variant& variant : Variants()) {
@@ -67,12 +66,15 @@ absl::Status Scheduler::Launch(KernelWriter& kernel, const Grid& groups, const G
                        device().limits.shared_bytes);
   }
   // The margin is for the loops in accessors.
-  if (device().loop_budget > 0 && cost.rounds > device().loop_budget / 2) {
+  if (device().quirks.loop_budget.value_or(0) > 0 &&
+      cost.rounds > device().quirks.loop_budget.value_or(0) / 2) {
     return Unsupported("a thread would loop ", cost.rounds,
                        " times, and this driver cuts long loops short");
   }
   ASSIGN_OR_RETURN(std::vector<Dispatch> parts, std::move(kernel).Finish(groups, group_size));
   for (Dispatch& part : parts) {
+    if (target_.refuses && target_.refuses(part))
+      return Unsupported("the driver refuses the program");
     part.flops = cost.flops / static_cast<double>(parts.size());
     dispatches_.push_back(std::move(part));
   }

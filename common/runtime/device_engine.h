@@ -7,8 +7,8 @@
 #include <mutex>
 
 #include "absl/status/statusor.h"
+#include "common/engine/engine.h"
 #include "common/passes/passes.h"
-#include "common/runtime/engine.h"
 #include "common/runtime/program_store.h"
 #include "common/runtime/weight_store.h"
 #include "common/tuning/tuner.h"

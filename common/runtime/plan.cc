@@ -79,8 +79,8 @@ class Plan : public Executable {
   absl::StatusOr<PlanReport> Report(const ReportDetail& detail) override {
     PlanReport report = memory_;
     for (const Dispatch& dispatch : dispatches_) {
-      report.steps.push_back(
-          {dispatch.kernel, dispatch.choice, dispatch.origins, dispatch.flops, dispatch.bytes});
+      report.steps.push_back({dispatch.kernel, dispatch.choice, dispatch.origins, dispatch.flops,
+                              dispatch.bytes, dispatch.groups, dispatch.group_size});
       if (detail.sources) report.steps.back().source = dispatch.Source(resources_.info.api).text;
     }
     if (detail.times && !dispatches_.empty()) {

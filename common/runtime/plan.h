@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "common/runtime/engine.h"
+#include "common/engine/engine.h"
 #include "common/runtime/program_store.h"
 #include "common/runtime/weight_store.h"
 

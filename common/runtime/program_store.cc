@@ -44,7 +44,7 @@ ProgramStore::~ProgramStore() {
 
 void ProgramStore::SaveAfterRun() {
   const std::lock_guard lock(mutex_);
-  if (!device_.info().slow_binaries || unsaved_.size() >= kMostPrograms) Save();
+  if (!device_.info().quirks.slow_binaries || unsaved_.size() >= kMostPrograms) Save();
 }
 
 void ProgramStore::Save() {

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "common/base/status.h"
-#include "common/graph/ops/elementwise.h"
-#include "common/graph/ops/linear.h"
-#include "common/graph/ops/movement.h"
+#include "common/builder/ops/elementwise.h"
+#include "common/builder/ops/linear.h"
+#include "common/builder/ops/movement.h"
 
 namespace litegpu {
 namespace {

@@ -74,7 +74,7 @@ std::string Line(const nlohmann::ordered_json& json) {
 DeviceKey DeviceKey::Of(const DeviceInfo& info) {
   // A CPU's best tiles depend on its vectors.
   const std::string lanes =
-      info.device_class == DeviceClass::kCpuVector ? absl::StrCat(info.native_vector_width) : "";
+      info.device_class == DeviceClass::kCpuVector ? absl::StrCat(info.traits.vector_width) : "";
   return {std::string(Name(info.api)), absl::StrCat(Name(info.device_class), lanes), info.vendor_id,
           info.name, info.driver};
 }
@@ -102,7 +102,7 @@ const TuningResults& TuningResults::Shipped() {
   static const TuningResults& shipped = *[] {
     auto* all = new TuningResults();
     for (const EmbeddedFile& file : EmbeddedFiles()) {
-      if (absl::StartsWith(file.path, "data/"))
+      if (absl::StartsWith(file.path, "data/tuning/"))
         all->Merge(Parse(file.text).value_or(TuningResults()));
     }
     return all;

@@ -9,8 +9,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "common/engine/engine.h"
 #include "common/kernels/scheduler.h"
-#include "common/runtime/engine.h"
 
 namespace litegpu {
 

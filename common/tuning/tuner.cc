@@ -181,9 +181,7 @@ Tuner::Tuner(const Target& target, TuningOptions options, Logger logger)
 
 std::optional<Choice> Tuner::Lookup(const Problem& problem) {
   const DeviceKey device = DeviceKey::Of(target_.device);
-  // Another class's defaults stand for a device that nothing was shipped for.
-  const TuningResults none;
-  const TuningResults& shipped = target_.defaults ? none : TuningResults::Shipped();
+  const TuningResults& shipped = TuningResults::Shipped();
   const std::lock_guard lock(mutex_);
   for (const TuningResults* results : {&std::as_const(results_), &shipped}) {
     const TuningResult* exact = results->Find(device, problem);

@@ -4,7 +4,7 @@
 #include <limits>
 #include <string>
 
-#include "common/graph/ops/elementwise.h"
+#include "common/builder/ops/elementwise.h"
 
 namespace litegpu {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/graph/ops/elementwise.h"
+#include "common/builder/ops/elementwise.h"
 #include "delegate/lowering/activation.h"
 #include "delegate/lowering/quantization.h"
 

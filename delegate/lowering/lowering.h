@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "common/graph/builder.h"
+#include "common/builder/builder.h"
 #include "delegate/model/subgraph.h"
 
 namespace litegpu {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/graph/ops/elementwise.h"
+#include "common/builder/ops/elementwise.h"
 #include "delegate/lowering/quantization.h"
 
 namespace litegpu {

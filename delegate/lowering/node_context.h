@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/graph/builder.h"
+#include "common/builder/builder.h"
 #include "delegate/lowering/lowering.h"
 
 namespace litegpu {

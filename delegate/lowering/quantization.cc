@@ -4,8 +4,8 @@
 #include <cmath>
 #include <vector>
 
-#include "common/graph/ops/elementwise.h"
-#include "common/graph/ops/movement.h"
+#include "common/builder/ops/elementwise.h"
+#include "common/builder/ops/movement.h"
 
 namespace litegpu {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/graph/ops/reduction.h"
+#include "common/builder/ops/reduction.h"
 #include "delegate/lowering/fixed_point.h"
 #include "delegate/model/densify.h"
 #include "delegate/ops/families.h"

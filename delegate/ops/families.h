@@ -5,8 +5,8 @@
 
 #include <vector>
 
-#include "common/graph/ops/elementwise.h"
-#include "common/graph/ops/movement.h"
+#include "common/builder/ops/elementwise.h"
+#include "common/builder/ops/movement.h"
 #include "delegate/lowering/node_context.h"
 #include "delegate/lowering/registry.h"
 

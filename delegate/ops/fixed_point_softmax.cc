@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/graph/ops/elementwise.h"
-#include "common/graph/ops/indexing.h"
-#include "common/graph/ops/reduction.h"
+#include "common/builder/ops/elementwise.h"
+#include "common/builder/ops/indexing.h"
+#include "common/builder/ops/reduction.h"
 #include "delegate/lowering/fixed_point.h"
 
 namespace litegpu {

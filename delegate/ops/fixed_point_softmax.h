@@ -1,7 +1,7 @@
 #ifndef LITEGPU_DELEGATE_OPS_FIXED_POINT_SOFTMAX_H_
 #define LITEGPU_DELEGATE_OPS_FIXED_POINT_SOFTMAX_H_
 
-#include "common/graph/builder.h"
+#include "common/builder/builder.h"
 
 namespace litegpu {
 

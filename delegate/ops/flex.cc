@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "common/graph/ops/pooling.h"
-#include "common/graph/ops/reduction.h"
-#include "common/graph/ops/resize.h"
+#include "common/builder/ops/pooling.h"
+#include "common/builder/ops/reduction.h"
+#include "common/builder/ops/resize.h"
 #include "delegate/ops/families.h"
 #include "delegate/ops/shared.h"
 

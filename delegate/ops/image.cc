@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/graph/ops/pooling.h"
-#include "common/graph/ops/resize.h"
+#include "common/builder/ops/pooling.h"
+#include "common/builder/ops/resize.h"
 #include "delegate/lowering/activation.h"
 #include "delegate/lowering/fixed_point.h"
 #include "delegate/ops/families.h"

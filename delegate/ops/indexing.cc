@@ -1,6 +1,6 @@
 // Ops that follow indices. The messages for those out of range are the host's.
 
-#include "common/graph/ops/indexing.h"
+#include "common/builder/ops/indexing.h"
 
 #include <algorithm>
 #include <limits>

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include <cmath>
-#include "common/graph/ops/indexing.h"
+#include "common/builder/ops/indexing.h"
 #include "delegate/lowering/fixed_point.h"
 #include "delegate/lowering/quantization.h"
 #include "delegate/ops/families.h"

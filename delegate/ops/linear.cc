@@ -1,6 +1,6 @@
 // Convolutions and matrix products.
 
-#include "common/graph/ops/linear.h"
+#include "common/builder/ops/linear.h"
 
 #include <vector>
 

@@ -1,7 +1,7 @@
 // MediaPipe's custom ops, whose options are raw int32 fields.
 
-#include "common/graph/ops/linear.h"
-#include "common/graph/ops/pooling.h"
+#include "common/builder/ops/linear.h"
+#include "common/builder/ops/pooling.h"
 #include "delegate/lowering/activation.h"
 #include "delegate/ops/families.h"
 #include "delegate/ops/shared.h"

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "common/graph/ops/linear.h"
-#include "common/graph/ops/reduction.h"
+#include "common/builder/ops/linear.h"
+#include "common/builder/ops/reduction.h"
 #include "delegate/lowering/activation.h"
 #include "delegate/ops/families.h"
 #include "delegate/ops/shared.h"

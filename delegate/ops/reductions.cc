@@ -3,8 +3,8 @@
 #include <cmath>
 #include <limits>
 
-#include "common/graph/ops/indexing.h"
-#include "common/graph/ops/reduction.h"
+#include "common/builder/ops/indexing.h"
+#include "common/builder/ops/reduction.h"
 #include "delegate/lowering/activation.h"
 #include "delegate/lowering/fixed_point.h"
 #include "delegate/ops/families.h"

@@ -1,6 +1,6 @@
 // Fourier transforms and complex numbers, builtin and Select TF.
 
-#include "common/graph/ops/fourier.h"
+#include "common/builder/ops/fourier.h"
 #include "delegate/ops/families.h"
 #include "delegate/ops/shared.h"
 

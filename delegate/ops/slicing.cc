@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "common/base/integers.h"
-#include "common/graph/ops/indexing.h"
+#include "common/builder/ops/indexing.h"
 #include "delegate/ops/families.h"
 #include "delegate/ops/shared.h"
 

@@ -7,8 +7,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
-#include "common/graph/ops/indexing.h"
-#include "common/graph/ops/pooling.h"
+#include "common/builder/ops/indexing.h"
+#include "common/builder/ops/pooling.h"
 #include "delegate/ops/families.h"
 #include "delegate/ops/shared.h"
 

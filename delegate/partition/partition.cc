@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "common/base/catching.h"
-#include "delegate/devices.h"
+#include "core/devices.h"
 
 namespace litegpu {
 
@@ -213,7 +213,7 @@ absl::Status Partition::Invoke() {
   if (dynamic_ && !device_failed_) fallback_cause_ = absl::OkStatus();
   if (fallback_cause_.ok()) {
     absl::Status status = Catching([&] { return InvokeOnDevice(); });
-    if (status.ok() || absl::IsOutOfRange(status)) return status;
+    if (status.ok() || HasCause(status, Cause::kBadValue)) return status;
     RETURN_IF_ERROR(GiveUp(status));
   }
   return WithContext(fallback_cause_.message(),

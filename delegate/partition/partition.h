@@ -9,7 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "delegate/host/host_kernels.h"
 #include "delegate/partition/stage_runner.h"
-#include "delegate/session.h"
+#include "delegate/session/session.h"
 
 namespace litegpu {
 

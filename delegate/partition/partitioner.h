@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/runtime/engine.h"
+#include "common/engine/engine.h"
 #include "delegate/lowering/lowering.h"
 
 namespace litegpu {

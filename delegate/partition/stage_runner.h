@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "common/runtime/engine.h"
+#include "common/engine/engine.h"
 #include "delegate/lowering/stage.h"
 
 namespace litegpu {

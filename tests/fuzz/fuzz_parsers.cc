@@ -13,11 +13,11 @@
 #include "absl/strings/str_split.h"
 #include "common/runtime/program_cache.h"
 #include "common/tuning/results.h"
+#include "core/options.h"
 #include "delegate/lowering/registry.h"
 #include "delegate/model/densify.h"
 #include "delegate/model/flex_options.h"
 #include "delegate/model/struct_options.h"
-#include "delegate/options.h"
 #include "fuzzer/FuzzedDataProvider.h"
 
 namespace litegpu {

@@ -10,7 +10,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 
-from bench.model_builder import ModelBuilder, Quantization
+from litegpu.model_builder import ModelBuilder, Quantization
 from support import BUILD
 
 MEDIAPIPE = {

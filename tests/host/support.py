@@ -7,8 +7,8 @@ import numpy as np
 from ai_edge_litert.interpreter import Delegate
 
 import litegpu
-from bench.model_builder import ModelBuilder
 from litegpu import comparison, inputs, profile
+from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Cpu, Runner
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from bench.model_builder import ModelBuilder
 from litegpu import cli
+from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Cpu, Runner
 from support import floats, python, small_convnet
 

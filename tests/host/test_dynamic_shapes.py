@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import litegpu
-from bench.model_builder import ModelBuilder
+from litegpu.model_builder import ModelBuilder
 from support import assert_right, dispatches, floats, on_device, partitions, small_convnet
 
 

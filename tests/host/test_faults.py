@@ -5,8 +5,8 @@ import ctypes
 import numpy as np
 import pytest
 
-from bench.model_builder import ModelBuilder
 from cases import flex_options
+from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Cpu, Runner
 from support import BUILD, delegate, floats
 

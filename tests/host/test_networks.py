@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from bench import networks
-from bench.model_builder import ModelBuilder, Quantization
 from bench.to_tflite import to_tflite
 from litegpu import comparison, inputs
+from litegpu.model_builder import ModelBuilder, Quantization
 from litegpu.runner import Cpu
 from support import assert_right, dispatches, floats, on_device, partitions
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import litegpu
-from bench.model_builder import ModelBuilder, Quantization
 from cases import flex_options
+from litegpu.model_builder import ModelBuilder, Quantization
 from litegpu.runner import Cpu, Runner
 from support import (
     SAME,

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from bench.model_builder import ModelBuilder
+from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Cpu, Runner
 from support import SAME, cpu_ops, delegate, floats
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bench.model_builder import ModelBuilder, Quantization
+from litegpu.model_builder import ModelBuilder, Quantization
 from litegpu.runner import Cpu, Runner
 from support import on_device
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from bench.model_builder import ModelBuilder
+from litegpu.model_builder import ModelBuilder
 from support import assert_right, dispatches, floats, on_device, python
 
 

@@ -7,7 +7,7 @@
 #include "common/base/status.h"
 #include "common/kernels/scheduler.h"
 #include "common/passes/passes.h"
-#include "tests/conformance/case.h"
+#include "conformance/case.h"
 #include "vulkan/backend.h"
 
 namespace litegpu {

@@ -15,14 +15,14 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/kernels/variant.h"
+#include "conformance/catalog.h"
+#include "conformance/corners.h"
+#include "conformance/random_graph.h"
+#include "conformance/supervisor.h"
+#include "conformance/tolerance.h"
 #include "delegate/lowering/registry.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "tests/conformance/catalog.h"
-#include "tests/conformance/corners.h"
-#include "tests/conformance/random_graph.h"
-#include "tests/conformance/supervisor.h"
-#include "tests/conformance/tolerance.h"
 
 namespace litegpu::conformance {
 namespace {

@@ -9,10 +9,10 @@
 #include "common/passes/passes.h"
 #include "common/reference/reference.h"
 
+#include "conformance/case.h"
+#include "conformance/catalog.h"
+#include "conformance/tolerance.h"
 #include "gtest/gtest.h"
-#include "tests/conformance/case.h"
-#include "tests/conformance/catalog.h"
-#include "tests/conformance/tolerance.h"
 
 namespace litegpu {
 namespace {

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/match.h"
 #include "common/base/embedded.h"
-#include "common/graph/ops/elementwise.h"
+#include "common/builder/ops/elementwise.h"
 #include "common/tuning/contest.h"
 #include "common/tuning/results.h"
 #include "gtest/gtest.h"

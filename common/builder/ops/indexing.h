@@ -1,0 +1,22 @@
+#ifndef LITEGPU_COMMON_BUILDER_OPS_INDEXING_H_
+#define LITEGPU_COMMON_BUILDER_OPS_INDEXING_H_
+
+// Tensor functions that follow indices. None checks them: see RequireRange.
+
+#include "common/builder/builder.h"
+
+namespace litegpu {
+
+// The first `batch_axes` axes of `x` and `indices` pair up.
+Tensor GatherAxis(const Tensor& x, int axis, const Tensor& indices, int batch_axes = 0);
+
+// The row-major index into `shape` of each coordinate list in the last axis.
+Tensor FlattenCoordinates(const Tensor& coordinates, const Shape& shape);
+
+// Combines updates[i] into start[indices[i]], for a list of indices.
+Tensor ScatterRows(const Tensor& start, const Tensor& indices, const Tensor& updates,
+                   Combine combine);
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_BUILDER_OPS_INDEXING_H_

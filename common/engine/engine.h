@@ -1,0 +1,85 @@
+#ifndef LITEGPU_COMMON_ENGINE_ENGINE_H_
+#define LITEGPU_COMMON_ENGINE_ENGINE_H_
+
+// What the delegate runs graphs on: a device, or in tests the CPU reference.
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/codegen/dispatch.h"
+#include "common/device/device.h"
+#include "common/graph/graph.h"
+
+namespace litegpu {
+
+struct PlanReport {
+  struct Step {
+    std::string kernel;
+    std::string choice;
+    std::vector<int> origins;
+    double flops = 0;
+    double bytes = 0;
+    Grid groups = {};
+    Grid group_size = {};
+    // Filled in on request.
+    double seconds = 0;
+    std::string source = {};
+  };
+
+  std::vector<Step> steps;
+  int64_t arena_bytes = 0;
+  int64_t peak_live_bytes = 0;
+  int64_t weight_bytes = 0;
+};
+
+struct ReportDetail {
+  bool times = false;
+  bool sources = false;
+  bool peaks = false;
+};
+
+// A graph that is ready to run. Used by one thread at a time.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+  // Pointers follow the graph's inputs and outputs. A failed RangeCheck gives
+  // kOutOfRange. On any failure the outputs are left as they were.
+  virtual absl::Status Run(std::span<const std::byte* const> inputs,
+                           std::span<std::byte* const> outputs) = 0;
+  virtual absl::StatusOr<PlanReport> Report(const ReportDetail& detail) = 0;
+};
+
+// What it costs to hand work to a device. The defaults are a discrete GPU's.
+struct DeviceCosts {
+  double round_trip_seconds = 60e-6;
+  double dispatch_seconds = 3e-6;
+  double copied_bytes_per_second = 4e9;
+};
+
+// The rates of a large matrix product and of a large copy.
+struct DevicePeaks {
+  double flops_per_second = 0;
+  double bytes_per_second = 0;
+};
+
+// Thread-safe, and outlives its executables.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+  virtual const DeviceInfo& device() const = 0;
+  // Null for an engine that has no driver.
+  virtual Device* driver() { return nullptr; }
+  // Measured when first asked for.
+  virtual DeviceCosts costs() { return {}; }
+  virtual absl::StatusOr<DevicePeaks> MeasurePeaks() { return DevicePeaks(); }
+  virtual absl::StatusOr<std::unique_ptr<Executable>> Compile(Graph graph) = 0;
+  // How many bytes of weights have gone to the device so far.
+  virtual int64_t uploaded_bytes() = 0;
+};
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_ENGINE_ENGINE_H_

@@ -1,0 +1,35 @@
+#ifndef LITEGPU_CONFORMANCE_CASE_H_
+#define LITEGPU_CONFORMANCE_CASE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "delegate/lowering/stage.h"
+
+namespace litegpu::conformance {
+
+// A small model with its inputs, read from one line of text. The file
+// grids/README.md describes the notation.
+struct Case {
+  static absl::StatusOr<Case> Parse(absl::string_view text, uint64_t seed);
+
+  absl::StatusOr<Stage> Lower(bool int64 = true) const;
+  bool Has(absl::string_view directive) const { return directives.contains(directive); }
+
+  Subgraph subgraph;
+  // The elements of each input and state, by tensor.
+  std::map<int, std::vector<std::byte>> data;
+  std::set<int> states;
+  // Each `@name` or `@name=value`.
+  std::map<std::string, std::string, std::less<>> directives;
+};
+
+}  // namespace litegpu::conformance
+
+#endif  // LITEGPU_CONFORMANCE_CASE_H_

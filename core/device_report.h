@@ -1,0 +1,23 @@
+#ifndef LITEGPU_CORE_DEVICE_REPORT_H_
+#define LITEGPU_CORE_DEVICE_REPORT_H_
+
+#include <string>
+
+#include "core/devices.h"
+#include "nlohmann/json.hpp"
+
+namespace litegpu {
+
+using Json = nlohmann::ordered_json;
+
+// Names come from models and drivers, and need not be valid UTF-8.
+inline std::string JsonText(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Json DeviceJson(const DeviceInfo& device);
+std::string DevicesJson(const DeviceList& list);
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_CORE_DEVICE_REPORT_H_

@@ -1,0 +1,121 @@
+#include "core/devices.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <tuple>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "cl/backend.h"
+#include "vulkan/backend.h"
+
+namespace litegpu {
+
+namespace {
+
+constexpr const char* kForked =
+    "this process was forked after its parent used a GPU driver; start it with exec or spawn "
+    "instead";
+
+std::atomic<pid_t> driver_process = 0;
+
+// On hardware Vulkan replays commands most cheaply. On a CPU, OpenCL's vectors
+// are several times faster.
+auto Preference(const DeviceInfo& device) {
+  return std::tuple(device.kind, (device.api == Api::kOpenCl) == device.software());
+}
+
+std::string Advice(const DeviceList& list, const Options& options) {
+  std::vector<std::string> found;
+  found.reserve(list.devices.size());
+  for (const DeviceInfo& device : list.devices) found.push_back(Describe(device));
+  if (found.empty()) {
+    return absl::StrCat("no device found (", absl::StrJoin(list.problems, "; "),
+                        "). Install your GPU's driver and its loader, such as the packages "
+                        "libvulkan1 and mesa-vulkan-drivers, or ocl-icd-libopencl1");
+  }
+  if (options.device == "gpu") {
+    return absl::StrCat("no GPU found, only software devices: ", absl::StrJoin(found, ", "),
+                        ". Install your GPU's Vulkan or OpenCL driver, or set device=any");
+  }
+  return absl::StrCat("no device matches device=", absl::CHexEscape(options.device),
+                      options.backend ? absl::StrCat(" backend=", Name(*options.backend)) : "",
+                      "; there are: ", absl::StrJoin(found, ", "));
+}
+
+}  // namespace
+
+bool ForkedAfterUse() {
+  const pid_t owner = driver_process;
+  return owner != 0 && owner != getpid();
+}
+
+absl::Status BeginDriverUse() {
+  if (ForkedAfterUse()) return absl::FailedPreconditionError(kForked);
+  driver_process = getpid();
+  return absl::OkStatus();
+}
+
+DeviceList ListDevices(std::optional<Api> only) {
+  if (!BeginDriverUse().ok()) return {{}, {kForked}};
+  DeviceList list;
+  for (const Api api : {Api::kVulkan, Api::kOpenCl}) {
+    if (only && api != *only) continue;
+    const absl::StatusOr<std::vector<DeviceInfo>> found =
+        api == Api::kVulkan ? vulkan::ListDevices() : cl::ListDevices();
+    if (found.ok() && !found->empty()) {
+      list.devices.insert(list.devices.end(), found->begin(), found->end());
+    } else {
+      list.problems.push_back(
+          absl::StrCat(Name(api), ": ",
+                       found.ok() ? "no driver has a usable device" : found.status().message()));
+    }
+  }
+  return list;
+}
+
+absl::StatusOr<std::vector<DeviceInfo>> RankDevices(const DeviceList& list,
+                                                    const Options& options) {
+  int index = -1;
+  const bool by_index =
+      absl::SimpleAtoi(options.device, &index) && index >= 0 && index < std::ssize(list.devices);
+  const auto matches = [&](int position, const DeviceInfo& device) {
+    if (options.backend && device.api != *options.backend) return false;
+    if (options.device == "gpu" || options.device == "any")
+      return options.device == "any" || !device.software();
+    // A longer number, such as 4090, is part of a name.
+    if (by_index || (index >= 0 && options.device.size() < 3)) return position == index;
+    return absl::StrContains(absl::AsciiStrToLower(device.name), options.device);
+  };
+  std::vector<DeviceInfo> ranked;
+  for (int i = 0; i < std::ssize(list.devices); ++i) {
+    if (matches(i, list.devices[i])) ranked.push_back(list.devices[i]);
+  }
+  if (ranked.empty()) return absl::NotFoundError(Advice(list, options));
+  std::ranges::stable_sort(ranked, std::greater(), Preference);
+  return ranked;
+}
+
+absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const Options& options) {
+  RETURN_IF_ERROR(BeginDriverUse());
+  int index = 0;
+  const DeviceList list =
+      ListDevices(absl::SimpleAtoi(options.device, &index) ? std::nullopt : options.backend);
+  ASSIGN_OR_RETURN(const std::vector<DeviceInfo> ranked, RankDevices(list, options));
+  absl::Status first_failure;
+  for (const DeviceInfo& info : ranked) {
+    absl::StatusOr<std::unique_ptr<Device>> device =
+        info.api == Api::kVulkan ? vulkan::OpenDevice(info.ordinal) : cl::OpenDevice(info.ordinal);
+    if (device.ok()) return device;
+    first_failure.Update(
+        WithContext(absl::StrCat("cannot open ", Describe(info)), device.status()));
+  }
+  return first_failure;
+}
+
+}  // namespace litegpu

@@ -1,0 +1,41 @@
+#ifndef LITEGPU_CORE_DEVICES_H_
+#define LITEGPU_CORE_DEVICES_H_
+
+// Finding and opening the device that the options ask for.
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/device/device.h"
+#include "core/options.h"
+
+namespace litegpu {
+
+struct DeviceList {
+  // Vulkan's first. An index in the `device` option counts in this list.
+  std::vector<DeviceInfo> devices;
+  // For each API that has no device, why.
+  std::vector<std::string> problems;
+};
+
+// With `only`, the other API is not loaded.
+DeviceList ListDevices(std::optional<Api> only = std::nullopt);
+
+// The devices that the options allow, best first. If there is none, the error
+// says why and what to install.
+absl::StatusOr<std::vector<DeviceInfo>> RankDevices(const DeviceList& list, const Options& options);
+
+// Opens the best device that opens.
+absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const Options& options);
+
+// To be called before a driver is. Fails in a forked child.
+absl::Status BeginDriverUse();
+
+// Whether this is the child of a process that had used a driver. Drivers do not
+// survive a fork: their threads are gone, and a call would hang.
+bool ForkedAfterUse();
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_CORE_DEVICES_H_

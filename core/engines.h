@@ -1,0 +1,18 @@
+#ifndef LITEGPU_CORE_ENGINES_H_
+#define LITEGPU_CORE_ENGINES_H_
+
+#include <memory>
+
+#include "common/base/log.h"
+#include "common/engine/engine.h"
+#include "core/options.h"
+
+namespace litegpu {
+
+// The engine for a device, set up as the options say.
+std::unique_ptr<Engine> MakeEngine(std::unique_ptr<Device> device, const Options& options,
+                                   const Logger& logger);
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_CORE_ENGINES_H_

@@ -1,0 +1,123 @@
+#include "core/options.h"
+
+#include <cstdlib>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+
+namespace litegpu {
+
+namespace {
+
+template <typename T>
+absl::Status Choose(absl::string_view key, absl::string_view value,
+                    const std::vector<std::pair<absl::string_view, T>>& choices, T& chosen) {
+  std::vector<absl::string_view> names;
+  for (const auto& [name, meaning] : choices) {
+    if (absl::EqualsIgnoreCase(name, value)) {
+      chosen = meaning;
+      return absl::OkStatus();
+    }
+    names.push_back(name);
+  }
+  return Invalid("option ", key, " has the unknown value '", absl::CHexEscape(value),
+                 "'; valid: ", absl::StrJoin(names, ", "));
+}
+
+std::filesystem::path FromEnvironment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr && value[0] == '/' ? value : "";
+}
+
+std::filesystem::path DefaultCacheDir() {
+  if (const std::filesystem::path cache = FromEnvironment("XDG_CACHE_HOME"); !cache.empty())
+    return cache / "litegpu";
+  const std::filesystem::path home = FromEnvironment("HOME");
+  return home.empty() ? home : home / ".cache" / "litegpu";
+}
+
+std::filesystem::path CacheDir(absl::string_view value) {
+  if (absl::EqualsIgnoreCase(value, "none")) return {};
+  if (value == "~" || absl::StartsWith(value, "~/")) {
+    const std::filesystem::path home = FromEnvironment("HOME");
+    return home.empty() ? home
+                        : std::filesystem::path(absl::StrCat(home.string(), value.substr(1)));
+  }
+  // The process may change its folder later.
+  std::error_code ignored;
+  return std::filesystem::absolute(std::string(value), ignored);
+}
+
+absl::Status SetOption(const std::string& key, absl::string_view value, Options& options) {
+  if (key == "backend")
+    return Choose<std::optional<Api>>(
+        key, value, {{"auto", std::nullopt}, {"vulkan", Api::kVulkan}, {"opencl", Api::kOpenCl}},
+        options.backend);
+  if (key == "precision")
+    return Choose<bool>(key, value, {{"fp32", false}, {"fp16", true}}, options.fp16);
+  if (key == "fallback")
+    return Choose<bool>(key, value, {{"cpu", true}, {"error", false}}, options.fall_back);
+  if (key == "placement")
+    return Choose<bool>(key, value, {{"profitable", false}, {"all", true}}, options.place_all);
+  if (key == "tuning") {
+    using enum TuningOptions::Mode;
+    return Choose<TuningOptions::Mode>(
+        key, value, {{"stored", kStored}, {"search", kSearch}, {"off", kOff}}, options.tuning.mode);
+  }
+  if (key == "defaults") {
+    return Choose<std::optional<DeviceClass>>(key, value,
+                                              {{"auto", std::nullopt},
+                                               {"desktop", DeviceClass::kDesktop},
+                                               {"mobile", DeviceClass::kMobile}},
+                                              options.defaults);
+  }
+  if (key == "auto_cast")
+    return Choose<bool>(key, value, {{"false", false}, {"true", true}, {"0", false}, {"1", true}},
+                        options.auto_cast);
+  if (key == "log") {
+    return Choose<LogLevel>(key, value,
+                            {{"warning", LogLevel::kWarning},
+                             {"error", LogLevel::kError},
+                             {"info", LogLevel::kInfo},
+                             {"debug", LogLevel::kDebug}},
+                            options.log);
+  }
+  if (key == "device") {
+    if (value.empty())
+      return Invalid("option device is empty; valid: gpu, any, an index, part of a name");
+    options.device = absl::AsciiStrToLower(value);
+  } else if (key == "tuning_seconds") {
+    if (!absl::SimpleAtod(value, &options.tuning.seconds) || !(options.tuning.seconds > 0))
+      return Invalid("option tuning_seconds is '", absl::CHexEscape(value),
+                     "'; valid: a positive number");
+  } else if (key == "cache_dir") {
+    if (value.empty()) return Invalid("option cache_dir is empty; valid: a path, none");
+    options.cache_dir = CacheDir(value);
+  } else {
+    return Invalid("unknown option '", absl::CHexEscape(key),
+                   "'; valid: backend, device, precision, fallback, placement, tuning, "
+                   "tuning_seconds, defaults, auto_cast, cache_dir, log");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Options> ParseOptions(OptionList list) {
+  Options options;
+  options.cache_dir = DefaultCacheDir();
+  for (const auto& [key, value] : list) {
+    RETURN_IF_ERROR(SetOption(
+        absl::StrReplaceAll(absl::AsciiStrToLower(absl::StripAsciiWhitespace(key)), {{"-", "_"}}),
+        absl::StripAsciiWhitespace(value), options));
+  }
+  if (!options.cache_dir.empty()) options.tuning.file = options.cache_dir / "tuning.json";
+  return options;
+}
+
+}  // namespace litegpu

@@ -1,0 +1,39 @@
+#ifndef LITEGPU_CORE_OPTIONS_H_
+#define LITEGPU_CORE_OPTIONS_H_
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "common/base/log.h"
+#include "common/base/status.h"
+#include "common/device/device_info.h"
+#include "common/tuning/tuner.h"
+
+namespace litegpu {
+
+// See docs/options.md.
+struct Options {
+  std::optional<Api> backend;
+  std::string device = "gpu";
+  bool fp16 = false;
+  bool fall_back = true;
+  bool place_all = false;
+  TuningOptions tuning;
+  std::optional<DeviceClass> defaults;
+  bool auto_cast = false;
+  std::filesystem::path cache_dir;  // Empty for none.
+  LogLevel log = LogLevel::kWarning;
+};
+
+using OptionList = std::span<const std::pair<std::string, std::string>>;
+
+// Keys and keyword values may have any letter case, and spaces around them. An
+// unknown one is an error that lists the valid ones.
+absl::StatusOr<Options> ParseOptions(OptionList list);
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_CORE_OPTIONS_H_

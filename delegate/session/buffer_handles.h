@@ -1,0 +1,49 @@
+#ifndef LITEGPU_DELEGATE_SESSION_BUFFER_HANDLES_H_
+#define LITEGPU_DELEGATE_SESSION_BUFFER_HANDLES_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "common/device/device.h"
+#include "delegate/host/abi.h"
+
+namespace litegpu {
+
+// An application's buffers on the device, by the handles that the host keeps in
+// its tensors. Thread-safe.
+class BufferHandles {
+ public:
+  // `device` may be null, and must otherwise outlive the handles.
+  explicit BufferHandles(Device* device) : device_(device) {}
+
+  // `native` is a cl_mem or a VkBuffer.
+  absl::StatusOr<int> Import(void* native, int64_t bytes);
+  void Free(int handle);
+
+  // The tensor's buffer, if it has one of ours; an error if that is too small.
+  absl::StatusOr<std::shared_ptr<const Buffer>> Find(const host::Tensor& tensor);
+  // Copies between a tensor's host memory and its buffer.
+  absl::Status Download(const host::Tensor& tensor) { return Copy(tensor, /*upload=*/false); }
+  absl::Status Upload(const host::Tensor& tensor) { return Copy(tensor, /*upload=*/true); }
+
+ private:
+  struct Entry {
+    std::shared_ptr<const Buffer> buffer;
+    int64_t bytes;
+  };
+
+  absl::Status Copy(const host::Tensor& tensor, bool upload);
+
+  Device* device_;
+  std::mutex mutex_;
+  std::map<int, Entry> entries_;
+  int next_handle_ = 0;
+};
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_DELEGATE_SESSION_BUFFER_HANDLES_H_
