@@ -2,17 +2,10 @@
 # are needed here. scripts/setup installs all of this on Debian.
 find_package(Threads REQUIRED)
 find_package(absl REQUIRED)
-find_package(SPIRV-Tools REQUIRED)
-# Debian's glslang links to this name, which its SPIRV-Tools does not define.
-if(NOT TARGET SPIRV-Tools)
-  add_library(SPIRV-Tools ALIAS SPIRV-Tools-static)
-endif()
-find_package(SPIRV-Tools-opt REQUIRED)
-find_package(SPIRV-Tools-link REQUIRED)
-find_package(glslang REQUIRED)
+include(cmake/glslang.cmake)
 find_library(FLATBUFFERS_LIBRARY flatbuffers REQUIRED)
 find_library(XXHASH_LIBRARY NAMES libxxhash.a xxhash REQUIRED)
-foreach(header CL/cl.h vulkan/vulkan_core.h fp16.h nlohmann/json.hpp protozero/pbf_reader.hpp)
+foreach(header CL/cl.h fp16.h nlohmann/json.hpp protozero/pbf_reader.hpp)
   string(MAKE_C_IDENTIFIER "LITEGPU_${header}" variable)
   find_path(${variable} ${header} REQUIRED)
   list(APPEND header_folders ${${variable}})
@@ -22,5 +15,4 @@ add_library(litegpu_dependencies INTERFACE)
 target_include_directories(litegpu_dependencies SYSTEM INTERFACE ${header_folders})
 target_link_libraries(litegpu_dependencies INTERFACE
   absl::status absl::statusor absl::strings absl::str_format absl::inlined_vector absl::cleanup
-  glslang::SPIRV glslang::glslang glslang::glslang-default-resource-limits
-  SPIRV-Tools-opt ${FLATBUFFERS_LIBRARY} ${XXHASH_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+  litegpu_glslang ${FLATBUFFERS_LIBRARY} ${XXHASH_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
