@@ -44,6 +44,10 @@ struct Dispatch {
   std::vector<int> origins;
   double flops = 0;
   double bytes = 0;
+  // For counting instructions: the op's multiply-adds for each thread and each round of its hot
+  // loop, so idle threads count against it. With one rolled loop inside that one, its rounds.
+  double loop_multiply_adds = 0;
+  int inner_trips = 0;
 };
 
 }  // namespace litegpu

@@ -85,6 +85,8 @@ struct Graph {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   std::vector<RangeCheck> checks;
+  // The model has been planned for several shapes, so compiling sizes in would not pay.
+  bool shapes_vary = false;
 };
 
 // Fails with kBadValue and the check's message if an element of `data` fails it.
