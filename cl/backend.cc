@@ -44,7 +44,10 @@ class OpenClDevice : public Device {
 
   absl::StatusOr<std::unique_ptr<Program>> Compile(const ProgramSource& source,
                                                    absl::string_view binary) override {
-    return DeviceProgram::Build(context_, source, binary);
+    absl::StatusOr<std::unique_ptr<Program>> program =
+        DeviceProgram::Build(context_, source, binary);
+    RETURN_IF_ERROR(AsRefusal(program.status()));
+    return program;
   }
 
   absl::StatusOr<std::unique_ptr<Recording>> Record(const Commands& commands) override {

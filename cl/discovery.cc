@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "common/device/classify.h"
 
 namespace litegpu::cl {
 
@@ -91,7 +92,6 @@ DeviceInfo InfoOf(Properties& device) {
   } else if (device.Get<cl_bool>(CL_DEVICE_HOST_UNIFIED_MEMORY) != 0) {
     info.kind = DeviceInfo::Kind::kIntegrated;
   }
-  info.traits.cores = static_cast<int>(device.Get<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS));
   info.traits.vector_width =
       std::clamp(static_cast<int>(device.Get<cl_uint>(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT)), 4, 16);
   info.limits = LimitsOf(device);
@@ -107,7 +107,7 @@ DeviceInfo InfoOf(Properties& device) {
       __builtin_cpu_supports("avx512vnni"))
     info.features.cpu_dot = CpuDot::kVnni;
 #endif
-  Classify(info);
+  Classify(static_cast<int>(device.Get<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS)), info);
   if (info.software()) info.limits.groups = INT32_MAX;
   return info;
 }

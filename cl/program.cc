@@ -32,6 +32,21 @@ std::string BuildLog(const Context& context, cl_program program) {
   return log.substr(0, log.find('\0'));
 }
 
+// A kernel with many registers may allow smaller groups than the device does.
+absl::Status CheckGroupFits(const Context& context, cl_program program, int64_t threads) {
+  const Functions& api = context.api;
+  ASSIGN_OR_RETURN(const Owned<cl_kernel> kernel, Create("clCreateKernel", api.clCreateKernel,
+                                                         api.clReleaseKernel, program, "run"));
+  size_t most = 0;
+  RETURN_IF_ERROR(
+      Check(api.clGetKernelWorkGroupInfo(kernel.get(), context.device, CL_KERNEL_WORK_GROUP_SIZE,
+                                         sizeof(most), &most, nullptr),
+            "clGetKernelWorkGroupInfo"));
+  if (std::cmp_less_equal(threads, most)) return absl::OkStatus();
+  return Unsupported("a kernel needs groups of ", threads, " threads, and the device allows it ",
+                     most);
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Program>> DeviceProgram::Build(
@@ -45,6 +60,7 @@ absl::StatusOr<std::unique_ptr<Program>> DeviceProgram::Build(
   if (!built.ok())
     return absl::Status(built.code(),
                         absl::StrCat(built.message(), " ", BuildLog(*context, program.get())));
+  RETURN_IF_ERROR(CheckGroupFits(*context, program.get(), source.group_threads));
   return std::make_unique<DeviceProgram>(std::move(context), std::move(program));
 }
 
@@ -66,18 +82,6 @@ absl::StatusOr<Owned<cl_kernel>> DeviceProgram::Bind(const Launch& launch) const
   const Functions& api = context_->api;
   ASSIGN_OR_RETURN(Owned<cl_kernel> kernel, Create("clCreateKernel", api.clCreateKernel,
                                                    api.clReleaseKernel, program_.get(), "run"));
-
-  // A kernel with many registers may allow smaller groups than the device does.
-  size_t most = 0;
-  RETURN_IF_ERROR(
-      Check(api.clGetKernelWorkGroupInfo(kernel.get(), context_->device, CL_KERNEL_WORK_GROUP_SIZE,
-                                         sizeof(most), &most, nullptr),
-            "clGetKernelWorkGroupInfo"));
-  const int64_t threads = launch.group_size[0] * launch.group_size[1] * launch.group_size[2];
-  if (std::cmp_greater(threads, most))
-    return Unsupported("a kernel needs groups of ", threads, " threads, and the device allows it ",
-                       most);
-
   cl_uint index = 0;
   const auto set = [&](size_t size, const void* value) {
     return Check(api.clSetKernelArg(kernel.get(), index++, size, value), "clSetKernelArg");

@@ -42,8 +42,7 @@ class QueuedRecording : public Recording {
   ~QueuedRecording() override {
     if (staged_ != nullptr)
       api_.clEnqueueUnmapMemObject(queue_.get(), staging_.get(), staged_, 0, nullptr, nullptr);
-    if (queue_ == nullptr ||
-        (!stuck_ && Wait(queue_.get()).code() != absl::StatusCode::kDeadlineExceeded)) {
+    if (queue_ == nullptr || (!stuck_ && (Wait(queue_.get()).ok() || !stuck_))) {
       // Newest first: PoCL searches a program's kernels from the newest.
       while (!kernels_.empty()) kernels_.pop_back();
       return;
@@ -77,7 +76,7 @@ class QueuedRecording : public Recording {
   const std::byte* Output(size_t index) override { return Input(commands_.inputs.size() + index); }
 
   absl::Status Run() override {
-    if (stuck_) return absl::UnavailableError("the device has stopped answering");
+    if (stuck_) return DeviceFailure("the device has stopped answering");
     RETURN_IF_ERROR(Enqueue(queue_.get(), nullptr));
     return Wait(queue_.get());
   }
@@ -167,7 +166,7 @@ class QueuedRecording : public Recording {
     if (state > CL_COMPLETE) {
       ASSIGN_OR_RETURN(state, Sleep(marker));
     }
-    return Check(state, "a command on the device");
+    return WithCause(Cause::kDeviceFailed, Check(state, "a command on the device"));
   }
 
   absl::StatusOr<cl_int> Sleep(cl_event event) {
@@ -184,7 +183,7 @@ class QueuedRecording : public Recording {
     stuck_ = !waiter_->woken.wait_for(lock, commands_.timeout,
                                       [&] { return waiter_->state.has_value(); });
     if (stuck_)
-      return absl::DeadlineExceededError(
+      return DeviceFailure(
           absl::StrCat("the device did not answer in ", commands_.timeout.count(), " ms"));
     return waiter_->state.value_or(CL_COMPLETE);
   }

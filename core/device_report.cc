@@ -1,18 +1,55 @@
 #include "core/device_report.h"
 
-#include <array>
-
 namespace litegpu {
 
+namespace {
+
+Json FeaturesJson(const Features& features) {
+  Json shapes = Json::array();
+  for (const MatrixShape& shape : features.matrix_shapes) {
+    const bool half = shape.types == MatrixShape::Types::kHalfIntoFloat;
+    shapes.push_back({{"rows", shape.rows},
+                      {"cols", shape.cols},
+                      {"depth", shape.depth},
+                      {"types", half ? "half" : "int8"}});
+  }
+  return {{"half_arithmetic", features.half_arithmetic},
+          {"integer_dot", features.integer_dot},
+          {"fast_integer_dot", features.fast_integer_dot},
+          {"subgroup_arithmetic", features.subgroup_arithmetic},
+          {"subgroup_size", features.subgroup_size},
+          {"full_subgroups", features.full_subgroups},
+          {"matrix_shapes", shapes},
+          {"most_texels", features.most_texels}};
+}
+
+Json LimitsJson(const Limits& limits) {
+  return {{"group_size", limits.group_size},
+          {"groups", limits.groups},
+          {"shared_bytes", limits.shared_bytes},
+          {"bindings", limits.bindings},
+          {"sizes", limits.sizes},
+          {"binding_bytes", limits.binding_bytes},
+          {"buffer_bytes", limits.buffer_bytes},
+          {"alignment", limits.alignment},
+          {"int64", limits.int64}};
+}
+
+}  // namespace
+
 Json DeviceJson(const DeviceInfo& device) {
-  constexpr std::array kKinds = {"software", "integrated", "discrete"};
   return {{"name", device.name},
           {"backend", Name(device.api)},
           {"driver", device.driver},
-          {"kind", kKinds[static_cast<size_t>(device.kind)]},
+          {"kind", Name(device.kind)},
           {"class", Name(device.device_class)},
+          {"profile", device.profile.empty() ? Json() : Json(device.profile)},
+          {"cores", device.traits.cores},
+          {"flops_per_second", device.traits.flops_per_second},
           {"int64", device.limits.int64},
-          {"largest_tensor_bytes", device.limits.binding_bytes}};
+          {"largest_tensor_bytes", device.limits.binding_bytes},
+          {"features", FeaturesJson(device.features)},
+          {"limits", LimitsJson(device.limits)}};
 }
 
 std::string DevicesJson(const DeviceList& list) {

@@ -12,6 +12,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "cl/backend.h"
+#include "common/device/planning_device.h"
 #include "vulkan/backend.h"
 
 namespace litegpu {
@@ -101,21 +102,39 @@ absl::StatusOr<std::vector<DeviceInfo>> RankDevices(const DeviceList& list,
   return ranked;
 }
 
-absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const Options& options) {
+absl::StatusOr<std::vector<DeviceInfo>> RankDevices(const Options& options) {
+  if (options.target != nullptr)
+    return std::vector{options.target->On(options.backend.value_or(Api::kVulkan))};
   RETURN_IF_ERROR(BeginDriverUse());
+  // An index counts the devices of both APIs.
   int index = 0;
-  const DeviceList list =
-      ListDevices(absl::SimpleAtoi(options.device, &index) ? std::nullopt : options.backend);
-  ASSIGN_OR_RETURN(const std::vector<DeviceInfo> ranked, RankDevices(list, options));
+  return RankDevices(
+      ListDevices(absl::SimpleAtoi(options.device, &index) ? std::nullopt : options.backend),
+      options);
+}
+
+absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const DeviceInfo& info) {
+  if (info.planning_only) return MakePlanningDevice(info);
+  RETURN_IF_ERROR(BeginDriverUse());
+  absl::StatusOr<std::unique_ptr<Device>> device =
+      info.api == Api::kVulkan ? vulkan::OpenDevice(info.ordinal) : cl::OpenDevice(info.ordinal);
+  RETURN_IF_ERROR(WithContext(absl::StrCat("cannot open ", Describe(info)), device.status()));
+  return device;
+}
+
+absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const Options& options) {
+  ASSIGN_OR_RETURN(const std::vector<DeviceInfo> ranked, RankDevices(options));
   absl::Status first_failure;
   for (const DeviceInfo& info : ranked) {
-    absl::StatusOr<std::unique_ptr<Device>> device =
-        info.api == Api::kVulkan ? vulkan::OpenDevice(info.ordinal) : cl::OpenDevice(info.ordinal);
+    absl::StatusOr<std::unique_ptr<Device>> device = OpenDevice(info);
     if (device.ok()) return device;
-    first_failure.Update(
-        WithContext(absl::StrCat("cannot open ", Describe(info)), device.status()));
+    first_failure.Update(device.status());
   }
   return first_failure;
+}
+
+DeviceInfo PlannedInfo(const DeviceInfo& device, const Options& options) {
+  return options.imitated != nullptr ? Imitate(*options.imitated, device) : device;
 }
 
 }  // namespace litegpu

@@ -26,8 +26,17 @@ DeviceList ListDevices(std::optional<Api> only = std::nullopt);
 // says why and what to install.
 absl::StatusOr<std::vector<DeviceInfo>> RankDevices(const DeviceList& list, const Options& options);
 
+// Lists and ranks. With the option `target`, gives that profile alone and loads no driver.
+absl::StatusOr<std::vector<DeviceInfo>> RankDevices(const Options& options);
+
+// Opens a device that was listed or ranked.
+absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const DeviceInfo& info);
+
 // Opens the best device that opens.
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const Options& options);
+
+// What to plan for on `device`: itself, or the GPU that the option `defaults` names.
+DeviceInfo PlannedInfo(const DeviceInfo& device, const Options& options);
 
 // To be called before a driver is. Fails in a forked child.
 absl::Status BeginDriverUse();

@@ -29,6 +29,19 @@ absl::Status Choose(absl::string_view key, absl::string_view value,
                  "'; valid: ", absl::StrJoin(names, ", "));
 }
 
+absl::Status ChooseTruth(absl::string_view key, absl::string_view value, bool& chosen) {
+  return Choose<bool>(key, value, {{"false", false}, {"true", true}, {"0", false}, {"1", true}},
+                      chosen);
+}
+
+absl::Status ChooseProfile(absl::string_view key, absl::string_view value,
+                           absl::string_view word_for_none, const Profile*& chosen) {
+  std::vector<std::pair<absl::string_view, const Profile*>> choices = {{word_for_none, nullptr}};
+  for (const char* name : {"desktop", "mobile"}) choices.emplace_back(name, FindProfile(name));
+  for (const Profile& profile : Profiles()) choices.emplace_back(profile.name, &profile);
+  return Choose(key, value, choices, chosen);
+}
+
 std::filesystem::path FromEnvironment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr && value[0] == '/' ? value : "";
@@ -70,15 +83,13 @@ absl::Status SetOption(const std::string& key, absl::string_view value, Options&
         key, value, {{"stored", kStored}, {"search", kSearch}, {"off", kOff}}, options.tuning.mode);
   }
   if (key == "defaults") {
-    return Choose<std::optional<DeviceClass>>(key, value,
-                                              {{"auto", std::nullopt},
-                                               {"desktop", DeviceClass::kDesktop},
-                                               {"mobile", DeviceClass::kMobile}},
-                                              options.defaults);
+    RETURN_IF_ERROR(ChooseProfile(key, value, "auto", options.imitated));
+    if (options.imitated != nullptr) options.defaults = options.imitated->vulkan.device_class;
+    return absl::OkStatus();
   }
-  if (key == "auto_cast")
-    return Choose<bool>(key, value, {{"false", false}, {"true", true}, {"0", false}, {"1", true}},
-                        options.auto_cast);
+  if (key == "target") return ChooseProfile(key, value, "none", options.target);
+  if (key == "auto_cast") return ChooseTruth(key, value, options.auto_cast);
+  if (key == "progress") return ChooseTruth(key, value, options.progress);
   if (key == "log") {
     return Choose<LogLevel>(key, value,
                             {{"warning", LogLevel::kWarning},
@@ -101,9 +112,45 @@ absl::Status SetOption(const std::string& key, absl::string_view value, Options&
   } else {
     return Invalid("unknown option '", absl::CHexEscape(key),
                    "'; valid: backend, device, precision, fallback, placement, tuning, "
-                   "tuning_seconds, defaults, auto_cast, cache_dir, log");
+                   "tuning_seconds, defaults, target, auto_cast, cache_dir, log, progress");
   }
   return absl::OkStatus();
+}
+
+absl::Status SetOptions(OptionList list, Options& options) {
+  for (const auto& [key, value] : list) {
+    RETURN_IF_ERROR(SetOption(
+        absl::StrReplaceAll(absl::AsciiStrToLower(absl::StripAsciiWhitespace(key)), {{"-", "_"}}),
+        absl::StripAsciiWhitespace(value), options));
+  }
+  return absl::OkStatus();
+}
+
+// `text` has words of the form key=value, in which quotes protect spaces.
+absl::Status SetOptionsFromText(absl::string_view text, Options& options) {
+  std::vector<std::string> words(1);
+  std::optional<char> quote;
+  for (const char letter : text) {
+    if (letter == quote) {
+      quote.reset();
+    } else if (!quote && (letter == '"' || letter == '\'')) {
+      quote = letter;
+    } else if (!quote && absl::ascii_isspace(letter)) {
+      words.emplace_back();
+    } else {
+      words.back() += letter;
+    }
+  }
+  if (quote) return Invalid("a quote is not closed");
+  std::vector<std::pair<std::string, std::string>> list;
+  for (const std::string& word : words) {
+    if (word.empty()) continue;
+    const size_t equals = word.find('=');
+    if (equals == std::string::npos)
+      return Invalid("'", absl::CHexEscape(word), "' is not of the form key=value");
+    list.emplace_back(word.substr(0, equals), word.substr(equals + 1));
+  }
+  return SetOptions(list, options);
 }
 
 }  // namespace
@@ -111,11 +158,9 @@ absl::Status SetOption(const std::string& key, absl::string_view value, Options&
 absl::StatusOr<Options> ParseOptions(OptionList list) {
   Options options;
   options.cache_dir = DefaultCacheDir();
-  for (const auto& [key, value] : list) {
-    RETURN_IF_ERROR(SetOption(
-        absl::StrReplaceAll(absl::AsciiStrToLower(absl::StripAsciiWhitespace(key)), {{"-", "_"}}),
-        absl::StripAsciiWhitespace(value), options));
-  }
+  if (const char* text = std::getenv("LITEGPU_OPTIONS"))
+    RETURN_IF_ERROR(WithContext("LITEGPU_OPTIONS", SetOptionsFromText(text, options)));
+  RETURN_IF_ERROR(SetOptions(list, options));
   if (!options.cache_dir.empty()) options.tuning.file = options.cache_dir / "tuning.json";
   return options;
 }

@@ -9,7 +9,7 @@
 
 #include "common/base/log.h"
 #include "common/base/status.h"
-#include "common/device/device_info.h"
+#include "common/device/profile.h"
 #include "common/tuning/tuner.h"
 
 namespace litegpu {
@@ -23,15 +23,19 @@ struct Options {
   bool place_all = false;
   TuningOptions tuning;
   std::optional<DeviceClass> defaults;
+  const Profile* imitated = nullptr;  // The option `defaults`.
+  const Profile* target = nullptr;
   bool auto_cast = false;
   std::filesystem::path cache_dir;  // Empty for none.
   LogLevel log = LogLevel::kWarning;
+  bool progress = false;
 };
 
 using OptionList = std::span<const std::pair<std::string, std::string>>;
 
 // Keys and keyword values may have any letter case, and spaces around them. An
-// unknown one is an error that lists the valid ones.
+// unknown one is an error that lists the valid ones. The variable LITEGPU_OPTIONS
+// is read first, so `list` overrides it.
 absl::StatusOr<Options> ParseOptions(OptionList list);
 
 }  // namespace litegpu

@@ -1,5 +1,7 @@
 #include "vulkan/api.h"
 
+#include "common/device/device.h"
+
 #define LITEGPU_LOAD(name)                                  \
   name = reinterpret_cast<PFN_##name>(find(handle, #name)); \
   if ((name) == nullptr) return absl::NotFoundError("the driver lacks " #name);
@@ -24,12 +26,12 @@ absl::Status Check(VkResult result, const char* call) {
     case VK_SUCCESS:
       return absl::OkStatus();
     case VK_TIMEOUT:
-      return absl::DeadlineExceededError("the device did not answer in time");
+      return DeviceFailure("the device did not answer in time");
     case VK_ERROR_OUT_OF_HOST_MEMORY:
     case VK_ERROR_OUT_OF_DEVICE_MEMORY:
       return absl::ResourceExhaustedError(absl::StrCat(call, " ran out of memory"));
     case VK_ERROR_DEVICE_LOST:
-      return absl::UnavailableError(absl::StrCat("the device was lost in ", call));
+      return DeviceFailure(absl::StrCat("the device was lost in ", call));
     case VK_ERROR_INCOMPATIBLE_DRIVER:
       return absl::NotFoundError("no driver is installed");
     default:

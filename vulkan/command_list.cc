@@ -71,13 +71,14 @@ absl::Status CommandList::SubmitAndWait(std::chrono::milliseconds timeout) const
     status =
         context_->Submit(buffers_[i], i + 1 == buffers_.size() ? fence_.get() : VK_NULL_HANDLE);
   }
+  VkResult waited = VK_NOT_READY;
   if (status.ok()) {
-    status = Check(api.vkWaitForFences(context_->device(), 1, &fence_.get(), VK_TRUE,
-                                       std::chrono::nanoseconds(timeout).count()),
-                   "vkWaitForFences");
+    waited = api.vkWaitForFences(context_->device(), 1, &fence_.get(), VK_TRUE,
+                                 std::chrono::nanoseconds(timeout).count());
+    status = Check(waited, "vkWaitForFences");
   }
   // A lost device counts as idle; after any other failure, work may go on.
-  if (!status.ok() && !absl::IsUnavailable(status)) context_->Abandon();
+  if (!status.ok() && waited != VK_ERROR_DEVICE_LOST) context_->Abandon();
   return status;
 }
 

@@ -73,7 +73,7 @@ Context::~Context() {
 }
 
 absl::Status Context::Submit(VkCommandBuffer commands, VkFence fence) {
-  if (abandoned_) return absl::UnavailableError("the device has stopped answering");
+  if (abandoned_) return DeviceFailure("the device has stopped answering");
   const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                           .commandBufferCount = 1,
                           .pCommandBuffers = &commands};

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <optional>
 
+#include "common/device/classify.h"
 #include "common/device/shared_library.h"
 #include "vulkan/features.h"
 
@@ -61,12 +62,10 @@ std::optional<FoundDevice> Inspect(const InstanceFunctions& api, VkPhysicalDevic
   if (properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU)
     info.kind = DeviceInfo::Kind::kIntegrated;
   if (properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) info.kind = DeviceInfo::Kind::kSoftware;
-  // Core Vulkan does not tell; these are typical of each kind.
-  info.traits.cores = info.kind == DeviceInfo::Kind::kDiscrete ? 64 : 8;
   info.limits = LimitsOf(properties.limits, allocation.maxMemoryAllocationSize);
   info.limits.int64 = features.features.shaderInt64 != 0;
   FeatureChain::Detect(api, device, info);
-  Classify(info);
+  Classify(std::nullopt, info);
   return FoundDevice{device, info, static_cast<uint32_t>(family - families.begin()),
                      family->timestampValidBits > 0 ? properties.limits.timestampPeriod * 1e-9 : 0,
                      HasExtension(api, device, "VK_KHR_portability_subset")};

@@ -1,8 +1,19 @@
 #include "common/device/device.h"
 
+#include <utility>
+
 #include "common/base/integers.h"
 
 namespace litegpu {
+
+absl::Status AsRefusal(absl::Status status) {
+  if (HasCause(status, Cause::kDeviceFailed)) return status;
+  return WithCause(Cause::kProgramRefused, std::move(status));
+}
+
+absl::Status DeviceFailure(absl::string_view message) {
+  return WithCause(Cause::kDeviceFailed, absl::UnavailableError(message));
+}
 
 std::vector<int64_t> StagingOffsets(const Commands& commands) {
   constexpr int64_t kCacheLine = 64;

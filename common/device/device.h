@@ -97,6 +97,7 @@ class Recording {
   virtual absl::StatusOr<std::vector<double>> Time() = 0;
 };
 
+// A failure that tells of a lost or hung device, or of dropped work, has Cause::kDeviceFailed.
 // Safe to use from several threads. What it creates keeps the driver alive.
 class Device {
  public:
@@ -108,11 +109,18 @@ class Device {
   // Wraps a buffer of the application's, which stays the owner. Only for a device
   // that the application handed in.
   virtual absl::StatusOr<std::unique_ptr<Buffer>> Import(void* native) = 0;
-  // `binary` is empty, or is what Program::Binary gave for this source.
+  // `binary` is empty, or is what Program::Binary gave for this source. A program that
+  // the driver cannot compile, or cannot run in groups of its size, has Cause::kProgramRefused.
   virtual absl::StatusOr<std::unique_ptr<Program>> Compile(const ProgramSource& source,
                                                            absl::string_view binary) = 0;
   virtual absl::StatusOr<std::unique_ptr<Recording>> Record(const Commands& commands) = 0;
 };
+
+// Marks a compiler's failure as Cause::kProgramRefused, unless the device itself has failed.
+absl::Status AsRefusal(absl::Status status);
+
+// An error with Cause::kDeviceFailed.
+absl::Status DeviceFailure(absl::string_view message);
 
 // The offset of each input, then of each output, in one staging area, and last
 // the area's size.

@@ -1,6 +1,5 @@
 #include "common/device/device_info.h"
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace litegpu {
@@ -12,22 +11,9 @@ absl::string_view Name(DeviceClass device_class) {
   return kNames[static_cast<size_t>(device_class)];
 }
 
-void Classify(DeviceInfo& info) {
-  constexpr uint32_t kAmd = 0x1002;
-  constexpr uint32_t kNvidia = 0x10de;
-  constexpr uint32_t kApple = 0x106b;
-  if (info.software()) {
-    info.device_class = info.api == Api::kOpenCl ? DeviceClass::kCpuVector : DeviceClass::kCpuLanes;
-  } else if (info.vendor_id == kAmd || info.vendor_id == kNvidia || info.vendor_id == kApple) {
-    info.device_class = DeviceClass::kDesktop;
-  } else {
-    info.device_class = DeviceClass::kMobile;
-  }
-  if (absl::StrContains(info.name, "llvmpipe")) info.quirks.loop_budget = 65535;
-  const bool pocl = info.device_class == DeviceClass::kCpuVector;
-  info.quirks.slow_binaries = info.quirks.mixed_sines_wrong = pocl;
-  info.traits.unaligned_vectors = info.traits.slow_compiles = pocl;
-  info.traits.fast_shared_memory = info.device_class == DeviceClass::kDesktop;
+absl::string_view Name(DeviceInfo::Kind kind) {
+  constexpr std::array kNames = {"software", "integrated", "discrete"};
+  return kNames[static_cast<size_t>(kind)];
 }
 
 std::string Describe(const DeviceInfo& info) {

@@ -68,6 +68,9 @@ struct Features {
   bool subgroup_arithmetic = false;
   // Usual for a kernel, and certain only for one that needs `full_subgroups`.
   int subgroup_size = 0;
+  // Programs can ask for `ProgramNeeds::full_subgroups`.
+  bool full_subgroups = false;
+  // Half shapes come first, and the largest first among each type.
   // Empty unless programs can also ask for full subgroups.
   std::vector<MatrixShape> matrix_shapes = {};
   // The most elements of a buffer that is read as a texture; 0 if none can be.
@@ -82,6 +85,9 @@ struct Traits {
   int threads_per_core = 512;
   // The 32-bit registers that a thread can fill before it spills or leaves its core too empty.
   int registers = 128;
+  // Low estimates of what our kernels sustain, by which work is cut to suit a watchdog.
+  double flops_per_second = 1e9;
+  double bytes_per_second = 1e9;
   // The floats in one of a thread's vectors.
   int vector_width = 4;
   bool fast_shared_memory = true;
@@ -100,6 +106,8 @@ struct Quirks {
   std::optional<int64_t> loop_budget = std::nullopt;
   // PoCL compiles a program a second time when asked for its binary.
   bool slow_binaries = false;
+  // PoCL and lavapipe finish compiling a program when it is first launched.
+  bool compiles_at_launch = false;
   // PoCL 3.1 gets the sine of a vector's small lanes wrong when another lane is large.
   bool mixed_sines_wrong = false;
 };
@@ -119,17 +127,21 @@ struct DeviceInfo {
   int ordinal = 0;  // Among the API's devices.
   std::string name;
   uint32_t vendor_id = 0;
+  uint32_t device_id = 0;  // The vendor's number for this model; 0 if unknown.
+  std::string uuid;        // The same under both APIs; empty if unknown.
   std::string driver;
+  // A profile with no driver behind it: plans can be made, and not run.
+  bool planning_only = false;
   Kind kind = Kind::kDiscrete;
   DeviceClass device_class = DeviceClass::kDesktop;
+  std::string profile;  // The one whose traits it has; empty for a CPU's own.
   Limits limits;
   Features features;
   Traits traits;
   Quirks quirks;
 };
 
-// Sets the class and the quirks from the API, the vendor and the kind.
-void Classify(DeviceInfo& info);
+absl::string_view Name(DeviceInfo::Kind kind);
 
 // "NAME (api, driver)"
 std::string Describe(const DeviceInfo& info);
