@@ -13,6 +13,7 @@
 #include "common/base/digest.h"
 #include "common/base/status.h"
 #include "conformance/tensor_text.h"
+#include "delegate/ops/table.h"
 
 namespace litegpu::conformance {
 namespace {
@@ -29,17 +30,27 @@ absl::StatusOr<Attribute> ParseAttribute(absl::string_view text) {
   return Dims(list.begin(), list.end());
 }
 
+// Looks the op up, and sets its options.
+absl::Status Describe(Node& node, absl::string_view op, const Attributes& attributes) {
+  const OpSpec* spec = FindOp(op);
+  Identify(node, spec != nullptr ? spec->op : Custom(op));
+  if (spec == nullptr) return absl::OkStatus();
+  return WithContext(op, SetFields(spec->lower.NewOptions(node), attributes, OtherNames::kRefuse));
+}
+
 // One op on two arguments: a composite's on its inputs, any other's on scalars.
-std::shared_ptr<Subgraph> BodyOf(const Node& node, const std::string& op, const TensorInfo& like) {
+absl::Status AddBody(Node& node, const Attribute& op, const TensorInfo& like) {
+  if (!std::holds_alternative<std::string>(op)) return Invalid("a body is the name of an op");
   auto body = std::make_shared<Subgraph>();
   for (const char* name : {"arg0", "arg1", "result"})
     body->tensors.push_back(
-        {name, like.type, node.op == "STABLEHLO_COMPOSITE" ? like.shape : Shape()});
-  body->nodes = {{op, 1, {0, 1}, {2}}};
+        {name, like.type, node.Is(builtin::kStablehloComposite) ? like.shape : Shape()});
+  body->nodes = {{.inputs = {0, 1}, .outputs = {2}}};
   body->plan = {0};
   body->inputs = {0, 1};
   body->outputs = {2};
-  return body;
+  node.body = body;
+  return Describe(body->nodes[0], std::get<std::string>(op), {});
 }
 
 class Parser {
@@ -69,10 +80,12 @@ class Parser {
     }
     if (node.inputs.empty() || node.outputs.empty())
       return Invalid("'", text, "' lacks operands or results");
-    if (const auto body = node.attributes.find("body"); body != node.attributes.end()) {
-      node.body =
-          BodyOf(node, std::get<std::string>(body->second), subgraph.tensors[node.inputs[0]]);
-    }
+    Attributes options = node.attributes;
+    const auto body = options.extract("body");
+    if (body) options["body"] = int64_t{0};
+    RETURN_IF_ERROR(Describe(node, std::string(node.op), options));
+    if (body) RETURN_IF_ERROR(AddBody(node, body.mapped(), subgraph.tensors[node.inputs[0]]));
+    case_.attributes.push_back(node.attributes);
     subgraph.plan.push_back(static_cast<int>(subgraph.nodes.size()));
     subgraph.nodes.push_back(std::move(node));
     return absl::OkStatus();

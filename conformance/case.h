@@ -23,6 +23,8 @@ struct Case {
   bool Has(absl::string_view directive) const { return directives.contains(directive); }
 
   Subgraph subgraph;
+  // Each node's options, as the text gives them.
+  std::vector<Attributes> attributes;
   // The elements of each input and state, by tensor.
   std::map<int, std::vector<std::byte>> data;
   std::set<int> states;

@@ -53,7 +53,8 @@ absl::StatusOr<Quantization> ParseQuantization(absl::string_view text, const Sha
   ASSIGN_OR_RETURN(std::vector<double> numbers, ParseNumbers(text, kind));
   numbers.resize(2);
   const auto second = static_cast<int>(numbers[1]);
-  Quantization quantization = {{static_cast<float>(numbers[0])}, {kind == ',' ? second : 0}};
+  Quantization quantization = {
+      {.scales = {static_cast<float>(numbers[0])}, .zero_points = {kind == ',' ? second : 0}}};
   if (kind == '*') quantization.block_size = second;
   if (kind != '/') return quantization;
   ASSIGN_OR_RETURN(quantization.axis, ResolveAxis(second, Rank(shape)));

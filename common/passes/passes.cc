@@ -4,6 +4,7 @@ namespace litegpu {
 
 void Optimize(Graph& graph, const PassOptions& options) {
   RemoveDeadOps(graph);
+  RecoverDilation(graph);
   FoldPadding(graph);
   FoldScales(graph);
   RemoveDeadOps(graph);

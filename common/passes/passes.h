@@ -11,6 +11,10 @@ namespace litegpu {
 // Drops the ops that no result depends on.
 void RemoveDeadOps(Graph& graph);
 
+// Old converters write a dilated convolution as a plain one on an image that is spread over the
+// batch. This undoes that, so that both the image and the result are dense.
+void RecoverDilation(Graph& graph);
+
 // Turns zero padding of a convolution's spatial axes into its window's padding.
 void FoldPadding(Graph& graph);
 

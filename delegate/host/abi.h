@@ -48,6 +48,7 @@ struct BlockwiseQuantization {
   int32_t scale_tensor;
   int32_t zero_point_tensor;
   int32_t block_size;
+  int32_t axis;  // Of the channels; blocks run along the last axis.
 };
 
 struct SparseLevel {

@@ -7,10 +7,11 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "delegate/host/tensors.h"
-#include "delegate/lowering/registry.h"
 #include "delegate/model/flex_options.h"
-#include "delegate/model/struct_options.h"
+#include "delegate/model/option_fields.h"
+#include "delegate/ops/table.h"
 
 namespace litegpu::host {
 
@@ -38,7 +39,8 @@ void ReadQuantization(const Tensor& tensor, TensorInfo& info) {
   if (tensor.quantization_kind == QuantizationKind::kAffine) {
     const auto& affine = *static_cast<const AffineQuantization*>(tensor.quantization);
     const std::vector<int> zero_points = ToVector(affine.zero_points);
-    info.quantization = {{}, Dims(zero_points.begin(), zero_points.end()), affine.axis};
+    info.quantization = {
+        {.zero_points = Dims(zero_points.begin(), zero_points.end()), .axis = affine.axis}};
     if (affine.scales != nullptr)
       info.quantization->scales.assign(affine.scales->items().begin(),
                                        affine.scales->items().end());
@@ -51,7 +53,8 @@ void ReadQuantization(const Tensor& tensor, TensorInfo& info) {
         "is quantised in a way other than by tensor, by channel or in blocks without zero points";
     return;
   }
-  info.quantization = {{}, {0}, 0, blocks.block_size, blocks.scale_tensor};
+  info.quantization = {
+      {.zero_points = {0}, .axis = blocks.axis}, blocks.block_size, blocks.scale_tensor};
 }
 
 litegpu::Sparsity ReadSparsity(const Sparsity& source) {
@@ -82,34 +85,41 @@ TensorInfo ReadTensor(const Tensor& tensor) {
   return info;
 }
 
-absl::StatusOr<Attributes> ReadOptions(const Node& node, const OpSpec& op) {
-  if (op.code != OpSpec::kCustom) {
-    // The struct's size is not told; the layout lists only what is there.
+absl::Status ReadOptions(const Node& node, const OpCode& op, const OptionFields& fields) {
+  if (!op.custom()) {
+    // The struct's size is not told; the fields are only those that are there.
     constexpr size_t kLargestStruct = 512;
-    return ReadStructOptions(op.options, {static_cast<const std::byte*>(node.builtin_options),
-                                          node.builtin_options != nullptr ? kLargestStruct : 0});
+    return ReadFields(fields, {static_cast<const std::byte*>(node.builtin_options),
+                               node.builtin_options != nullptr ? kLargestStruct : 0});
   }
   const std::span bytes(static_cast<const std::byte*>(node.custom_options),
                         node.custom_options != nullptr ? std::max(node.custom_options_size, 0) : 0);
-  return std::string_view(op.name).starts_with("Flex") ? ReadFlexOptions(bytes)
-                                                       : ReadStructOptions(op.options, bytes);
+  if (!absl::StartsWith(op.name, "Flex")) return ReadFields(fields, bytes);
+  ASSIGN_OR_RETURN(const Attributes attributes, ReadFlexOptions(bytes));
+  return SetFields(fields, attributes, OtherNames::kIgnore);
 }
 
-litegpu::Node ReadNode(const Node& node, const Registration& registration) {
-  const bool custom =
-      registration.builtin_code == OpSpec::kCustom && registration.custom_name != nullptr;
-  litegpu::Node result{custom ? registration.custom_name : BuiltinName(registration.builtin_code),
-                       registration.version, ToVector(node.inputs), ToVector(node.outputs)};
-  const OpSpec* op = FindOp(result.op);
-  if (op == nullptr) return result;
-  if (op->code != registration.builtin_code) {
-    result.flaw = "a custom op has a builtin's name";
-  } else if (absl::StatusOr<Attributes> attributes = ReadOptions(node, *op); attributes.ok()) {
-    result.attributes = *std::move(attributes);
+// Gives the index of the node's body, if it has one.
+std::optional<int> ReadNode(const Node& source, const Registration& registration,
+                            litegpu::Node& node) {
+  node = {.version = registration.version,
+          .inputs = ToVector(source.inputs),
+          .outputs = ToVector(source.outputs),
+          .intermediates = ToVector(source.intermediates)};
+  if (registration.builtin_code == OpCode::kCustom && registration.custom_name != nullptr) {
+    Identify(node, Custom(registration.custom_name));
   } else {
-    result.flaw = std::string(attributes.status().message());
+    Identify(node, registration.builtin_code);
   }
-  return result;
+  if (node.spec == nullptr) return std::nullopt;
+  const OptionFields fields = node.spec->lower.NewOptions(node);
+  node.flaw = std::string(ReadOptions(source, node.spec->op, fields).message());
+  for (const OptionField& field : fields) {
+    if (const auto* body = std::get_if<BodyIndex*>(&field.pointer);
+        body != nullptr && node.flaw.empty())
+      return (*body)->value;
+  }
+  return std::nullopt;
 }
 
 absl::Status FindPorts(Context& context, Subgraph& subgraph) {
@@ -149,22 +159,18 @@ class Reader {
       if (context.get_node(&context, index, &node, &registration) != kOk)
         return absl::InternalError("the host does not show a node");
       if (index >= std::ssize(subgraph.nodes)) subgraph.nodes.resize(index + 1);
-      subgraph.nodes[index] = ReadNode(*node, *registration);
-      ReadBody(context, index, result);
+      if (const std::optional<int> body = ReadNode(*node, *registration, subgraph.nodes[index]))
+        ReadBody(context, index, *body, result);
     }
     RETURN_IF_ERROR(FindPorts(context, subgraph));
     return result;
   }
 
  private:
-  void ReadBody(Context& context, int index, ReadResult& result) {
+  void ReadBody(Context& context, int index, int body_index, ReadResult& result) {
     constexpr size_t kDeepestNesting = 8;
     litegpu::Node& node = result.subgraph.nodes[index];
-    const auto attribute = node.attributes.find("body");
-    if (attribute == node.attributes.end() || std::string_view(node.op).starts_with("Flex") ||
-        open_.size() > kDeepestNesting)
-      return;
-    const auto body_index = static_cast<int>(std::get<int64_t>(attribute->second));
+    if (open_.size() > kDeepestNesting) return;
     Context* body = nullptr;
     // Releasing a context that is being read would close it.
     if (context.acquire_subgraph(&context, body_index, &body) != kOk || open_.contains(body))

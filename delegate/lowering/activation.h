@@ -1,25 +1,28 @@
 #ifndef LITEGPU_DELEGATE_LOWERING_ACTIVATION_H_
 #define LITEGPU_DELEGATE_LOWERING_ACTIVATION_H_
 
-#include "delegate/lowering/node_context.h"
+#include <limits>
+
+#include "common/builder/builder.h"
+#include "delegate/model/option_fields.h"
 
 namespace litegpu {
 
+// A range to clamp to; infinite ends are open.
 struct Bounds {
-  float low;
-  float high;
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
 };
 
-// The range that an activation clamps to; infinite ends are open.
-absl::StatusOr<Bounds> ActivationBounds(absl::string_view activation);
+absl::StatusOr<Bounds> ActivationBounds(Activation activation);
 
 Tensor ClampTo(const Tensor& x, const Bounds& bounds);
 
-// The node's fused activation, where the host's kernels only clamp.
-Tensor Activate(const NodeContext& node, const Tensor& x);
+// A fused activation, where the host's kernels only clamp.
+Tensor Activate(Activation activation, const Tensor& x);
 
-// The same for recurrent ops, which also know TANH, SIGMOID and SIGN_BIT.
-Tensor ActivateRecurrent(const NodeContext& node, const Tensor& x);
+// The same for recurrent ops, which also know TANH and SIGMOID.
+Tensor ActivateRecurrent(Activation activation, const Tensor& x);
 
 }  // namespace litegpu
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "delegate/lowering/node_context.h"
-#include "delegate/lowering/registry.h"
+#include "delegate/lowering/op_spec.h"
 
 namespace litegpu {
 
@@ -25,7 +25,7 @@ absl::Status CheckTensor(const Subgraph& subgraph, int tensor, const OpSpec& op,
   const int64_t bytes = ByteCount(info.type, ElementCount(info.shape));
   if (bytes > capabilities.tensor_bytes)
     return refuse("has ", bytes, " bytes; the device binds up to ", capabilities.tensor_bytes);
-  if (info.sparsity && op.name != absl::string_view("DENSIFY"))
+  if (info.sparsity && op.op.number != builtin::kDensify.number)
     return refuse("is sparse; it is supported behind a DENSIFY");
   if (info.constant != nullptr && !info.sparsity && std::ssize(info.constant->bytes()) < bytes)
     return refuse("has too few bytes for its shape");
@@ -37,7 +37,7 @@ absl::Status CheckNode(const Subgraph& subgraph, const Node& node, const OpSpec&
   if (node.version > op.max_version)
     return Unsupported("version ", node.version, " is not supported; up to ", op.max_version,
                        " is");
-  if (!node.flaw.empty()) return Unsupported(node.flaw);
+
   if (std::ssize(node.inputs) < op.least_inputs || node.outputs.empty() ||
       node.inputs[op.typed_input] == Node::kAbsent) {
     return Unsupported("it has too few inputs or outputs; ", op.least_inputs, " inputs are needed");
@@ -94,11 +94,10 @@ absl::Status Lowering::Lower(int node) {
 
 absl::Status Lowering::LowerNode(int index) {
   const Node& node = subgraph_.nodes[index];
-  const OpSpec* op = FindOp(node.op);
-  if (op == nullptr) return Unsupported(WhyNoLowering(node.op));
-  RETURN_IF_ERROR(CheckNode(subgraph_, node, *op, capabilities_));
+  if (!node.flaw.empty()) return Unsupported(node.flaw);
+  RETURN_IF_ERROR(CheckNode(subgraph_, node, *node.spec, capabilities_));
   NodeContext context(*this, node);
-  const absl::Status status = op->lower(context);
+  const absl::Status status = node.spec->lower(context);
   // The builder's error came first, and the function's may only follow from it.
   return builder_.status().ok() ? status : builder_.status();
 }
@@ -158,8 +157,8 @@ Shape Lowering::ShapeOf(int tensor) {
 absl::StatusOr<std::vector<Number>> Lowering::Known(int tensor) {
   const TensorInfo& info = subgraph_.tensors[tensor];
   const auto unknown = [&] {
-    return absl::AbortedError(
-        absl::StrCat("a shape depends on the value of ", TensorLabel(subgraph_, tensor)));
+    return WithCause(Cause::kUnknownValue,
+                     Invalid("a shape depends on the value of ", TensorLabel(subgraph_, tensor)));
   };
   if (computed_.contains(tensor) || constant_producers_[tensor] >= 0) {
     const Tensor value = Get(tensor);

@@ -31,7 +31,9 @@ struct HostTensor {
 using HostTensors = std::function<HostTensor(int tensor)>;
 
 // Whether lowering stopped because a shape depends on a value that is not known.
-inline bool IsUnknownValue(const absl::Status& status) { return absl::IsAborted(status); }
+inline bool IsUnknownValue(const absl::Status& status) {
+  return HasCause(status, Cause::kUnknownValue);
+}
 
 // Lowers nodes of one subgraph into a builder, and tracks their tensors.
 //
@@ -54,13 +56,6 @@ class Lowering {
   bool IsConstant(int tensor);
   // Its shape, which needs no input and no device type.
   Shape ShapeOf(int tensor);
-
-  // What a SPACE_TO_BATCH_ND was given, by the tensor that it set.
-  struct Unblocked {
-    Tensor image;
-    Dims block;
-  };
-  std::map<int, Unblocked>& unblocked() { return unblocked_; }
 
   GraphBuilder& builder() const { return builder_; }
   const Subgraph& subgraph() const { return subgraph_; }
@@ -86,7 +81,7 @@ class Lowering {
   HostTensors host_tensors_;
   std::map<int, Tensor> computed_;
   std::map<int, Tensor> fetched_;
-  std::map<int, Unblocked> unblocked_;
+
   std::vector<int> inputs_;
   std::map<int, Shape> shapes_used_;
   std::vector<int> values_used_;

@@ -1,7 +1,6 @@
 #ifndef LITEGPU_DELEGATE_LOWERING_NODE_CONTEXT_H_
 #define LITEGPU_DELEGATE_LOWERING_NODE_CONTEXT_H_
 
-#include <string>
 #include <vector>
 
 #include "common/builder/builder.h"
@@ -46,28 +45,6 @@ class NodeContext {
   absl::StatusOr<int64_t> OneInt(int input) const;
   bool IsConstant(int input) const {
     return Has(input) && lowering_.IsConstant(node_.inputs[input]);
-  }
-
-  // An attribute, or `absent` if the node has none of that name.
-  int64_t Int(absl::string_view name, int64_t absent = 0) const {
-    return Get<int64_t>(name, absent);
-  }
-  bool Flag(absl::string_view name) const { return Int(name) != 0; }
-  double Float(absl::string_view name, double absent = 0) const {
-    return Get<double>(name, absent);
-  }
-  std::string Text(absl::string_view name, const std::string& absent = "") const {
-    return Get<std::string>(name, absent);
-  }
-  Dims List(absl::string_view name) const { return Get<Dims>(name, {}); }
-
-  template <typename T>
-  T Get(absl::string_view name, const T& absent) const {
-    const auto found = node_.attributes.find(name);
-    if (found == node_.attributes.end()) return absent;
-    if (const T* value = std::get_if<T>(&found->second)) return *value;
-    builder().Check(Unsupported("the attribute ", name, " has the wrong type"));
-    return absent;
   }
 
   // Gives an output its value, in the output's type. Real numbers are quantised

@@ -1,34 +1,10 @@
 #include "delegate/lowering/quantization.h"
 
-#include <algorithm>
 #include <cmath>
-#include <vector>
-
-#include "common/builder/ops/elementwise.h"
-#include "common/builder/ops/movement.h"
 
 namespace litegpu {
 
 namespace {
-
-// One value, or a list along the quantised axis that broadcasts to `like`.
-Tensor AlongAxis(const Tensor& list, const Quantization& quantization, const Tensor& like) {
-  if (list.count() == 1) return Reshape(list, {});
-  return Reshape(list,
-                 Join({list.count()}, Shape(std::max(like.rank() - 1 - quantization.axis, 0), 1)));
-}
-
-Tensor Scales(const Quantization& quantization, const Tensor& like) {
-  return AlongAxis(like.builder->Floats({quantization.scales.begin(), quantization.scales.end()}),
-                   quantization, like);
-}
-
-Tensor ZeroPoints(const Quantization& quantization, const Tensor& like, DataType type) {
-  const Dims& points = quantization.zero_points;
-  const bool same = std::ranges::count(points, points[0]) == std::ssize(points);
-  return AlongAxis(like.builder->Integers(same ? Dims{points[0]} : points, type), quantization,
-                   like);
-}
 
 absl::Status CheckBlocks(const Subgraph& subgraph, const TensorInfo& info,
                          const Quantization& quantization) {
@@ -49,29 +25,6 @@ absl::Status CheckBlocks(const Subgraph& subgraph, const TensorInfo& info,
   return absl::OkStatus();
 }
 
-absl::Status CheckAffine(const TensorInfo& info, const Quantization& quantization) {
-  const auto count = std::ssize(quantization.scales);
-  if (count != 1 && (quantization.axis < 0 || quantization.axis >= Rank(info.shape) ||
-                     count != info.shape[quantization.axis])) {
-    return Invalid("it has ", count, " scales for axis ", quantization.axis, " of ",
-                   ToString(info.shape));
-  }
-  if (count == 0 ||
-      (quantization.zero_points.size() != 1 && std::ssize(quantization.zero_points) != count)) {
-    return Invalid("it has ", quantization.zero_points.size(), " zero points for ", count,
-                   " scales");
-  }
-  for (const float scale : quantization.scales) {
-    if (!std::isfinite(scale) || scale <= 0)
-      return Invalid("it has the scale ", scale, "; scales must be positive and finite");
-  }
-  for (const int64_t point : quantization.zero_points) {
-    if (point < Lowest(info.type).integer || point > Highest(info.type).integer)
-      return Invalid("its zero point ", point, " is outside ", Name(info.type));
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::StatusOr<Quantization> CheckedQuantization(const Subgraph& subgraph, int tensor) {
@@ -81,7 +34,7 @@ absl::StatusOr<Quantization> CheckedQuantization(const Subgraph& subgraph, int t
   const Quantization& quantization = *info.quantization;
   const absl::Status status = quantization.block_size > 0
                                   ? CheckBlocks(subgraph, info, quantization)
-                                  : CheckAffine(info, quantization);
+                                  : quantization.Check(info.type, info.shape);
   if (!status.ok())
     return Unsupported(TensorLabel(subgraph, tensor),
                        " has invalid quantisation: ", status.message());
@@ -91,11 +44,7 @@ absl::StatusOr<Quantization> CheckedQuantization(const Subgraph& subgraph, int t
 Tensor Center(Lowering& lowering, int tensor, const Tensor& stored) {
   const absl::StatusOr<Quantization> quantization =
       CheckedQuantization(lowering.subgraph(), tensor);
-  if (!stored.builder->Check(quantization.status()) ||
-      std::ranges::all_of(quantization->zero_points, [](int64_t point) { return point == 0; }))
-    return stored;
-  const Tensor points = ZeroPoints(*quantization, stored, StorageOf(stored.arithmetic()));
-  return stored.builder->Widen([&] { return stored - points; });
+  return stored.builder->Check(quantization.status()) ? Center(stored, *quantization) : stored;
 }
 
 Tensor Dequantize(Lowering& lowering, int tensor, const Tensor& stored) {
@@ -104,20 +53,11 @@ Tensor Dequantize(Lowering& lowering, int tensor, const Tensor& stored) {
       CheckedQuantization(lowering.subgraph(), tensor);
   if (!builder.Check(quantization.status()))
     return builder.Placeholder(DataType::kFloat32, stored.shape);
-  if (quantization->block_size == 0) {
-    const Tensor scales = Scales(*quantization, stored);
-    return builder.Widen(
-        [&] { return Cast(Center(lowering, tensor, stored), DataType::kFloat32) * scales; });
-  }
-  const int64_t blocks = stored.count() / quantization->block_size;
-  const Tensor scales =
-      builder.FromConstant(DataType::kFloat16, {blocks, 1},
-                           lowering.subgraph().tensors[quantization->block_scales].constant);
-  return builder.Widen([&] {
-    return Reshape(
-        Cast(Reshape(stored, {blocks, quantization->block_size}), DataType::kFloat32) * scales,
-        stored.shape);
-  });
+  if (quantization->block_size == 0) return Dequantize(stored, *quantization);
+  return DequantizeBlocks(
+      stored,
+      builder.FromConstant(DataType::kFloat16, {stored.count() / quantization->block_size},
+                           lowering.subgraph().tensors[quantization->block_scales].constant));
 }
 
 Tensor Quantize(Lowering& lowering, int tensor, const Tensor& real) {
@@ -130,9 +70,7 @@ Tensor Quantize(Lowering& lowering, int tensor, const Tensor& real) {
                               " is quantised in a way that is supported only for weights"));
   }
   if (!builder.status().ok()) return builder.Placeholder(type, real.shape);
-  const Tensor steps = Apply(Opcode::kRoundAway, real / Scales(*quantization, real)) +
-                       ZeroPoints(*quantization, real, DataType::kFloat32);
-  return Narrow(Clamp(Cast(steps, DataType::kInt32), Lowest(type).real, Highest(type).real), type);
+  return Quantize(real, *quantization, type);
 }
 
 }  // namespace litegpu

@@ -23,8 +23,7 @@ struct TensorAttribute {
 using Attribute = std::variant<int64_t, double, std::string, Dims, std::vector<double>,
                                std::vector<std::string>, TensorAttribute>;
 
-// A node's options by name, whether they came as a builtin's struct, a custom
-// op's bytes or a TensorFlow NodeDef.
+// Options by name, as a TensorFlow NodeDef or a conformance case gives them.
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 }  // namespace litegpu

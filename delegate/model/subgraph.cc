@@ -17,15 +17,15 @@ std::vector<int> ConstantProducers(const Subgraph& subgraph) {
   std::vector<int> producers(subgraph.tensors.size(), -1);
   for (const int index : subgraph.plan) {
     const Node& node = subgraph.nodes[index];
-    if ((node.op != "DEQUANTIZE" && node.op != "DENSIFY") || node.inputs.size() != 1 ||
-        node.outputs.size() != 1)
+    if ((!node.Is(builtin::kDequantize) && !node.Is(builtin::kDensify)) ||
+        node.inputs.size() != 1 || node.outputs.size() != 1)
       continue;
     const int source = node.inputs[0];
     if (source < 0 || node.outputs[0] < 0) continue;
     // Only a DENSIFY may come first, which keeps chains short.
     const bool densified = producers[source] >= 0 &&
-                           subgraph.nodes[producers[source]].op == "DENSIFY" &&
-                           node.op == "DEQUANTIZE";
+                           subgraph.nodes[producers[source]].Is(builtin::kDensify) &&
+                           node.Is(builtin::kDequantize);
     if (subgraph.tensors[source].constant != nullptr || densified)
       producers[node.outputs[0]] = index;
   }

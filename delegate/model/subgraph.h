@@ -3,6 +3,7 @@
 
 // A plain description of a model's subgraph, which needs no host.
 
+#include <any>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,16 +11,13 @@
 
 #include "common/graph/constant.h"
 #include "common/graph/data_type.h"
+#include "common/quantization/affine.h"
 #include "delegate/model/attributes.h"
+#include "delegate/model/op_code.h"
 
 namespace litegpu {
 
-// real = scale * (stored - zero_point)
-struct Quantization {
-  // One, or one for each index along `axis`.
-  std::vector<float> scales;
-  Dims zero_points;
-  int axis = 0;
+struct Quantization : Affine {
   // If set, the last axis is cut into blocks of this size. Their scales are the
   // float16 tensor `block_scales`, and the zero point is 0.
   int64_t block_size = 0;
@@ -57,19 +55,30 @@ struct TensorInfo {
 };
 
 struct Subgraph;
+struct OpSpec;
 
 struct Node {
   static constexpr int kAbsent = -1;
 
+  bool Is(const OpCode& other) const { return code == other.number && op == other.name; }
+
   // A builtin's name as in the schema, or a custom op's.
   std::string op;
+  int code = OpCode::kCustom;
+  // How to lower it. Null only if it has a flaw.
+  const OpSpec* spec = nullptr;
   int version = 1;
   std::vector<int> inputs;
   std::vector<int> outputs;
+  // Tensors without values, whose quantisation describes the steps within the op.
+  std::vector<int> intermediates = {};
+  // The struct that the op's function takes.
+  std::any options = {};
+  // The options as they were given, if that was by name.
   Attributes attributes = {};
   // A composite's decomposition, or the function of a StableHLO op.
   std::shared_ptr<const Subgraph> body = nullptr;
-  // If not empty, why the node could not be read.
+  // If not empty, why litegpu cannot use the node.
   std::string flaw = {};
 };
 

@@ -12,16 +12,25 @@ namespace {
 
 using enum Opcode;
 
-absl::Status LowerRelu(NodeContext& node) {
-  ASSIGN_OR_RETURN(const Bounds bounds, ActivationBounds(node.node().op));
+struct LeakyReluOptions {
+  float alpha = 0;
+  LITEGPU_FIELDS(alpha)
+};
+
+struct GeluOptions {
+  bool approximate = false;
+  LITEGPU_FIELDS(approximate)
+};
+
+absl::Status LowerRelu(NodeContext& node, const Bounds& bounds) {
   if (!FixedPointNode::Applies(node)) return node.Set(ClampTo(node.In(0), bounds));
   const FixedPointNode fixed(node);
   const Tensor stored = Rescale(fixed.Centered(0), fixed.Factor()) + fixed.OutputZeroPoint();
-  return node.Set(fixed.Saturate(stored, bounds.low, bounds.high));
+  return node.Set(fixed.Saturate(stored, bounds));
 }
 
-absl::Status LowerLeakyRelu(NodeContext& node) {
-  const auto alpha = static_cast<float>(node.Float("alpha"));
+absl::Status LowerLeakyRelu(NodeContext& node, const LeakyReluOptions& options) {
+  const auto alpha = options.alpha;
   if (!FixedPointNode::Applies(node)) {
     const Tensor x = node.In(0);
     return node.Set(Select(Less(0, x), x, x * alpha));
@@ -81,9 +90,9 @@ absl::Status LowerElu(NodeContext& node) {
   return node.Set(Select(Less(x, 0), Apply(kExpm1, x), x));
 }
 
-absl::Status LowerGelu(NodeContext& node) {
+absl::Status LowerGelu(NodeContext& node, const GeluOptions& options) {
   const Tensor x = node.In(0);
-  if (!node.Flag("approximate"))
+  if (!options.approximate)
     return node.Set(x * (0.5 + 0.5 * Apply(kErf, x * (1 / std::numbers::sqrt2))));
   // (1 + tanh(y)) / 2 is the logistic function of 2y, which is quicker.
   const double factor = 2 * std::sqrt(2 / std::numbers::pi);
@@ -94,19 +103,33 @@ absl::Status LowerGelu(NodeContext& node) {
 
 OpList ActivationOps() {
   return {
-      {"RELU", 19, 3, 1, kReals, LowerRelu},
-      {"RELU6", 21, 3, 1, kReals, LowerRelu},
-      {"RELU_N1_TO_1", 20, 1, 1, kReals, LowerRelu},
-      {"RELU_0_TO_1", 152, 1, 1, kReals, LowerRelu},
-      {"LEAKY_RELU", 98, 2, 1, kReals, LowerLeakyRelu, "alpha:f32"},
-      {"PRELU", 54, 1, 2, kReals, LowerPrelu},
-      {"HARD_SWISH", 117, 1, 1, kReals, LowerHardSwish},
-      {"ELU", 111, 1, 1, kReals, LowerElu},
-      {"GELU", 150, 3, 1, kReals, LowerGelu, "approximate:bool"},
-      {"TANH", 28, 3, 1, kReals,
-       [](NodeContext& node) { return node.Set(Apply(kTanh, node.In(0))); }},
-      {"LOGISTIC", 14, 3, 1, kReals,
-       [](NodeContext& node) { return node.Set(Apply(kLogistic, node.In(0))); }},
+      {.op = builtin::kRelu,
+       .max_version = 3,
+       .types = kReals,
+       .lower = [](NodeContext& node) { return LowerRelu(node, {.low = 0}); }},
+      {.op = builtin::kRelu6,
+       .max_version = 3,
+       .types = kReals,
+       .lower = [](NodeContext& node) { return LowerRelu(node, {.low = 0, .high = 6}); }},
+      {.op = builtin::kReluN1To1,
+       .types = kReals,
+       .lower = [](NodeContext& node) { return LowerRelu(node, {.low = -1, .high = 1}); }},
+      {.op = builtin::kRelu0To1,
+       .types = kReals,
+       .lower = [](NodeContext& node) { return LowerRelu(node, {.low = 0, .high = 1}); }},
+      {.op = builtin::kLeakyRelu, .max_version = 2, .types = kReals, .lower = LowerLeakyRelu},
+      {.op = builtin::kPrelu, .least_inputs = 2, .types = kReals, .lower = LowerPrelu},
+      {.op = builtin::kHardSwish, .types = kReals, .lower = LowerHardSwish},
+      {.op = builtin::kElu, .types = kReals, .lower = LowerElu},
+      {.op = builtin::kGelu, .max_version = 3, .types = kReals, .lower = LowerGelu},
+      {.op = builtin::kTanh,
+       .max_version = 3,
+       .types = kReals,
+       .lower = [](NodeContext& node) { return node.Set(Apply(kTanh, node.In(0))); }},
+      {.op = builtin::kLogistic,
+       .max_version = 3,
+       .types = kReals,
+       .lower = [](NodeContext& node) { return node.Set(Apply(kLogistic, node.In(0))); }},
   };
 }
 

@@ -41,17 +41,18 @@ struct Aligned {
 };
 
 template <Opcode kOpcode>
-absl::Status LowerAddOrSub(NodeContext& node) {
+absl::Status LowerAddOrSub(NodeContext& node, const ActivationOptions& options) {
   if (!FixedPointNode::Applies(node, 2))
-    return node.Set(Activate(node, Apply(kOpcode, node.In(0), node.In(1))));
+    return node.Set(Activate(options.activation, Apply(kOpcode, node.In(0), node.In(1))));
   constexpr int kHeadroom = 20;
   const FixedPointNode fixed(node);
   const Aligned inputs(fixed, kHeadroom);
   return fixed.Finish(Rescale(Apply(kOpcode, inputs.a, inputs.b),
-                              inputs.unit / ((1 << kHeadroom) * fixed.OutputScale())));
+                              inputs.unit / ((1 << kHeadroom) * fixed.OutputScale())),
+                      options.activation);
 }
 
-absl::Status LowerMul(NodeContext& node) {
+absl::Status LowerMul(NodeContext& node, const ActivationOptions& options) {
   if (node.Info(0).type == DataType::kComplex64) {
     const Tensor a = ComplexParts(node.Raw(0));
     const Tensor b = ComplexParts(node.Raw(1));
@@ -59,9 +60,11 @@ absl::Status LowerMul(NodeContext& node) {
     return node.Set(FromComplexParts(SliceAxis(a, a.rank() - 1, 0, 1) * b +
                                      SliceAxis(a, a.rank() - 1, 1, 1) * turned));
   }
-  if (!FixedPointNode::Applies(node, 2)) return node.Set(Activate(node, node.In(0) * node.In(1)));
+  if (!FixedPointNode::Applies(node, 2))
+    return node.Set(Activate(options.activation, node.In(0) * node.In(1)));
   const FixedPointNode fixed(node);
-  return fixed.Finish(Rescale(fixed.Centered(0) * fixed.Centered(1), fixed.Factor(fixed.Scale(1))));
+  return fixed.Finish(Rescale(fixed.Centered(0) * fixed.Centered(1), fixed.Factor(fixed.Scale(1))),
+                      options.activation);
 }
 
 absl::Status LowerSquaredDifference(NodeContext& node) {
@@ -74,9 +77,9 @@ absl::Status LowerSquaredDifference(NodeContext& node) {
               inputs.unit * inputs.unit / ((1 << 2 * kHeadroom) * fixed.OutputScale())));
 }
 
-absl::Status LowerDiv(NodeContext& node) {
+absl::Status LowerDiv(NodeContext& node, const ActivationOptions& options) {
   RequireNonZero(node.In(1));
-  return node.Set(Activate(node, node.In(0) / node.In(1)));
+  return node.Set(Activate(options.activation, node.In(0) / node.In(1)));
 }
 
 // The host compares stored values, and its second operand wins over a NaN.
@@ -135,34 +138,73 @@ absl::Status LowerFloorDiv(NodeContext& node) {
 }
 
 OpList ArithmeticOps() {
-  constexpr const char* kActivation = "activation:activation";
   return {
-      {"ABS", 101, 5, 1, kNumbers, LowerAbs},
-      {"NEG", 59, 1, 1, kNumbers, LowerUnary<kNeg>},
-      {"SIGN", 158, 2, 1, kFloats | kIntegers, LowerSign},
-      {"FLOOR", 8, 1, 1, kFloats, LowerUnary<kFloor>},
-      {"CEIL", 104, 1, 1, kFloats, LowerUnary<kCeil>},
-      {"ROUND", 116, 1, 1, kFloats, LowerUnary<kRoundEven>},
-      {"SQRT", 75, 2, 1, kReals, LowerUnary<kSqrt>},
-      {"RSQRT", 76, 3, 1, kReals, LowerUnary<kRsqrt>},
-      {"SQUARE", 92, 1, 1, kFloats, [](NodeContext& node) { return node.Set(Square(node.In(0))); }},
-      {"EXP", 47, 2, 1, kReals, LowerUnary<kExp>},
-      {"LOG", 73, 2, 1, kReals, LowerUnary<kLog>},
-      {"SIN", 66, 2, 1, kReals, LowerUnary<kSin>},
-      {"COS", 108, 2, 1, kReals, LowerUnary<kCos>},
-      {"ADD", 0, 6, 2, kNumbers, LowerAddOrSub<kAdd>, kActivation},
-      {"SUB", 41, 5, 2, kNumbers, LowerAddOrSub<kSub>, kActivation},
-      {"MUL", 18, 8, 2, kNumbers | kComplex, LowerMul, kActivation},
-      {"DIV", 42, 2, 2, kNumbers, LowerDiv, kActivation},
-      {"SQUARED_DIFFERENCE", 99, 2, 2, kNumbers, LowerSquaredDifference},
-      {"MAXIMUM", 55, 4, 2, kNumbers, LowerExtreme<kMax>},
-      {"MINIMUM", 57, 4, 2, kNumbers, LowerExtreme<kMin>},
-      {"POW", 78, 1, 2, kFloats | kWideIntegers, LowerPow},
-      {"ATAN2", 156, 1, 2, kFloats,
-       [](NodeContext& node) { return node.Set(Apply(kAtan2, node.In(0), node.In(1))); }},
-      {"FLOOR_DIV", 90, 3, 2, kFloats | kIntegers, LowerFloorDiv},
-      {"FLOOR_MOD", 95, 2, 2, kFloats | kIntegers, LowerFloorMod},
-      {"ADD_N", 106, 1, 1, kFloats | kWideIntegers, LowerAddN},
+      {.op = builtin::kAbs, .max_version = 5, .types = kNumbers, .lower = LowerAbs},
+      {.op = builtin::kNeg, .types = kNumbers, .lower = LowerUnary<kNeg>},
+      {.op = builtin::kSign, .max_version = 2, .types = kFloats | kIntegers, .lower = LowerSign},
+      {.op = builtin::kFloor, .types = kFloats, .lower = LowerUnary<kFloor>},
+      {.op = builtin::kCeil, .types = kFloats, .lower = LowerUnary<kCeil>},
+      {.op = builtin::kRound, .types = kFloats, .lower = LowerUnary<kRoundEven>},
+      {.op = builtin::kSqrt, .max_version = 2, .types = kReals, .lower = LowerUnary<kSqrt>},
+      {.op = builtin::kRsqrt, .max_version = 3, .types = kReals, .lower = LowerUnary<kRsqrt>},
+      {.op = builtin::kSquare,
+       .types = kFloats,
+       .lower = [](NodeContext& node) { return node.Set(Square(node.In(0))); }},
+      {.op = builtin::kExp, .max_version = 2, .types = kReals, .lower = LowerUnary<kExp>},
+      {.op = builtin::kLog, .max_version = 2, .types = kReals, .lower = LowerUnary<kLog>},
+      {.op = builtin::kSin, .max_version = 2, .types = kReals, .lower = LowerUnary<kSin>},
+      {.op = builtin::kCos, .max_version = 2, .types = kReals, .lower = LowerUnary<kCos>},
+      {.op = builtin::kAdd,
+       .max_version = 6,
+       .least_inputs = 2,
+       .types = kNumbers,
+       .lower = LowerAddOrSub<kAdd>},
+      {.op = builtin::kSub,
+       .max_version = 5,
+       .least_inputs = 2,
+       .types = kNumbers,
+       .lower = LowerAddOrSub<kSub>},
+      {.op = builtin::kMul,
+       .max_version = 8,
+       .least_inputs = 2,
+       .types = kNumbers | kComplex,
+       .lower = LowerMul},
+      {.op = builtin::kDiv,
+       .max_version = 2,
+       .least_inputs = 2,
+       .types = kNumbers,
+       .lower = LowerDiv},
+      {.op = builtin::kSquaredDifference,
+       .max_version = 2,
+       .least_inputs = 2,
+       .types = kNumbers,
+       .lower = LowerSquaredDifference},
+      {.op = builtin::kMaximum,
+       .max_version = 4,
+       .least_inputs = 2,
+       .types = kNumbers,
+       .lower = LowerExtreme<kMax>},
+      {.op = builtin::kMinimum,
+       .max_version = 4,
+       .least_inputs = 2,
+       .types = kNumbers,
+       .lower = LowerExtreme<kMin>},
+      {.op = builtin::kPow, .least_inputs = 2, .types = kFloats | kWideIntegers, .lower = LowerPow},
+      {.op = builtin::kAtan2,
+       .least_inputs = 2,
+       .types = kFloats,
+       .lower = [](NodeContext& node) { return node.Set(Apply(kAtan2, node.In(0), node.In(1))); }},
+      {.op = builtin::kFloorDiv,
+       .max_version = 3,
+       .least_inputs = 2,
+       .types = kFloats | kIntegers,
+       .lower = LowerFloorDiv},
+      {.op = builtin::kFloorMod,
+       .max_version = 2,
+       .least_inputs = 2,
+       .types = kFloats | kIntegers,
+       .lower = LowerFloorMod},
+      {.op = builtin::kAddN, .types = kFloats | kWideIntegers, .lower = LowerAddN},
   };
 }
 

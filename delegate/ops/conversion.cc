@@ -13,6 +13,19 @@ namespace litegpu {
 
 namespace {
 
+struct FakeQuantOptions {
+  float min = 0;
+  float max = 0;
+  int32_t num_bits = 0;
+  bool narrow_range = false;
+  LITEGPU_FIELDS(min, max, num_bits, narrow_range)
+};
+
+struct BucketizeOptions {
+  FloatList boundaries;
+  LITEGPU_FIELDS(boundaries)
+};
+
 absl::Status LowerCast(NodeContext& node) {
   Tensor x = node.Raw(0);
   const DataType type = node.OutputType();
@@ -53,11 +66,11 @@ absl::Status LowerDensify(NodeContext& node) {
 }
 
 // The range is nudged so that zero is one of its steps.
-absl::Status LowerFakeQuant(NodeContext& node) {
-  const int64_t bits = node.Int("num_bits");
-  const auto low = static_cast<float>(node.Float("min"));
-  const auto high = static_cast<float>(node.Float("max"));
-  if (node.Flag("narrow_range") || bits < 2 || bits > 16 || !(low < high))
+absl::Status LowerFakeQuant(NodeContext& node, const FakeQuantOptions& options) {
+  const int64_t bits = options.num_bits;
+  const auto low = options.min;
+  const auto high = options.max;
+  if (options.narrow_range || bits < 2 || bits > 16 || !(low < high))
     return Unsupported("2 to 16 bits over a full, non-empty range are supported");
   const auto steps = static_cast<float>((1 << bits) - 1);
   const float scale = (high - low) / steps;
@@ -66,11 +79,10 @@ absl::Status LowerFakeQuant(NodeContext& node) {
   return node.Set(Apply(Opcode::kRoundAway, shifted * (1 / scale)) * scale - zero * scale);
 }
 
-absl::Status LowerBucketize(NodeContext& node) {
+absl::Status LowerBucketize(NodeContext& node, const BucketizeOptions& options) {
   const Tensor x = Cast(node.Raw(0), DataType::kFloat32);
   const Tensor passed =
-      Not(Less(InsertAxis(x, x.rank()),
-               node.builder().Floats(node.Get<std::vector<double>>("boundaries", {}))));
+      Not(Less(InsertAxis(x, x.rank()), node.builder().Floats(options.boundaries.values)));
   return node.Set(Reshape(ReduceAxes(passed, Combine::kSum, {-1}), x.shape));
 }
 
@@ -78,14 +90,16 @@ absl::Status LowerBucketize(NodeContext& node) {
 
 OpList ConversionOps() {
   return {
-      {"CAST", 53, 9, 1, kAnyType, LowerCast},
-      {"BITCAST", 159, 1, 1, kFloats | kIntegers, LowerBitcast},
-      {"QUANTIZE", 114, 6, 1, kReals, LowerQuantize},
-      {"DEQUANTIZE", 6, 9, 1, kReals, [](NodeContext& node) { return node.Set(node.Real(0)); }},
-      {"DENSIFY", 124, 1, 1, kNumbers, LowerDensify},
-      {"FAKE_QUANT", 80, 2, 1, kFloats, LowerFakeQuant,
-       "min:f32 max:f32 num_bits narrow_range:bool"},
-      {"BUCKETIZE", 147, 1, 1, kFloats | kWideIntegers, LowerBucketize, "boundaries:floats"},
+      {.op = builtin::kCast, .max_version = 9, .types = kAnyType, .lower = LowerCast},
+      {.op = builtin::kBitcast, .types = kFloats | kIntegers, .lower = LowerBitcast},
+      {.op = builtin::kQuantize, .max_version = 6, .types = kReals, .lower = LowerQuantize},
+      {.op = builtin::kDequantize,
+       .max_version = 9,
+       .types = kReals,
+       .lower = [](NodeContext& node) { return node.Set(node.Real(0)); }},
+      {.op = builtin::kDensify, .types = kNumbers, .lower = LowerDensify},
+      {.op = builtin::kFakeQuant, .max_version = 2, .types = kFloats, .lower = LowerFakeQuant},
+      {.op = builtin::kBucketize, .types = kFloats | kWideIntegers, .lower = LowerBucketize},
   };
 }
 

@@ -2,13 +2,16 @@
 #define LITEGPU_DELEGATE_OPS_FAMILIES_H_
 
 // The ops of each file in this folder, and what those files all use.
+//
+// An op's function takes its options as a struct. That lists only the fields that every supported
+// host has, with the defaults that hold when options are given by name.
 
 #include <vector>
 
 #include "common/builder/ops/elementwise.h"
 #include "common/builder/ops/movement.h"
 #include "delegate/lowering/node_context.h"
-#include "delegate/lowering/registry.h"
+#include "delegate/lowering/op_spec.h"
 
 namespace litegpu {
 

@@ -12,9 +12,37 @@ namespace litegpu {
 
 namespace {
 
-// The transposition that brings a tensor of the node's data_format to channels last.
-absl::StatusOr<Dims> ChannelsLastOrder(const NodeContext& node, int rank) {
-  const std::string format = node.Text("data_format", rank == 5 ? "NDHWC" : "NHWC");
+struct FlexPool3dOptions {
+  PaddingKind padding = PaddingKind::kValid;
+  Dims ksize;
+  Dims strides;
+  std::string data_format = "NDHWC";
+  LITEGPU_FIELDS(padding, ksize, strides, data_format)
+};
+
+struct FlexPatchesOptions {
+  PaddingKind padding = PaddingKind::kValid;
+  Dims ksizes;
+  Dims strides;
+  Dims rates;
+  LITEGPU_FIELDS(padding, ksizes, strides, rates)
+};
+
+struct FlexCropOptions {
+  std::string method = "bilinear";
+  float extrapolation_value = 0;
+  LITEGPU_FIELDS(method, extrapolation_value)
+};
+
+struct FlexBatchNormOptions {
+  std::string data_format = "NHWC";
+  float epsilon = 1e-4F;
+  bool is_training = true;
+  LITEGPU_FIELDS(data_format, epsilon, is_training)
+};
+
+// The transposition that brings a tensor of this data_format to channels last.
+absl::StatusOr<Dims> ChannelsLastOrder(const std::string& format, int rank) {
   if (format != "NHWC" && format != "NCHW" && format != "NDHWC" && format != "NCDHW") {
     return Unsupported("the data_format is not NHWC, NCHW, NDHWC or NCDHW");
   }
@@ -26,9 +54,7 @@ absl::StatusOr<Dims> ChannelsLastOrder(const NodeContext& node, int rank) {
 }
 
 // A list with a value for each axis, which is 1 for the batch and the channels.
-absl::StatusOr<Spatial> SpatialList(const NodeContext& node, absl::string_view name,
-                                    const Dims& order) {
-  const Dims list = node.List(name);
+absl::StatusOr<Spatial> SpatialList(absl::string_view name, const Dims& list, const Dims& order) {
   if (list.size() != order.size() || list[order.front()] != 1 || list[order.back()] != 1) {
     return Unsupported(name, " is ", ToString(list), "; ", order.size(),
                        " values with 1 for the batch and the channels are supported");
@@ -38,45 +64,37 @@ absl::StatusOr<Spatial> SpatialList(const NodeContext& node, absl::string_view n
   return ToSpatial(spatial);
 }
 
-absl::StatusOr<WindowOptions> FlexWindow(const NodeContext& node, absl::string_view filter,
-                                         const Dims& order) {
-  const std::string padding = node.Text("padding");
-  if (padding != "SAME" && padding != "VALID")
-    return Unsupported("the padding is not SAME or VALID");
-  WindowOptions window = {.padding = padding == "SAME" ? Padding::kSame : Padding::kValid};
-  ASSIGN_OR_RETURN(window.filter, SpatialList(node, filter, order));
-  ASSIGN_OR_RETURN(window.stride, SpatialList(node, "strides", order));
-  return window;
-}
-
 template <bool kAverage>
-absl::Status LowerPool3d(NodeContext& node) {
-  ASSIGN_OR_RETURN(const Dims order, ChannelsLastOrder(node, 5));
-  ASSIGN_OR_RETURN(const WindowOptions window, FlexWindow(node, "ksize", order));
+absl::Status LowerPool3d(NodeContext& node, const FlexPool3dOptions& options) {
+  ASSIGN_OR_RETURN(const Dims order, ChannelsLastOrder(options.data_format, 5));
+  WindowOptions window = {.padding = PaddingOf(options.padding)};
+  ASSIGN_OR_RETURN(window.filter, SpatialList("ksize", options.ksize, order));
+  ASSIGN_OR_RETURN(window.stride, SpatialList("strides", options.strides, order));
   const Tensor image = Transpose(node.Real(0), order);
   return node.Set(
       Transpose(kAverage ? AveragePool(image, window) : PoolWindows(image, Combine::kMax, window),
                 InversePermutation(order)));
 }
 
-absl::Status LowerExtractImagePatches(NodeContext& node) {
-  ASSIGN_OR_RETURN(WindowOptions window, FlexWindow(node, "ksizes", Iota(4)));
-  ASSIGN_OR_RETURN(window.dilation, SpatialList(node, "rates", Iota(4)));
+absl::Status LowerExtractImagePatches(NodeContext& node, const FlexPatchesOptions& options) {
+  WindowOptions window = {.padding = PaddingOf(options.padding)};
+  ASSIGN_OR_RETURN(window.filter, SpatialList("ksizes", options.ksizes, Iota(4)));
+  ASSIGN_OR_RETURN(window.stride, SpatialList("strides", options.strides, Iota(4)));
+  ASSIGN_OR_RETURN(window.dilation, SpatialList("rates", options.rates, Iota(4)));
   RETURN_IF_ERROR(RequireRank(node.Raw(0), 4));
   return node.Set(Patches(node.Raw(0), window));
 }
 
-absl::Status LowerResizeBicubic(NodeContext& node) {
-  const ResizeOptions options = {Interpolation::kCubic, node.Flag("align_corners"),
-                                 node.Flag("half_pixel_centers")};
+absl::Status LowerResizeBicubic(NodeContext& node, const Resize2dOptions& options) {
   if (options.align_corners && options.half_pixel_centers)
     return Unsupported("align_corners and half_pixel_centers exclude each other");
   ASSIGN_OR_RETURN(const Dims size, node.Ints(1));
-  return node.Set(Resize(Cast(node.Raw(0), DataType::kFloat32), size, options));
+  return node.Set(Resize(Cast(node.Raw(0), DataType::kFloat32), size,
+                         ResizeOf(options, Interpolation::kCubic)));
 }
 
-absl::Status LowerCropAndResize(NodeContext& node) {
-  const std::string method = node.Text("method", "bilinear");
+absl::Status LowerCropAndResize(NodeContext& node, const FlexCropOptions& options) {
+  const std::string& method = options.method;
   if (method != "bilinear" && method != "nearest")
     return Unsupported("the method is not bilinear or nearest");
   const Tensor images = Cast(node.Raw(0), DataType::kFloat32);
@@ -87,15 +105,13 @@ absl::Status LowerCropAndResize(NodeContext& node) {
   return node.Set(
       CropAndResize(images, node.Real(1), node.Indices(2), size,
                     method == "nearest" ? Interpolation::kNearest : Interpolation::kLinear,
-                    static_cast<float>(node.Float("extrapolation_value"))));
+                    options.extrapolation_value));
 }
 
-absl::Status LowerBatchNorm(NodeContext& node) {
-  if (node.Int("is_training", 1) != 0)
-    return Unsupported("training is not supported; is_training=false is");
-  ASSIGN_OR_RETURN(const Dims order, ChannelsLastOrder(node, node.Raw(0).rank()));
-  const Tensor scale =
-      node.Real(1) * Apply(Opcode::kRsqrt, node.Real(4) + node.Float("epsilon", 1e-4));
+absl::Status LowerBatchNorm(NodeContext& node, const FlexBatchNormOptions& options) {
+  if (options.is_training) return Unsupported("training is not supported; is_training=false is");
+  ASSIGN_OR_RETURN(const Dims order, ChannelsLastOrder(options.data_format, node.Raw(0).rank()));
+  const Tensor scale = node.Real(1) * Apply(Opcode::kRsqrt, node.Real(4) + options.epsilon);
   RETURN_IF_ERROR(
       node.Set(Transpose((Transpose(node.Real(0), order) - node.Real(3)) * scale + node.Real(2),
                          InversePermutation(order))));
@@ -116,20 +132,40 @@ absl::Status LowerMod(NodeContext& node) {
 }  // namespace
 
 OpList FlexOps() {
-  constexpr int kCustom = OpSpec::kCustom;
   return {
-      {"FlexMaxPool3D", kCustom, 1, 1, kFloats, LowerPool3d<false>},
-      {"FlexAvgPool3D", kCustom, 1, 1, kFloats, LowerPool3d<true>},
-      {"FlexExtractImagePatches", kCustom, 1, 1, kAnyType, LowerExtractImagePatches},
-      {"FlexResizeBicubic", kCustom, 1, 2, kFloats | kIntegers, LowerResizeBicubic},
-      {"FlexCropAndResize", kCustom, 1, 4, kFloats | kIntegers, LowerCropAndResize},
-      {"FlexFusedBatchNormV3", kCustom, 1, 5, kFloats, LowerBatchNorm},
-      {"FlexErf", kCustom, 1, 1, kFloats,
-       [](NodeContext& node) { return node.Set(Apply(Opcode::kErf, node.Raw(0))); }},
-      {"FlexMod", kCustom, 1, 2, kFloats | kIntegers, LowerMod},
-      {"FlexFloorDiv", kCustom, 1, 2, kFloats | kIntegers, LowerFloorDiv},
-      {"FlexTranspose", kCustom, 1, 2, kAnyType, LowerTranspose},
-      {"FlexStridedSlice", kCustom, 1, 4, kAnyType, LowerStridedSlice},
+      {.op = Custom("FlexMaxPool3D"), .types = kFloats, .lower = LowerPool3d<false>},
+      {.op = Custom("FlexAvgPool3D"), .types = kFloats, .lower = LowerPool3d<true>},
+      {.op = Custom("FlexExtractImagePatches"),
+       .types = kAnyType,
+       .lower = LowerExtractImagePatches},
+      {.op = Custom("FlexResizeBicubic"),
+       .least_inputs = 2,
+       .types = kFloats | kIntegers,
+       .lower = LowerResizeBicubic},
+      {.op = Custom("FlexCropAndResize"),
+       .least_inputs = 4,
+       .types = kFloats | kIntegers,
+       .lower = LowerCropAndResize},
+      {.op = Custom("FlexFusedBatchNormV3"),
+       .least_inputs = 5,
+       .types = kFloats,
+       .lower = LowerBatchNorm},
+      {.op = Custom("FlexErf"),
+       .types = kFloats,
+       .lower = [](NodeContext& node) { return node.Set(Apply(Opcode::kErf, node.Raw(0))); }},
+      {.op = Custom("FlexMod"), .least_inputs = 2, .types = kFloats | kIntegers, .lower = LowerMod},
+      {.op = Custom("FlexFloorDiv"),
+       .least_inputs = 2,
+       .types = kFloats | kIntegers,
+       .lower = LowerFloorDiv},
+      {.op = Custom("FlexTranspose"),
+       .least_inputs = 2,
+       .types = kAnyType,
+       .lower = LowerTranspose},
+      {.op = Custom("FlexStridedSlice"),
+       .least_inputs = 4,
+       .types = kAnyType,
+       .lower = LowerStridedSlice},
   };
 }
 

@@ -13,84 +13,99 @@ namespace litegpu {
 
 namespace {
 
+struct ResponseNormOptions {
+  int32_t radius = 0;
+  float bias = 0;
+  float alpha = 0;
+  float beta = 0;
+  LITEGPU_FIELDS(radius, bias, alpha, beta)
+};
+
 // Halves round away from zero.
 Tensor RoundedQuotient(const Tensor& sum, const Tensor& count) {
   return Select(Less(0, sum), sum + count / 2, sum - count / 2) / count;
 }
 
 // The host pools stored values: both tensors have the same quantisation.
-absl::Status LowerAveragePool(NodeContext& node) {
-  const WindowOptions window = WindowOf(node);
-  if (!node.Info(0).quantized()) return node.Set(Activate(node, AveragePool(node.In(0), window)));
-  return node.Set(FixedPointNode(node).Saturate(RoundedQuotient(
-      PoolWindows(node.Raw(0), Combine::kSum, window), TapsInside(node.Raw(0), window))));
-}
-
-absl::Status LowerMaxPool(NodeContext& node) {
-  const Tensor pooled = PoolWindows(node.Raw(0), Combine::kMax, WindowOf(node));
-  return node.Set(node.Info(0).quantized() ? FixedPointNode(node).Saturate(pooled)
-                                           : Activate(node, pooled));
-}
-
-absl::Status LowerL2Pool(NodeContext& node) {
+absl::Status LowerAveragePool(NodeContext& node, const PoolOptions& options) {
+  const WindowOptions window = WindowOf(options);
+  if (!node.Info(0).quantized())
+    return node.Set(Activate(options.activation, AveragePool(node.In(0), window)));
   return node.Set(
-      Activate(node, Apply(Opcode::kSqrt, AveragePool(Square(node.In(0)), WindowOf(node)))));
+      FixedPointNode(node).Saturate(RoundedQuotient(PoolWindows(node.Raw(0), Combine::kSum, window),
+                                                    TapsInside(node.Raw(0), window)),
+                                    options.activation));
 }
 
-ResizeOptions ResizeOf(const NodeContext& node, Interpolation interpolation) {
-  return {interpolation, node.Flag("align_corners"), node.Flag("half_pixel_centers")};
+absl::Status LowerMaxPool(NodeContext& node, const PoolOptions& options) {
+  const Tensor pooled = PoolWindows(node.Raw(0), Combine::kMax, WindowOf(options));
+  return node.Set(node.Info(0).quantized()
+                      ? FixedPointNode(node).Saturate(pooled, options.activation)
+                      : Activate(options.activation, pooled));
 }
 
-absl::Status LowerResizeNearest(NodeContext& node) {
+absl::Status LowerL2Pool(NodeContext& node, const PoolOptions& options) {
+  return node.Set(
+      Activate(options.activation,
+               Apply(Opcode::kSqrt, AveragePool(Square(node.In(0)), WindowOf(options)))));
+}
+
+absl::Status LowerResizeNearest(NodeContext& node, const Resize2dOptions& options) {
   const Tensor image = node.Raw(0);
   ASSIGN_OR_RETURN(const Dims size, node.Ints(1));
-  return node.Set(Resize(image, size, ResizeOf(node, Interpolation::kNearest)));
+  return node.Set(Resize(image, size, ResizeOf(options, Interpolation::kNearest)));
 }
 
-absl::Status LowerResizeBilinear(NodeContext& node) {
-  const ResizeOptions options = ResizeOf(node, Interpolation::kLinear);
+absl::Status LowerResizeBilinear(NodeContext& node, const Resize2dOptions& options) {
+  const ResizeOptions resize = ResizeOf(options, Interpolation::kLinear);
   if (options.align_corners && options.half_pixel_centers)
     return Invalid("align_corners and half_pixel_centers exclude each other");
   const Tensor image = node.Raw(0);
   ASSIGN_OR_RETURN(const Dims size, node.Ints(1));
-  if (IsFloat(image.type)) return node.Set(Resize(image, size, options));
+  if (IsFloat(image.type)) return node.Set(Resize(image, size, resize));
   if (image.type == DataType::kInt8 && size.size() == 2)
-    return node.Set(Narrow(RoundingShift(ResizeFixedPoint(image, size, options), 20), image.type));
+    return node.Set(Narrow(RoundingShift(ResizeFixedPoint(image, size, resize), 20), image.type));
   const Tensor resized =
-      Resize(node.builder().Widen([&] { return Cast(image, DataType::kFloat32); }), size, options);
+      Resize(node.builder().Widen([&] { return Cast(image, DataType::kFloat32); }), size, resize);
   return node.Set(Narrow(Apply(Opcode::kRoundAway, resized), image.type));
 }
 
 // TensorFlow's definition, which LiteRT's default kernel follows. Its reference
 // kernel leaves out the last channel of each window.
-absl::Status LowerLocalResponseNormalization(NodeContext& node) {
+absl::Status LowerLocalResponseNormalization(NodeContext& node,
+                                             const ResponseNormOptions& options) {
   const Tensor x = node.In(0);
   if (x.count() == 0 || x.rank() == 0) return node.Set(x);
   const int64_t channels = x.shape.back();
-  const WindowOptions window = {.filter = {1, 1, 2 * std::min(node.Int("radius"), channels) + 1},
-                                .padding = Padding::kSame};
+  const WindowOptions window = {
+      .filter = {1, 1, 2 * std::min<int64_t>(options.radius, channels) + 1},
+      .padding = Padding::kSame};
   const Tensor sums = Reshape(
       PoolWindows(Reshape(Square(x), {x.count() / channels, channels, 1}), Combine::kSum, window),
       x.shape);
-  return node.Set(x * Apply(Opcode::kPow, node.Float("bias") + node.Float("alpha") * sums,
-                            -node.Float("beta")));
+  return node.Set(x * Apply(Opcode::kPow, options.bias + options.alpha * sums, -options.beta));
 }
 
 }  // namespace
 
 OpList ImageOps() {
-  constexpr const char* kPool =
-      "padding:padding stride_w stride_h filter_w filter_h activation:activation";
-  constexpr const char* kResize = "align_corners:bool half_pixel_centers:bool";
   return {
-      {"AVERAGE_POOL_2D", 1, 3, 1, kReals, LowerAveragePool, kPool},
-      {"MAX_POOL_2D", 17, 3, 1, kReals, LowerMaxPool, kPool},
-      {"L2_POOL_2D", 12, 1, 1, kFloats, LowerL2Pool, kPool},
-      {"RESIZE_BILINEAR", 23, 4, 2, kReals | TypeSet{DataType::kInt8, DataType::kUint8},
-       LowerResizeBilinear, kResize},
-      {"RESIZE_NEAREST_NEIGHBOR", 97, 4, 2, kNumbers, LowerResizeNearest, kResize},
-      {"LOCAL_RESPONSE_NORMALIZATION", 13, 1, 1, kFloats, LowerLocalResponseNormalization,
-       "radius bias:f32 alpha:f32 beta:f32"},
+      {.op = builtin::kAveragePool2d, .max_version = 3, .types = kReals, .lower = LowerAveragePool},
+      {.op = builtin::kMaxPool2d, .max_version = 3, .types = kReals, .lower = LowerMaxPool},
+      {.op = builtin::kL2Pool2d, .types = kFloats, .lower = LowerL2Pool},
+      {.op = builtin::kResizeBilinear,
+       .max_version = 4,
+       .least_inputs = 2,
+       .types = kReals | TypeSet{DataType::kInt8, DataType::kUint8},
+       .lower = LowerResizeBilinear},
+      {.op = builtin::kResizeNearestNeighbor,
+       .max_version = 4,
+       .least_inputs = 2,
+       .types = kNumbers,
+       .lower = LowerResizeNearest},
+      {.op = builtin::kLocalResponseNormalization,
+       .types = kFloats,
+       .lower = LowerLocalResponseNormalization},
   };
 }
 

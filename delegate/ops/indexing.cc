@@ -12,13 +12,24 @@ namespace litegpu {
 
 namespace {
 
-absl::Status LowerGather(NodeContext& node) {
+struct GatherOptions {
+  int32_t axis = 0;
+  int32_t batch_dims = 0;
+  LITEGPU_FIELDS(axis, batch_dims)
+};
+
+struct ReverseSequenceOptions {
+  int32_t seq_dim = 0;
+  int32_t batch_dim = 0;
+  LITEGPU_FIELDS(seq_dim, batch_dim)
+};
+
+absl::Status LowerGather(NodeContext& node, const GatherOptions& options) {
   const Tensor x = node.Raw(0);
   const Tensor indices = node.Indices(1);
-  ASSIGN_OR_RETURN(const int axis, ResolveAxis(node.Int("axis"), x.rank()));
-  const int64_t batch_axes =
-      node.Int("batch_dims") + (node.Int("batch_dims") < 0 ? indices.rank() : 0);
-  if (batch_axes < 0 || batch_axes > axis) return Invalid("batch_dims is ", node.Int("batch_dims"));
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(options.axis, x.rank()));
+  const int64_t batch_axes = options.batch_dims + (options.batch_dims < 0 ? indices.rank() : 0);
+  if (batch_axes < 0 || batch_axes > axis) return Invalid("batch_dims is ", options.batch_dims);
   node.builder().RequireRange(indices, 0, {x.shape[axis] - 1}, "gather index out of bounds");
   return node.Set(GatherAxis(x, axis, indices, static_cast<int>(batch_axes)));
 }
@@ -119,9 +130,9 @@ absl::Status LowerSegmentSum(NodeContext& node) {
   return SetSegments(node, Combine::kSum, ids.empty() ? 0 : ids.back() + 1);
 }
 
-absl::Status LowerOneHot(NodeContext& node) {
+absl::Status LowerOneHot(NodeContext& node, const AxisOptions& options) {
   const Tensor indices = node.Indices(0);
-  ASSIGN_OR_RETURN(const int axis, ResolveAxis(node.Int("axis"), indices.rank() + 1));
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(options.axis, indices.rank() + 1));
   ASSIGN_OR_RETURN(const int64_t depth, node.OneInt(1));
   const Tensor chosen = Equal(InsertAxis(indices, axis),
                               Cast(Positions(node.builder(), depth, axis, indices.rank() + 1),
@@ -129,10 +140,10 @@ absl::Status LowerOneHot(NodeContext& node) {
   return node.Set(Select(chosen, Reshape(node.Raw(2), {}), Reshape(node.Raw(3), {})));
 }
 
-absl::Status LowerReverseSequence(NodeContext& node) {
+absl::Status LowerReverseSequence(NodeContext& node, const ReverseSequenceOptions& options) {
   const Tensor x = node.Raw(0);
-  ASSIGN_OR_RETURN(const int batch_axis, ResolveAxis(node.Int("batch_dim"), x.rank()));
-  ASSIGN_OR_RETURN(const int axis, ResolveAxis(node.Int("seq_dim"), x.rank()));
+  ASSIGN_OR_RETURN(const int batch_axis, ResolveAxis(options.batch_dim, x.rank()));
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(options.seq_dim, x.rank()));
   if (axis == batch_axis) return Invalid("seq_dim and batch_dim are the same");
   const Tensor given = Reshape(node.Indices(1), {x.shape[batch_axis], 1});
   node.builder().RequireRange(given, 0, {x.shape[axis]}, "a sequence length is out of range");
@@ -152,18 +163,59 @@ absl::Status LowerReverseSequence(NodeContext& node) {
 OpList IndexingOps() {
   constexpr TypeSet kSummable = kFloats | kWideIntegers;
   return {
-      {"GATHER", 36, 8, 2, kAnyType, LowerGather, "axis batch_dims"},
-      {"GATHER_ND", 107, 6, 2, kAnyType, LowerGatherNd},
-      {"EMBEDDING_LOOKUP", 7, 5, 2, kNumbers, LowerEmbeddingLookup, "", 1},
-      {"SCATTER_ND", 122, 1, 3, kFloats | kIntegers | kBools, LowerScatterNd, "", 1},
-      {"SPARSE_TO_DENSE", 68, 3, 4, kNumbers, LowerSparseToDense, "", 2},
-      {"SEGMENT_SUM", 125, 1, 2, kSummable, LowerSegmentSum},
-      {"UNSORTED_SEGMENT_SUM", 155, 1, 3, kSummable, LowerUnsortedSegments<Combine::kSum>},
-      {"UNSORTED_SEGMENT_PROD", 153, 1, 3, kSummable, LowerUnsortedSegments<Combine::kProduct>},
-      {"UNSORTED_SEGMENT_MAX", 154, 1, 3, kSummable, LowerUnsortedSegments<Combine::kMax>},
-      {"UNSORTED_SEGMENT_MIN", 157, 1, 3, kSummable, LowerUnsortedSegments<Combine::kMin>},
-      {"ONE_HOT", 85, 1, 4, kNumbers | kBools, LowerOneHot, "axis", 2},
-      {"REVERSE_SEQUENCE", 112, 1, 2, kAnyType, LowerReverseSequence, "seq_dim batch_dim"},
+      {.op = builtin::kGather,
+       .max_version = 8,
+       .least_inputs = 2,
+       .types = kAnyType,
+       .lower = LowerGather},
+      {.op = builtin::kGatherNd,
+       .max_version = 6,
+       .least_inputs = 2,
+       .types = kAnyType,
+       .lower = LowerGatherNd},
+      {.op = builtin::kEmbeddingLookup,
+       .max_version = 5,
+       .least_inputs = 2,
+       .types = kNumbers,
+       .typed_input = 1,
+       .lower = LowerEmbeddingLookup},
+      {.op = builtin::kScatterNd,
+       .least_inputs = 3,
+       .types = kFloats | kIntegers | kBools,
+       .typed_input = 1,
+       .lower = LowerScatterNd},
+      {.op = builtin::kSparseToDense,
+       .max_version = 3,
+       .least_inputs = 4,
+       .types = kNumbers,
+       .typed_input = 2,
+       .lower = LowerSparseToDense},
+      {.op = builtin::kSegmentSum, .least_inputs = 2, .types = kSummable, .lower = LowerSegmentSum},
+      {.op = builtin::kUnsortedSegmentSum,
+       .least_inputs = 3,
+       .types = kSummable,
+       .lower = LowerUnsortedSegments<Combine::kSum>},
+      {.op = builtin::kUnsortedSegmentProd,
+       .least_inputs = 3,
+       .types = kSummable,
+       .lower = LowerUnsortedSegments<Combine::kProduct>},
+      {.op = builtin::kUnsortedSegmentMax,
+       .least_inputs = 3,
+       .types = kSummable,
+       .lower = LowerUnsortedSegments<Combine::kMax>},
+      {.op = builtin::kUnsortedSegmentMin,
+       .least_inputs = 3,
+       .types = kSummable,
+       .lower = LowerUnsortedSegments<Combine::kMin>},
+      {.op = builtin::kOneHot,
+       .least_inputs = 4,
+       .types = kNumbers | kBools,
+       .typed_input = 2,
+       .lower = LowerOneHot},
+      {.op = builtin::kReverseSequence,
+       .least_inputs = 2,
+       .types = kAnyType,
+       .lower = LowerReverseSequence},
   };
 }
 

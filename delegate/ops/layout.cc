@@ -13,6 +13,28 @@ namespace litegpu {
 
 namespace {
 
+struct ConcatenationOptions {
+  int32_t axis = 0;
+  Activation activation = Activation::kNone;
+  LITEGPU_FIELDS(axis, activation)
+};
+
+struct PackOptions {
+  int32_t values_count = 0;
+  int32_t axis = 0;
+  LITEGPU_FIELDS(values_count, axis)
+};
+
+struct MirrorPadOptions {
+  MirrorMode mode = MirrorMode::kReflect;
+  LITEGPU_FIELDS(mode)
+};
+
+struct BlockOptions {
+  int32_t block_size = 0;
+  LITEGPU_FIELDS(block_size)
+};
+
 bool SameQuantization(const TensorInfo& a, const TensorInfo& b) {
   return !a.quantization || !b.quantization ||
          (a.quantization->scales == b.quantization->scales &&
@@ -40,8 +62,8 @@ Tensor Requantized(const NodeContext& node, int input) {
                     builder.Widen([&] { return stored - lowest; }));
 }
 
-absl::Status LowerConcatenation(NodeContext& node) {
-  if (node.Text("activation", "NONE") != "NONE")
+absl::Status LowerConcatenation(NodeContext& node, const ConcatenationOptions& options) {
+  if (options.activation != Activation::kNone)
     return Unsupported("a fused activation is not supported");
   std::vector<Tensor> parts = node.AllRaw();
   for (int i = 0; i < node.input_count(); ++i) {
@@ -50,14 +72,14 @@ absl::Status LowerConcatenation(NodeContext& node) {
     if (node.Info(i).quantized() && !SameQuantization(node.Info(i), node.OutputInfo()))
       parts[i] = Requantized(node, i);
   }
-  return node.Set(Concat(parts, static_cast<int>(node.Int("axis"))));
+  return node.Set(Concat(parts, options.axis));
 }
 
-absl::Status LowerPack(NodeContext& node) {
+absl::Status LowerPack(NodeContext& node, const PackOptions& options) {
   const std::vector<Tensor> parts = node.AllRaw();
   if (std::ranges::count(parts, parts[0].type, &Tensor::type) != std::ssize(parts))
     return Unsupported("the inputs have different types");
-  ASSIGN_OR_RETURN(const int axis, ResolveAxis(node.Int("axis"), parts[0].rank() + 1));
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(options.axis, parts[0].rank() + 1));
   return node.Set(Stack(parts, axis));
 }
 
@@ -118,11 +140,12 @@ absl::Status LowerPad(NodeContext& node) {
   return node.Set(PadWith(x, amounts, fill));
 }
 
-absl::Status LowerMirrorPad(NodeContext& node) {
+absl::Status LowerMirrorPad(NodeContext& node, const MirrorPadOptions& options) {
   const Tensor x = node.Raw(0);
   ASSIGN_OR_RETURN(const PadAmounts amounts, Paddings(node, 1, x.rank()));
   return node.Set(PadMirrored(
-      x, amounts, node.Text("mode") == "SYMMETRIC" ? PadMode::kSymmetric : PadMode::kReflect));
+      x, amounts,
+      options.mode == MirrorMode::kSymmetric ? PadMode::kSymmetric : PadMode::kReflect));
 }
 
 absl::Status LowerDilate(NodeContext& node) {
@@ -136,15 +159,15 @@ absl::Status LowerDilate(NodeContext& node) {
   return node.Set(PadWith(x, amounts, fill));
 }
 
-absl::StatusOr<int64_t> BlockSize(const NodeContext& node) {
+absl::StatusOr<int64_t> BlockSize(const NodeContext& node, const BlockOptions& options) {
   RETURN_IF_ERROR(RequireRank(node.Raw(0), 4));
-  const int64_t block = node.Int("block_size");
+  const int64_t block = options.block_size;
   if (block <= 0 || block > kMaxElements / block) return Invalid("the block size is ", block);
   return block;
 }
 
-absl::Status LowerSpaceToDepth(NodeContext& node) {
-  ASSIGN_OR_RETURN(const int64_t block, BlockSize(node));
+absl::Status LowerSpaceToDepth(NodeContext& node, const BlockOptions& options) {
+  ASSIGN_OR_RETURN(const int64_t block, BlockSize(node, options));
   const Shape in = node.Raw(0).shape;
   const Tensor blocks =
       Reshape(node.Raw(0), {in[0], in[1] / block, block, in[2] / block, block, in[3]});
@@ -152,8 +175,8 @@ absl::Status LowerSpaceToDepth(NodeContext& node) {
                           {in[0], in[1] / block, in[2] / block, block * block * in[3]}));
 }
 
-absl::Status LowerDepthToSpace(NodeContext& node) {
-  ASSIGN_OR_RETURN(const int64_t block, BlockSize(node));
+absl::Status LowerDepthToSpace(NodeContext& node, const BlockOptions& options) {
+  ASSIGN_OR_RETURN(const int64_t block, BlockSize(node, options));
   const Shape in = node.Raw(0).shape;
   const int64_t channels = in[3] / block / block;
   const Tensor blocks = Reshape(node.Raw(0), {in[0], in[1], in[2], block, block, channels});
@@ -191,10 +214,20 @@ struct BatchBlocks {
   PadAmounts margins;  // For every axis.
 };
 
+// Each position within a block becomes an image of the batch.
+Tensor SpaceToBatch(const Tensor& image, const Dims& block) {
+  Shape split = {image.shape[0]};
+  Shape shape = image.shape;
+  shape[0] *= ElementCount(block);
+  for (int i = 0; i < Rank(block); ++i) split = Join(split, {shape[i + 1] /= block[i], block[i]});
+  split = Join(split, Subshape(shape, Rank(block) + 1, Rank(shape)));
+  return Reshape(Transpose(Reshape(image, split), BlocksFirst(Rank(block), image.rank())), shape);
+}
+
 absl::Status LowerSpaceToBatch(NodeContext& node) {
   ASSIGN_OR_RETURN(const BatchBlocks blocks, BatchBlocks::Of(node));
   const Tensor padded = PadWith(node.Raw(0), blocks.margins, Zero(node));
-  node.lowering().unblocked()[node.node().outputs[0]] = {padded, blocks.sizes};
+
   return node.Set(SpaceToBatch(padded, blocks.sizes));
 }
 
@@ -239,15 +272,6 @@ absl::Status LowerMatrixSetDiag(NodeContext& node) {
 
 }  // namespace
 
-Tensor SpaceToBatch(const Tensor& image, const Dims& block) {
-  Shape split = {image.shape[0]};
-  Shape shape = image.shape;
-  shape[0] *= ElementCount(block);
-  for (int i = 0; i < Rank(block); ++i) split = Join(split, {shape[i + 1] /= block[i], block[i]});
-  split = Join(split, Subshape(shape, Rank(block) + 1, Rank(shape)));
-  return Reshape(Transpose(Reshape(image, split), BlocksFirst(Rank(block), image.rank())), shape);
-}
-
 absl::Status LowerTranspose(NodeContext& node) {
   const Tensor x = node.Raw(0);
   ASSIGN_OR_RETURN(Dims order, node.Ints(1));
@@ -259,21 +283,65 @@ absl::Status LowerTranspose(NodeContext& node) {
 
 OpList LayoutOps() {
   return {
-      {"TRANSPOSE", 39, 9, 2, kAnyType, LowerTranspose},
-      {"CONCATENATION", 2, 7, 1, kAnyType, LowerConcatenation, "axis activation:activation"},
-      {"PACK", 83, 5, 1, kAnyType, LowerPack, "values_count axis"},
-      {"TILE", 69, 3, 2, kAnyType, LowerTile},
-      {"REVERSE_V2", 105, 4, 2, kAnyType, LowerReverse},
-      {"PAD", 34, 6, 2, kAnyType, LowerPad},
-      {"PADV2", 60, 6, 2, kAnyType, LowerPad},
-      {"MIRROR_PAD", 100, 3, 2, kAnyType, LowerMirrorPad, "mode:mirror"},
-      {"DILATE", 203, 1, 3, kAnyType, LowerDilate},
-      {"SPACE_TO_DEPTH", 26, 2, 1, kAnyType, LowerSpaceToDepth, "block_size"},
-      {"DEPTH_TO_SPACE", 5, 2, 1, kAnyType, LowerDepthToSpace, "block_size"},
-      {"SPACE_TO_BATCH_ND", 38, 4, 3, kAnyType, LowerSpaceToBatch},
-      {"BATCH_TO_SPACE_ND", 37, 4, 3, kAnyType, LowerBatchToSpace},
-      {"MATRIX_DIAG", 113, 1, 1, kAnyType, LowerMatrixDiag},
-      {"MATRIX_SET_DIAG", 115, 1, 2, kAnyType, LowerMatrixSetDiag},
+      {.op = builtin::kTranspose,
+       .max_version = 9,
+       .least_inputs = 2,
+       .types = kAnyType,
+       .lower = LowerTranspose},
+      {.op = builtin::kConcatenation,
+       .max_version = 7,
+       .types = kAnyType,
+       .lower = LowerConcatenation},
+      {.op = builtin::kPack, .max_version = 5, .types = kAnyType, .lower = LowerPack},
+      {.op = builtin::kTile,
+       .max_version = 3,
+       .least_inputs = 2,
+       .types = kAnyType,
+       .lower = LowerTile},
+      {.op = builtin::kReverseV2,
+       .max_version = 4,
+       .least_inputs = 2,
+       .types = kAnyType,
+       .lower = LowerReverse},
+      {.op = builtin::kPad,
+       .max_version = 6,
+       .least_inputs = 2,
+       .types = kAnyType,
+       .lower = LowerPad},
+      {.op = builtin::kPadv2,
+       .max_version = 6,
+       .least_inputs = 2,
+       .types = kAnyType,
+       .lower = LowerPad},
+      {.op = builtin::kMirrorPad,
+       .max_version = 3,
+       .least_inputs = 2,
+       .types = kAnyType,
+       .lower = LowerMirrorPad},
+      {.op = builtin::kDilate, .least_inputs = 3, .types = kAnyType, .lower = LowerDilate},
+      {.op = builtin::kSpaceToDepth,
+       .max_version = 2,
+       .types = kAnyType,
+       .lower = LowerSpaceToDepth},
+      {.op = builtin::kDepthToSpace,
+       .max_version = 2,
+       .types = kAnyType,
+       .lower = LowerDepthToSpace},
+      {.op = builtin::kSpaceToBatchNd,
+       .max_version = 4,
+       .least_inputs = 3,
+       .types = kAnyType,
+       .lower = LowerSpaceToBatch},
+      {.op = builtin::kBatchToSpaceNd,
+       .max_version = 4,
+       .least_inputs = 3,
+       .types = kAnyType,
+       .lower = LowerBatchToSpace},
+      {.op = builtin::kMatrixDiag, .types = kAnyType, .lower = LowerMatrixDiag},
+      {.op = builtin::kMatrixSetDiag,
+       .least_inputs = 2,
+       .types = kAnyType,
+       .lower = LowerMatrixSetDiag},
   };
 }
 

@@ -14,20 +14,71 @@ namespace litegpu {
 
 namespace {
 
+struct Conv2dOptions {
+  PaddingKind padding = PaddingKind::kValid;
+  int32_t stride_w = 1;
+  int32_t stride_h = 1;
+  Activation activation = Activation::kNone;
+  int32_t dilation_w = 1;
+  int32_t dilation_h = 1;
+  LITEGPU_FIELDS(padding, stride_w, stride_h, activation, dilation_w, dilation_h)
+};
+
+struct DepthwiseOptions {
+  PaddingKind padding = PaddingKind::kValid;
+  int32_t stride_w = 1;
+  int32_t stride_h = 1;
+  int32_t depth_multiplier = 0;
+  Activation activation = Activation::kNone;
+  int32_t dilation_w = 1;
+  int32_t dilation_h = 1;
+  LITEGPU_FIELDS(padding, stride_w, stride_h, depth_multiplier, activation, dilation_w, dilation_h)
+};
+
+struct Conv3dOptions {
+  PaddingKind padding = PaddingKind::kValid;
+  int32_t stride_w = 1;
+  int32_t stride_h = 1;
+  int32_t stride_d = 1;
+  int32_t dilation_w = 1;
+  int32_t dilation_h = 1;
+  int32_t dilation_d = 1;
+  Activation activation = Activation::kNone;
+  LITEGPU_FIELDS(padding, stride_w, stride_h, stride_d, dilation_w, dilation_h, dilation_d,
+                 activation)
+};
+
+struct FullyConnectedOptions {
+  Activation activation = Activation::kNone;
+  int32_t weights_format = 0;
+  bool keep_num_dims = false;
+  LITEGPU_FIELDS(activation, weights_format, keep_num_dims)
+};
+
+struct BatchMatMulOptions {
+  bool adj_x = false;
+  bool adj_y = false;
+  LITEGPU_FIELDS(adj_x, adj_y)
+};
+
 // The operands and the ending of a sum of products. It is in int32 if the
 // activations are 8-bit, and otherwise in float, with any weights widened.
 class Accumulation {
  public:
   struct Inputs {
-    int data;
-    int weights;
-    int bias;
+    int data = 0;
+    int weights = 1;
+    int bias = 2;
     // The axis of the weights that may have a scale for each index.
-    int channel_axis;
+    std::optional<int64_t> channel_axis = std::nullopt;
   };
 
-  Accumulation(const NodeContext& node, const Inputs& inputs)
-      : node_(node), fixed_(node), inputs_(inputs), integer_(IsInteger()) {}
+  Accumulation(const NodeContext& node, const Inputs& inputs, Activation activation)
+      : node_(node),
+        fixed_(node),
+        inputs_(inputs),
+        activation_(activation),
+        integer_(IsInteger()) {}
 
   Tensor Data() const {
     return integer_ ? fixed_.Centered(inputs_.data) : node_.Real(inputs_.data);
@@ -44,7 +95,7 @@ class Accumulation {
       total = total + Reshape(integer_ ? node_.Raw(inputs_.bias) : node_.Real(inputs_.bias),
                               {sums.shape.back()});
     }
-    if (!integer_) return node_.Set(Activate(node_, total));
+    if (!integer_) return node_.Set(Activate(activation_, total));
 
     ASSIGN_OR_RETURN(
         const Quantization weights,
@@ -55,7 +106,7 @@ class Accumulation {
     multipliers.reserve(weights.scales.size());
     for (const float scale : weights.scales)
       multipliers.push_back(Multiplier::Of(data_scale * scale / output_scale));
-    return fixed_.Finish(Rescale(total, multipliers, rounding));
+    return fixed_.Finish(Rescale(total, multipliers, rounding), activation_);
   }
 
  private:
@@ -74,55 +125,50 @@ class Accumulation {
   const NodeContext& node_;
   FixedPointNode fixed_;
   Inputs inputs_;
+  Activation activation_;
   bool integer_;
 };
 
-// Old converters write a dilated convolution as a plain one on an image that was
-// spread over the batch. This undoes that; BATCH_TO_SPACE_ND then cancels the view.
-template <absl::Status (*kConvolve)(const NodeContext&, const WindowOptions&)>
-absl::Status LowerWithDilation(NodeContext& node) {
-  Lowering& lowering = node.lowering();
-  const int input = node.node().inputs[0];
-  const int output = node.node().outputs[0];
-  WindowOptions window = WindowOf(node);
-  const auto source = lowering.unblocked().find(input);
-  if (source == lowering.unblocked().end() || source->second.block.size() != 2 ||
-      window.padding != Padding::kValid || window.stride != ToSpatial({}) ||
-      window.dilation != ToSpatial({}))
-    return kConvolve(node, window);
-
-  const auto& [image, block] = source->second;
-  const Tensor spread = lowering.Get(input);
-  window.dilation = ToSpatial(block);
-  lowering.Set(input, image);
-  RETURN_IF_ERROR(kConvolve(node, window));
-  lowering.Set(input, spread);
-  return node.Set(SpaceToBatch(lowering.Get(output), block));
+template <typename Options>
+WindowOptions DilatedWindow(const Options& options) {
+  return {.stride = {1, options.stride_h, options.stride_w},
+          .dilation = {1, options.dilation_h, options.dilation_w},
+          .padding = PaddingOf(options.padding)};
 }
 
-absl::Status Conv2d(const NodeContext& node, const WindowOptions& window) {
-  const Accumulation sum(node, {0, 1, 2, 0});
-  return sum.Finish(Convolve(sum.Data(), Transpose(sum.Weights(), {1, 2, 3, 0}), window));
+WindowOptions VolumeWindow(const Conv3dOptions& options) {
+  WindowOptions window = DilatedWindow(options);
+  window.stride[0] = options.stride_d;
+  window.dilation[0] = options.dilation_d;
+  return window;
 }
 
-absl::Status DepthwiseConv2d(const NodeContext& node, const WindowOptions& window) {
-  const Accumulation sum(node, {0, 1, 2, 3});
+absl::Status LowerConv2d(NodeContext& node, const Conv2dOptions& options) {
+  const Accumulation sum(node, {.channel_axis = 0}, options.activation);
+  return sum.Finish(
+      Convolve(sum.Data(), Transpose(sum.Weights(), {1, 2, 3, 0}), DilatedWindow(options)));
+}
+
+absl::Status LowerDepthwise(NodeContext& node, const DepthwiseOptions& options) {
+  const Accumulation sum(node, {.channel_axis = 3}, options.activation);
   const Tensor weights = sum.Weights();
   RETURN_IF_ERROR(RequireRank(weights, 4));
   return sum.Finish(Convolve(
       sum.Data(), Reshape(weights, {weights.shape[1], weights.shape[2], 1, weights.shape[3]}),
-      window));
+      DilatedWindow(options)));
 }
 
-absl::Status LowerConv3d(NodeContext& node) {
-  const Accumulation sum(node, {0, 1, 2, 4});
+absl::Status LowerConv3d(NodeContext& node, const Conv3dOptions& options) {
+  const Accumulation sum(node, {.channel_axis = 4}, options.activation);
   RETURN_IF_ERROR(RequireRank(sum.Weights(), 5));
-  return sum.Finish(Convolve(sum.Data(), sum.Weights(), WindowOf(node)));
+  return sum.Finish(Convolve(sum.Data(), sum.Weights(), VolumeWindow(options)));
 }
 
 // `order` brings the weights to [filter..., in, out].
-absl::Status LowerTransposed(NodeContext& node, const Dims& order) {
-  const Accumulation sum(node, {2, 1, 3, static_cast<int>(order.back())});
+absl::Status LowerTransposed(NodeContext& node, const Dims& order, const WindowOptions& window,
+                             Activation activation) {
+  const Accumulation sum(node, {.data = 2, .weights = 1, .bias = 3, .channel_axis = order.back()},
+                         activation);
   const Tensor weights = Transpose(sum.Weights(), order);
   const Tensor image = sum.Data();
   ASSIGN_OR_RETURN(const Dims shape, node.Ints(0));
@@ -132,18 +178,26 @@ absl::Status LowerTransposed(NodeContext& node, const Dims& order) {
     return Invalid("the output shape ", ToString(shape), " does not fit the input ",
                    ToString(image.shape), " and the weights");
   }
-  return sum.Finish(ConvolveTransposed(image, weights, WindowOf(node),
-                                       ToSpatial(Subshape(shape, 1, Rank(shape) - 1))));
+  return sum.Finish(
+      ConvolveTransposed(image, weights, window, ToSpatial(Subshape(shape, 1, Rank(shape) - 1))));
 }
 
-absl::Status LowerFullyConnected(NodeContext& node) {
-  if (node.Int("weights_format") != 0)
+absl::Status LowerTransposedConv2d(NodeContext& node, const TransposedConvOptions& options) {
+  return LowerTransposed(node, {1, 2, 3, 0}, WindowOf(options), options.activation);
+}
+
+absl::Status LowerTransposedConv3d(NodeContext& node, const Conv3dOptions& options) {
+  return LowerTransposed(node, {0, 1, 2, 4, 3}, VolumeWindow(options), options.activation);
+}
+
+absl::Status LowerFullyConnected(NodeContext& node, const FullyConnectedOptions& options) {
+  if (options.weights_format != 0)
     return Unsupported("shuffled weights are not supported; the default format is");
-  const Accumulation sum(node, {0, 1, 2, 0});
+  const Accumulation sum(node, {.channel_axis = 0}, options.activation);
   const Tensor x = sum.Data();
   const Tensor weights = sum.Weights();
   ASSIGN_OR_RETURN(const Shape shape,
-                   FullyConnectedShape(x.shape, weights.shape, node.Flag("keep_num_dims")));
+                   FullyConnectedShape(x.shape, weights.shape, options.keep_num_dims));
   const Tensor product = MatrixProduct(Reshape(x, {x.count() / weights.shape[1], weights.shape[1]}),
                                        Transpose(weights, {1, 0}));
   // The reference kernel scales these sums in double, so it rounds once.
@@ -156,33 +210,48 @@ Tensor Adjoint(const Tensor& x) {
   return Transpose(x, order);
 }
 
-absl::Status LowerBatchMatMul(NodeContext& node) {
-  const Accumulation sum(node, {0, 1, 2, -1});
-  return sum.Finish(MatrixProduct(node.Flag("adj_x") ? Adjoint(sum.Data()) : sum.Data(),
-                                  node.Flag("adj_y") ? Adjoint(sum.Weights()) : sum.Weights()));
+absl::Status LowerBatchMatMul(NodeContext& node, const BatchMatMulOptions& options) {
+  const Accumulation sum(node, {}, Activation::kNone);
+  return sum.Finish(MatrixProduct(options.adj_x ? Adjoint(sum.Data()) : sum.Data(),
+                                  options.adj_y ? Adjoint(sum.Weights()) : sum.Weights()));
 }
 
 }  // namespace
 
 OpList LinearOps() {
-  constexpr const char* kConv3d =
-      "padding:padding stride_w stride_h stride_d dilation_w dilation_h dilation_d "
-      "activation:activation";
   return {
-      {"CONV_2D", 3, 8, 2, kReals, LowerWithDilation<Conv2d>,
-       "padding:padding stride_w stride_h activation:activation dilation_w dilation_h"},
-      {"DEPTHWISE_CONV_2D", 4, 7, 2, kReals, LowerWithDilation<DepthwiseConv2d>,
-       "padding:padding stride_w stride_h depth_multiplier activation:activation dilation_w "
-       "dilation_h"},
-      {"CONV_3D", 132, 1, 2, kFloats, LowerConv3d, kConv3d},
-      {"TRANSPOSE_CONV", 67, 5, 3, kReals,
-       [](NodeContext& node) { return LowerTransposed(node, {1, 2, 3, 0}); },
-       "padding:padding stride_w stride_h activation:activation", 2},
-      {"CONV_3D_TRANSPOSE", 141, 1, 3, kFloats,
-       [](NodeContext& node) { return LowerTransposed(node, {0, 1, 2, 4, 3}); }, kConv3d, 2},
-      {"FULLY_CONNECTED", 9, 14, 2, kReals, LowerFullyConnected,
-       "activation:activation weights_format keep_num_dims:bool"},
-      {"BATCH_MATMUL", 126, 4, 2, kReals, LowerBatchMatMul, "adj_x:bool adj_y:bool"},
+      {.op = builtin::kConv2d,
+       .max_version = 8,
+       .least_inputs = 2,
+       .types = kReals,
+       .lower = LowerConv2d},
+      {.op = builtin::kDepthwiseConv2d,
+       .max_version = 7,
+       .least_inputs = 2,
+       .types = kReals,
+       .lower = LowerDepthwise},
+      {.op = builtin::kConv3d, .least_inputs = 2, .types = kFloats, .lower = LowerConv3d},
+      {.op = builtin::kTransposeConv,
+       .max_version = 5,
+       .least_inputs = 3,
+       .types = kReals,
+       .typed_input = 2,
+       .lower = LowerTransposedConv2d},
+      {.op = builtin::kConv3dTranspose,
+       .least_inputs = 3,
+       .types = kFloats,
+       .typed_input = 2,
+       .lower = LowerTransposedConv3d},
+      {.op = builtin::kFullyConnected,
+       .max_version = 14,
+       .least_inputs = 2,
+       .types = kReals,
+       .lower = LowerFullyConnected},
+      {.op = builtin::kBatchMatmul,
+       .max_version = 4,
+       .least_inputs = 2,
+       .types = kReals,
+       .lower = LowerBatchMatMul},
   };
 }
 

@@ -10,41 +10,42 @@ namespace litegpu {
 
 namespace {
 
-absl::Status LowerTransposedConvolution(NodeContext& node) {
+absl::Status LowerTransposedConvolution(NodeContext& node, const TransposedConvOptions& options) {
   const Tensor weights = Transpose(node.Real(1), {1, 2, 3, 0});
   RETURN_IF_ERROR(node.builder().status());
   ASSIGN_OR_RETURN(const ImageShape image, ImageShape::From(node.ShapeOf(0)));
-  WindowOptions window = WindowOf(node);
+  WindowOptions window = WindowOf(options);
   window.filter = ToSpatial(Subshape(weights.shape, 0, 2));
   ASSIGN_OR_RETURN(const Spatial size, TransposedOutputSize(image.size, window));
-  return node.Set(Activate(node, ConvolveTransposed(node.Real(0), weights, window, size) +
-                                     Reshape(node.Real(2), {weights.shape.back()})));
+  return node.Set(
+      Activate(options.activation, ConvolveTransposed(node.Real(0), weights, window, size) +
+                                       Reshape(node.Real(2), {weights.shape.back()})));
 }
 
 // Models declare the positions as float32 or as int32.
-absl::Status LowerPoolWithPositions(NodeContext& node) {
-  RETURN_IF_ERROR(
-      node.Set(Activate(node, PoolWindows(node.Real(0), Combine::kMax, WindowOf(node)))));
+absl::Status LowerPoolWithPositions(NodeContext& node, const PoolOptions& options) {
+  RETURN_IF_ERROR(node.Set(
+      Activate(options.activation, PoolWindows(node.Real(0), Combine::kMax, WindowOf(options)))));
   return node.Set(
-      Cast(PoolWindows(node.Real(0), Combine::kArgMax, WindowOf(node)), node.OutputType(1)), 1);
+      Cast(PoolWindows(node.Real(0), Combine::kArgMax, WindowOf(options)), node.OutputType(1)), 1);
 }
 
-absl::Status LowerUnpool(NodeContext& node) {
+absl::Status LowerUnpool(NodeContext& node, const PoolOptions& options) {
   if (node.ShapeOf(0) != node.ShapeOf(1))
     return Invalid("the values and the positions differ in shape");
-  return node.Set(Unpool(node.Real(0), Cast(node.Raw(1), DataType::kInt32), WindowOf(node)));
+  return node.Set(Unpool(node.Real(0), Cast(node.Raw(1), DataType::kInt32), WindowOf(options)));
 }
 
 }  // namespace
 
 OpList MediaPipeOps() {
-  constexpr const char* kPool =
-      "padding:padding stride_w stride_h filter_w filter_h activation:activation";
   return {
-      {"Convolution2DTransposeBias", OpSpec::kCustom, 1, 3, kFloats, LowerTransposedConvolution,
-       "padding:padding stride_w stride_h activation:activation"},
-      {"MaxPoolingWithArgmax2D", OpSpec::kCustom, 1, 1, kFloats, LowerPoolWithPositions, kPool},
-      {"MaxUnpooling2D", OpSpec::kCustom, 1, 2, kFloats, LowerUnpool, kPool},
+      {.op = Custom("Convolution2DTransposeBias"),
+       .least_inputs = 3,
+       .types = kFloats,
+       .lower = LowerTransposedConvolution},
+      {.op = Custom("MaxPoolingWithArgmax2D"), .types = kFloats, .lower = LowerPoolWithPositions},
+      {.op = Custom("MaxUnpooling2D"), .least_inputs = 2, .types = kFloats, .lower = LowerUnpool},
   };
 }
 

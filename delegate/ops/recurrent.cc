@@ -17,6 +17,53 @@ namespace litegpu {
 
 namespace {
 
+struct SequenceRnnOptions {
+  bool time_major = false;
+  Activation activation = Activation::kNone;
+  LITEGPU_FIELDS(time_major, activation)
+};
+
+struct BidirectionalRnnOptions {
+  bool time_major = false;
+  Activation activation = Activation::kNone;
+  bool merge_outputs = false;
+  LITEGPU_FIELDS(time_major, activation, merge_outputs)
+};
+
+struct LstmOptions {
+  Activation activation = Activation::kNone;
+  float cell_clip = 0;
+  float proj_clip = 0;
+  int32_t kernel_type = 0;
+  LITEGPU_FIELDS(activation, cell_clip, proj_clip, kernel_type)
+};
+
+struct SequenceLstmOptions {
+  Activation activation = Activation::kNone;
+  float cell_clip = 0;
+  float proj_clip = 0;
+  bool time_major = false;
+  bool asymmetric_quantize_inputs = false;
+  bool diagonal_recurrent_tensors = false;
+  LITEGPU_FIELDS(activation, cell_clip, proj_clip, time_major, asymmetric_quantize_inputs,
+                 diagonal_recurrent_tensors)
+};
+
+struct BidirectionalLstmOptions {
+  Activation activation = Activation::kNone;
+  float cell_clip = 0;
+  float proj_clip = 0;
+  bool merge_outputs = false;
+  bool time_major = false;
+  LITEGPU_FIELDS(activation, cell_clip, proj_clip, merge_outputs, time_major)
+};
+
+struct SvdfOptions {
+  int32_t rank = 0;
+  Activation activation = Activation::kNone;
+  LITEGPU_FIELDS(rank, activation)
+};
+
 constexpr int kNoInput = 1 << 20;
 
 Tensor Dense(const Tensor& x, const Tensor& weights) {
@@ -26,8 +73,8 @@ Tensor Dense(const Tensor& x, const Tensor& weights) {
 // An input as [steps, batch, features], and how to give a result its layout.
 class Sequence {
  public:
-  Sequence(const NodeContext& node, int input)
-      : steps_(node.Real(input)), rank_(steps_.rank()), time_major_(node.Flag("time_major")) {
+  Sequence(const NodeContext& node, int input, bool time_major)
+      : steps_(node.Real(input)), rank_(steps_.rank()), time_major_(time_major) {
     if (rank_ == 2) {
       steps_ = InsertAxis(steps_, 0);
     } else if (node.builder().Check(RequireRank(steps_, 3)) && !time_major_) {
@@ -63,6 +110,14 @@ absl::StatusOr<Tensor> Unroll(const Tensor& inputs, bool backward,
   return Stack(outputs, 0);
 }
 
+struct Recurrence {
+  Activation activation = Activation::kNone;
+  bool time_major = false;
+  // Zero for none.
+  float cell_clip = 0;
+  float projection_clip = 0;
+};
+
 // One direction of a recurrent op: where its inputs are.
 struct Direction {
   int input = 0;
@@ -79,16 +134,18 @@ Tensor State(const NodeContext& node, int input, int64_t batch) {
   return Reshape(state, {batch, batch > 0 ? state.count() / batch : 0});
 }
 
-absl::StatusOr<Tensor> RunRnn(const NodeContext& node, const Direction& at) {
-  const Sequence sequence(node, at.input);
+absl::StatusOr<Tensor> RunRnn(const NodeContext& node, const Recurrence& how, const Direction& at) {
+  const Sequence sequence(node, at.input, how.time_major);
   Tensor inputs = Dense(sequence.steps(), node.Real(at.weights)) + node.Real(at.weights + 2);
   if (node.Has(at.auxiliary_weights))
-    inputs = inputs + Dense(Sequence(node, at.auxiliary).steps(), node.Real(at.auxiliary_weights));
+    inputs = inputs + Dense(Sequence(node, at.auxiliary, how.time_major).steps(),
+                            node.Real(at.auxiliary_weights));
   RETURN_IF_ERROR(node.builder().status());
   const Tensor recurrent = node.Real(at.weights + 1);
   Tensor hidden = State(node, at.state, inputs.shape[1]);
   ASSIGN_OR_RETURN(const Tensor outputs, Unroll(inputs, at.backward, [&](const Tensor& input) {
-                     return hidden = ActivateRecurrent(node, Dense(hidden, recurrent) + input);
+                     return hidden =
+                                ActivateRecurrent(how.activation, Dense(hidden, recurrent) + input);
                    }));
   RETURN_IF_ERROR(node.SetState(at.state, hidden));
   return sequence.InLayout(outputs);
@@ -98,20 +155,19 @@ absl::StatusOr<Tensor> RunRnn(const NodeContext& node, const Direction& at) {
 // is one less the forget gate.
 class Lstm {
  public:
-  Lstm(const NodeContext& node, const Direction& at)
+  Lstm(const NodeContext& node, const Recurrence& how, const Direction& at)
       : node_(node),
+        how_(how),
         at_(at),
         first_gate_(node.Has(at.weights) ? kInput : kForget),
         normalized_(node.Has(at.norms + kForget)) {}
 
   absl::StatusOr<Tensor> Run() {
-    if (node_.Flag("diagonal_recurrent_tensors"))
-      return Unsupported("diagonal recurrent weights are not supported");
-    const Sequence sequence(node_, at_.input);
+    const Sequence sequence(node_, at_.input, how_.time_major);
     Tensor inputs = Dense(sequence.steps(), AllGates(at_.weights));
     if (node_.Has(at_.auxiliary_weights + kForget))
-      inputs =
-          inputs + Dense(Sequence(node_, at_.auxiliary).steps(), AllGates(at_.auxiliary_weights));
+      inputs = inputs + Dense(Sequence(node_, at_.auxiliary, how_.time_major).steps(),
+                              AllGates(at_.auxiliary_weights));
     if (!normalized_) inputs = inputs + AllGates(at_.weights + kBiases);
     RETURN_IF_ERROR(node_.builder().status());
     const Tensor recurrent = AllGates(at_.weights + kRecurrent);
@@ -147,11 +203,10 @@ class Lstm {
                 node_.Real(at_.norms + gate) +
             node_.Real(at_.weights + kBiases + gate);
     }
-    return gate == kCell ? ActivateRecurrent(node_, sum) : Apply(Opcode::kLogistic, sum);
+    return gate == kCell ? ActivateRecurrent(how_.activation, sum) : Apply(Opcode::kLogistic, sum);
   }
 
-  Tensor Clip(const Tensor& x, absl::string_view attribute) const {
-    const double limit = node_.Float(attribute);
+  static Tensor Clip(const Tensor& x, float limit) {
     return limit > 0 ? Clamp(x, -limit, limit) : x;
   }
 
@@ -159,18 +214,19 @@ class Lstm {
     const Tensor forget = Gate(sums, kForget);
     cell_ = Clip(forget * cell_ +
                      (first_gate_ == kInput ? Gate(sums, kInput) : 1 - forget) * Gate(sums, kCell),
-                 "cell_clip");
-    hidden_ = Gate(sums, kOutput) * ActivateRecurrent(node_, cell_);
+                 how_.cell_clip);
+    hidden_ = Gate(sums, kOutput) * ActivateRecurrent(how_.activation, cell_);
     if (node_.Has(at_.weights + kProjection)) {
       hidden_ = Dense(hidden_, node_.Real(at_.weights + kProjection));
       if (node_.Has(at_.weights + kProjection + 1))
         hidden_ = hidden_ + node_.Real(at_.weights + kProjection + 1);
-      hidden_ = Clip(hidden_, "proj_clip");
+      hidden_ = Clip(hidden_, how_.projection_clip);
     }
     return hidden_;
   }
 
   const NodeContext& node_;
+  Recurrence how_;
   Direction at_;
   int first_gate_;
   bool normalized_;
@@ -178,43 +234,86 @@ class Lstm {
   Tensor cell_;
 };
 
-absl::StatusOr<Tensor> RunLstm(const NodeContext& node, const Direction& at) {
-  return Lstm(node, at).Run();
+absl::StatusOr<Tensor> RunLstm(const NodeContext& node, const Recurrence& how,
+                               const Direction& at) {
+  return Lstm(node, how, at).Run();
 }
 
-absl::Status LowerRnn(NodeContext& node) {
-  ASSIGN_OR_RETURN(const Tensor output, RunRnn(node, {.state = 4}));
-  return node.Set(output);
+absl::Status SetOutput(const NodeContext& node, const absl::StatusOr<Tensor>& output) {
+  return output.ok() ? node.Set(*output) : output.status();
 }
 
-absl::Status LowerLstm(NodeContext& node) {
-  if (node.Int("kernel_type") != 0)
+absl::Status LowerSequenceRnn(NodeContext& node, const SequenceRnnOptions& options) {
+  return SetOutput(
+      node, RunRnn(node, {.activation = options.activation, .time_major = options.time_major},
+                   {.state = 4}));
+}
+
+absl::Status LowerRnn(NodeContext& node, const ActivationOptions& options) {
+  return LowerSequenceRnn(node, {.activation = options.activation});
+}
+
+absl::Status LowerSequenceLstm(NodeContext& node, const SequenceLstmOptions& options) {
+  if (options.diagonal_recurrent_tensors)
+    return Unsupported("diagonal recurrent weights are not supported");
+  return SetOutput(
+      node,
+      RunLstm(node, {options.activation, options.time_major, options.cell_clip, options.proj_clip},
+              {.state = 18, .norms = 20}));
+}
+
+absl::Status LowerLstm(NodeContext& node, const LstmOptions& options) {
+  if (options.kernel_type != 0)
     return Unsupported("the basic kernel is not supported; the full one is");
-  ASSIGN_OR_RETURN(const Tensor output, RunLstm(node, {.state = 18, .norms = 20}));
-  return node.Set(output);
+  return LowerSequenceLstm(node, {.activation = options.activation,
+                                  .cell_clip = options.cell_clip,
+                                  .proj_clip = options.proj_clip});
 }
 
-absl::Status LowerBidirectional(const NodeContext& node,
-                                absl::StatusOr<Tensor> (*run)(const NodeContext&, const Direction&),
-                                const Direction& forward, Direction backward) {
-  // An auxiliary input without weights is the backward direction's own input.
-  if (node.Has(backward.auxiliary) &&
-      !node.Has(backward.auxiliary_weights + (run == RunLstm ? 1 : 0)))
-    backward.input = backward.auxiliary;
-  backward.backward = true;
-  ASSIGN_OR_RETURN(const Tensor first, run(node, forward));
-  ASSIGN_OR_RETURN(const Tensor second, run(node, backward));
-  if (node.Flag("merge_outputs")) return node.Set(Concat({first, second}, -1));
-  RETURN_IF_ERROR(node.Set(first));
-  return node.Set(second, 1);
+// An auxiliary input without weights is the backward direction's own input.
+Direction Backward(const NodeContext& node, Direction at, int an_auxiliary_weight) {
+  if (node.Has(at.auxiliary) && !node.Has(an_auxiliary_weight)) at.input = at.auxiliary;
+  at.backward = true;
+  return at;
 }
 
-absl::Status LowerSvdf(NodeContext& node) {
+absl::Status SetBoth(const NodeContext& node, const Tensor& forward, const Tensor& backward,
+                     bool merge) {
+  if (merge) return node.Set(Concat({forward, backward}, -1));
+  RETURN_IF_ERROR(node.Set(forward));
+  return node.Set(backward, 1);
+}
+
+absl::Status LowerBidirectionalRnn(NodeContext& node, const BidirectionalRnnOptions& options) {
+  constexpr Direction kFirst = {.weights = 1, .state = 4, .auxiliary = 9, .auxiliary_weights = 10};
+  constexpr Direction kSecond = {.weights = 5, .state = 8, .auxiliary = 9, .auxiliary_weights = 11};
+  const Recurrence how = {.activation = options.activation, .time_major = options.time_major};
+  ASSIGN_OR_RETURN(const Tensor forward, RunRnn(node, how, kFirst));
+  ASSIGN_OR_RETURN(const Tensor backward,
+                   RunRnn(node, how, Backward(node, kSecond, kSecond.auxiliary_weights)));
+  return SetBoth(node, forward, backward, options.merge_outputs);
+}
+
+absl::Status LowerBidirectionalLstm(NodeContext& node, const BidirectionalLstmOptions& options) {
+  constexpr Direction kFirst = {
+      .weights = 1, .state = 35, .auxiliary = 39, .auxiliary_weights = 40};
+  constexpr Direction kSecond = {
+      .weights = 18, .state = 37, .auxiliary = 39, .auxiliary_weights = 44};
+  const Recurrence how = {options.activation, options.time_major, options.cell_clip,
+                          options.proj_clip};
+  ASSIGN_OR_RETURN(const Tensor forward, RunLstm(node, how, kFirst));
+  // The input gate may be absent, so the forget gate's weights tell.
+  ASSIGN_OR_RETURN(const Tensor backward,
+                   RunLstm(node, how, Backward(node, kSecond, kSecond.auxiliary_weights + 1)));
+  return SetBoth(node, forward, backward, options.merge_outputs);
+}
+
+absl::Status LowerSvdf(NodeContext& node, const SvdfOptions& options) {
   const Tensor features = Dense(node.Real(0), node.Real(1));
   const Tensor time_weights = node.Real(2);
   RETURN_IF_ERROR(RequireRank(features, 2));
   RETURN_IF_ERROR(RequireRank(time_weights, 2));
-  const int64_t rank = node.Int("rank");
+  const int64_t rank = options.rank;
   const int64_t memory = time_weights.shape[1];
   if (rank <= 0 || memory == 0) return Invalid("the rank and the memory size must be positive");
   const Tensor history =
@@ -226,32 +325,48 @@ absl::Status LowerSvdf(NodeContext& node) {
   const Tensor sums = Reshape(
       ReduceAxes(Reshape(history * time_weights, Join(shape, {rank * memory})), Combine::kSum, {2}),
       shape);
-  return node.Set(ActivateRecurrent(node, node.Has(3) ? sums + node.Real(3) : sums));
+  return node.Set(ActivateRecurrent(options.activation, node.Has(3) ? sums + node.Real(3) : sums));
 }
 
 }  // namespace
 
 OpList RecurrentOps() {
   return {
-      {"RNN", 24, 3, 5, kFloats, LowerRnn, "activation:activation"},
-      {"UNIDIRECTIONAL_SEQUENCE_RNN", 35, 3, 5, kFloats, LowerRnn,
-       "time_major:bool activation:activation"},
-      {"BIDIRECTIONAL_SEQUENCE_RNN", 46, 3, 9, kFloats,
-       [](NodeContext& node) {
-         return LowerBidirectional(node, RunRnn, {0, 1, 4, 9, 10}, {0, 5, 8, 9, 11});
-       },
-       "time_major:bool activation:activation merge_outputs:bool"},
-      {"LSTM", 16, 4, 5, kReals, LowerLstm,
-       "activation:activation cell_clip:f32 proj_clip:f32 kernel_type"},
-      {"UNIDIRECTIONAL_SEQUENCE_LSTM", 44, 4, 20, kReals, LowerLstm,
-       "activation:activation cell_clip:f32 proj_clip:f32 time_major:bool "
-       "asymmetric_quantize_inputs:bool diagonal_recurrent_tensors:bool"},
-      {"BIDIRECTIONAL_SEQUENCE_LSTM", 52, 3, 39, kFloats,
-       [](NodeContext& node) {
-         return LowerBidirectional(node, RunLstm, {0, 1, 35, 39, 40}, {0, 18, 37, 39, 44});
-       },
-       "activation:activation cell_clip:f32 proj_clip:f32 merge_outputs:bool time_major:bool"},
-      {"SVDF", 27, 4, 5, kReals, LowerSvdf, "rank activation:activation"},
+      {.op = builtin::kRnn,
+       .max_version = 3,
+       .least_inputs = 5,
+       .types = kFloats,
+       .lower = LowerRnn},
+      {.op = builtin::kUnidirectionalSequenceRnn,
+       .max_version = 3,
+       .least_inputs = 5,
+       .types = kFloats,
+       .lower = LowerSequenceRnn},
+      {.op = builtin::kBidirectionalSequenceRnn,
+       .max_version = 3,
+       .least_inputs = 9,
+       .types = kFloats,
+       .lower = LowerBidirectionalRnn},
+      {.op = builtin::kLstm,
+       .max_version = 4,
+       .least_inputs = 5,
+       .types = kReals,
+       .lower = LowerLstm},
+      {.op = builtin::kUnidirectionalSequenceLstm,
+       .max_version = 4,
+       .least_inputs = 20,
+       .types = kReals,
+       .lower = LowerSequenceLstm},
+      {.op = builtin::kBidirectionalSequenceLstm,
+       .max_version = 3,
+       .least_inputs = 39,
+       .types = kFloats,
+       .lower = LowerBidirectionalLstm},
+      {.op = builtin::kSvdf,
+       .max_version = 4,
+       .least_inputs = 5,
+       .types = kReals,
+       .lower = LowerSvdf},
   };
 }
 

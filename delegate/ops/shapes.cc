@@ -9,9 +9,24 @@ namespace litegpu {
 
 namespace {
 
-absl::Status LowerReshape(NodeContext& node) {
+struct ReshapeOptions {
+  CountedList<int32_t> new_shape;
+  LITEGPU_FIELDS(new_shape)
+};
+
+struct SqueezeOptions {
+  CountedList<int32_t> squeeze_dims;
+  LITEGPU_FIELDS(squeeze_dims)
+};
+
+struct ShapeOfOptions {
+  int32_t out_type = 0;
+  LITEGPU_FIELDS(out_type)
+};
+
+absl::Status LowerReshape(NodeContext& node, const ReshapeOptions& options) {
   const Tensor x = node.Raw(0);
-  Dims requested = node.List("new_shape");
+  Dims requested = options.new_shape.values;
   if (requested == Dims{0}) requested.clear();  // How old converters wrote a scalar.
   if (node.Has(1) && node.ShapeOf(1).size() == 1 && node.Info(1).type == DataType::kInt32) {
     ASSIGN_OR_RETURN(requested, node.Ints(1));
@@ -20,9 +35,9 @@ absl::Status LowerReshape(NodeContext& node) {
   return node.Set(Reshape(x, shape));
 }
 
-absl::Status LowerSqueeze(NodeContext& node) {
+absl::Status LowerSqueeze(NodeContext& node, const SqueezeOptions& options) {
   const Tensor x = node.Raw(0);
-  Dims axes = node.List("squeeze_dims");
+  Dims axes = options.squeeze_dims.values;
   if (axes.empty())
     std::ranges::copy_if(Iota(x.rank()), std::back_inserter(axes),
                          [&](int64_t axis) { return x.shape[axis] == 1; });
@@ -37,6 +52,10 @@ absl::Status LowerExpandDims(NodeContext& node) {
   ASSIGN_OR_RETURN(const int64_t given, node.OneInt(1));
   ASSIGN_OR_RETURN(const int axis, ResolveAxis(given, x.rank() + 1));
   return node.Set(InsertAxis(x, axis));
+}
+
+absl::Status LowerShape(NodeContext& node, const ShapeOfOptions& /*options*/) {
+  return node.Set(node.builder().Integers(node.ShapeOf(0)));
 }
 
 absl::Status LowerBroadcastArgs(NodeContext& node) {
@@ -85,23 +104,43 @@ absl::Status LowerRange(NodeContext& node) {
 
 OpList ShapeOps() {
   return {
-      {"RESHAPE", 22, 1, 1, kAnyType, LowerReshape, "new_shape:i32x8"},
-      {"SQUEEZE", 43, 2, 1, kAnyType, LowerSqueeze, "squeeze_dims:i32x8"},
-      {"EXPAND_DIMS", 70, 1, 2, kAnyType, LowerExpandDims},
-      {"SHAPE", 77, 1, 1, kAnyType,
-       [](NodeContext& node) { return node.Set(node.builder().Integers(node.ShapeOf(0))); }},
-      {"RANK", 110, 1, 1, kAnyType,
-       [](NodeContext& node) {
-         return node.Set(node.builder().Scalar(DataType::kInt32, NumberOf(Rank(node.ShapeOf(0)))));
-       }},
-      {"BROADCAST_ARGS", 145, 1, 2, kWideIntegers, LowerBroadcastArgs},
-      {"BROADCAST_TO", 130, 4, 2, kAnyType, LowerBroadcastTo},
-      {"FILL", 94, 5, 2, kAnyType, LowerFill, "", 1},
-      {"ZEROS_LIKE", 93, 1, 1, kFloats | kIntegers | kBools,
-       [](NodeContext& node) {
-         return node.Set(Full(node.builder(), node.OutputType(), node.ShapeOf(0), {}));
-       }},
-      {"RANGE", 96, 2, 3, kFloats | kWideIntegers, LowerRange},
+      {.op = builtin::kReshape, .types = kAnyType, .lower = LowerReshape},
+      {.op = builtin::kSqueeze, .max_version = 2, .types = kAnyType, .lower = LowerSqueeze},
+      {.op = builtin::kExpandDims, .least_inputs = 2, .types = kAnyType, .lower = LowerExpandDims},
+      {.op = builtin::kShape, .types = kAnyType, .lower = LowerShape},
+      {.op = builtin::kRank,
+       .types = kAnyType,
+       .lower =
+           [](NodeContext& node) {
+             return node.Set(
+                 node.builder().Scalar(DataType::kInt32, NumberOf(Rank(node.ShapeOf(0)))));
+           }},
+      {.op = builtin::kBroadcastArgs,
+       .least_inputs = 2,
+       .types = kWideIntegers,
+       .lower = LowerBroadcastArgs},
+      {.op = builtin::kBroadcastTo,
+       .max_version = 4,
+       .least_inputs = 2,
+       .types = kAnyType,
+       .lower = LowerBroadcastTo},
+      {.op = builtin::kFill,
+       .max_version = 5,
+       .least_inputs = 2,
+       .types = kAnyType,
+       .typed_input = 1,
+       .lower = LowerFill},
+      {.op = builtin::kZerosLike,
+       .types = kFloats | kIntegers | kBools,
+       .lower =
+           [](NodeContext& node) {
+             return node.Set(Full(node.builder(), node.OutputType(), node.ShapeOf(0), {}));
+           }},
+      {.op = builtin::kRange,
+       .max_version = 2,
+       .least_inputs = 3,
+       .types = kFloats | kWideIntegers,
+       .lower = LowerRange},
   };
 }
 

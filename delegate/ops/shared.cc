@@ -4,13 +4,14 @@
 
 namespace litegpu {
 
-WindowOptions WindowOf(const NodeContext& node) {
-  const auto axes = [&](absl::string_view prefix) {
-    return Spatial{node.Int(absl::StrCat(prefix, "d"), 1), node.Int(absl::StrCat(prefix, "h"), 1),
-                   node.Int(absl::StrCat(prefix, "w"), 1)};
-  };
-  return {axes("filter_"), axes("stride_"), axes("dilation_"),
-          node.Text("padding") == "SAME" ? Padding::kSame : Padding::kValid};
+WindowOptions WindowOf(const PoolOptions& options) {
+  return {.filter = {1, options.filter_h, options.filter_w},
+          .stride = {1, options.stride_h, options.stride_w},
+          .padding = PaddingOf(options.padding)};
+}
+
+WindowOptions WindowOf(const TransposedConvOptions& options) {
+  return {.stride = {1, options.stride_h, options.stride_w}, .padding = PaddingOf(options.padding)};
 }
 
 absl::Status RequireRank(const Tensor& tensor, int rank) {

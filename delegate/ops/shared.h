@@ -3,13 +3,66 @@
 
 // Steps that ops of several families have in common.
 
+#include "common/builder/ops/resize.h"
 #include "common/shape/window.h"
 #include "delegate/lowering/node_context.h"
+#include "delegate/model/option_fields.h"
 
 namespace litegpu {
 
-// From the attributes padding, stride_*, dilation_* and filter_*.
-WindowOptions WindowOf(const NodeContext& node);
+struct ActivationOptions {
+  Activation activation = Activation::kNone;
+  LITEGPU_FIELDS(activation)
+};
+
+struct PoolOptions {
+  PaddingKind padding = PaddingKind::kValid;
+  int32_t stride_w = 1;
+  int32_t stride_h = 1;
+  int32_t filter_w = 1;
+  int32_t filter_h = 1;
+  Activation activation = Activation::kNone;
+  LITEGPU_FIELDS(padding, stride_w, stride_h, filter_w, filter_h, activation)
+};
+
+struct TransposedConvOptions {
+  PaddingKind padding = PaddingKind::kValid;
+  int32_t stride_w = 1;
+  int32_t stride_h = 1;
+  Activation activation = Activation::kNone;
+  LITEGPU_FIELDS(padding, stride_w, stride_h, activation)
+};
+
+struct Resize2dOptions {
+  bool align_corners = false;
+  bool half_pixel_centers = false;
+  LITEGPU_FIELDS(align_corners, half_pixel_centers)
+};
+
+struct AxisOptions {
+  int32_t axis = 0;
+  LITEGPU_FIELDS(axis)
+};
+
+struct StridedSliceOptions {
+  int32_t begin_mask = 0;
+  int32_t end_mask = 0;
+  int32_t ellipsis_mask = 0;
+  int32_t new_axis_mask = 0;
+  int32_t shrink_axis_mask = 0;
+  bool offset = false;
+  LITEGPU_FIELDS(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask, offset)
+};
+
+inline Padding PaddingOf(PaddingKind kind) {
+  return kind == PaddingKind::kSame ? Padding::kSame : Padding::kValid;
+}
+WindowOptions WindowOf(const PoolOptions& options);
+WindowOptions WindowOf(const TransposedConvOptions& options);
+
+inline ResizeOptions ResizeOf(const Resize2dOptions& options, Interpolation interpolation) {
+  return {interpolation, options.align_corners, options.half_pixel_centers};
+}
 
 absl::Status RequireRank(const Tensor& tensor, int rank);
 
@@ -23,12 +76,9 @@ Tensor FromComplexParts(const Tensor& parts);
 // Cuts or pads with zeros to `length`.
 Tensor FitAxis(const Tensor& x, int axis, int64_t length);
 
-// Each position within a block becomes an image of the batch.
-Tensor SpaceToBatch(const Tensor& image, const Dims& block);
-
 // Also the Select TF ops of the same meaning.
 absl::Status LowerTranspose(NodeContext& node);
-absl::Status LowerStridedSlice(NodeContext& node);
+absl::Status LowerStridedSlice(NodeContext& node, const StridedSliceOptions& options);
 absl::Status LowerFloorDiv(NodeContext& node);
 
 }  // namespace litegpu

@@ -79,13 +79,17 @@ absl::Status LowerComplex(NodeContext& node) {
 
 OpList SignalOps() {
   return {
-      {"RFFT2D", 131, 1, 2, kFloats, LowerRfft2d},
-      {"REAL", 134, 1, 1, kComplex, [](NodeContext& node) { return node.Set(Part(node, 0)); }},
-      {"IMAG", 133, 1, 1, kComplex, [](NodeContext& node) { return node.Set(Part(node, 1)); }},
-      {"COMPLEX_ABS", 135, 1, 1, kComplex, LowerComplexAbs},
-      {"FlexComplex", OpSpec::kCustom, 1, 2, kFloats, LowerComplex},
-      {"FlexRFFT", OpSpec::kCustom, 1, 2, kFloats, LowerRfft},
-      {"FlexIRFFT", OpSpec::kCustom, 1, 2, kComplex, LowerIrfft},
+      {.op = builtin::kRfft2d, .least_inputs = 2, .types = kFloats, .lower = LowerRfft2d},
+      {.op = builtin::kReal,
+       .types = kComplex,
+       .lower = [](NodeContext& node) { return node.Set(Part(node, 0)); }},
+      {.op = builtin::kImag,
+       .types = kComplex,
+       .lower = [](NodeContext& node) { return node.Set(Part(node, 1)); }},
+      {.op = builtin::kComplexAbs, .types = kComplex, .lower = LowerComplexAbs},
+      {.op = Custom("FlexComplex"), .least_inputs = 2, .types = kFloats, .lower = LowerComplex},
+      {.op = Custom("FlexRFFT"), .least_inputs = 2, .types = kFloats, .lower = LowerRfft},
+      {.op = Custom("FlexIRFFT"), .least_inputs = 2, .types = kComplex, .lower = LowerIrfft},
   };
 }
 

@@ -13,6 +13,17 @@ namespace litegpu {
 
 namespace {
 
+struct SplitOptions {
+  int32_t num_splits = 0;
+  LITEGPU_FIELDS(num_splits)
+};
+
+struct UnpackOptions {
+  int32_t num = 0;
+  int32_t axis = 0;
+  LITEGPU_FIELDS(num, axis)
+};
+
 // The device reads `begin`, so a moving window needs no new plan.
 absl::Status LowerMovingSlice(NodeContext& node, const Dims& size) {
   Tensor x = node.Raw(0);
@@ -75,14 +86,14 @@ absl::Status SetParts(const NodeContext& node, const Tensor& x, int axis, const 
   return absl::OkStatus();
 }
 
-absl::Status LowerSplit(NodeContext& node) {
+absl::Status LowerSplit(NodeContext& node, const SplitOptions& /*options*/) {
   const Tensor x = node.Raw(1);
   ASSIGN_OR_RETURN(const int64_t given, node.OneInt(0));
   ASSIGN_OR_RETURN(const int axis, ResolveAxis(given, x.rank()));
   return SetParts(node, x, axis, Dims(node.output_count(), x.shape[axis] / node.output_count()));
 }
 
-absl::Status LowerSplitV(NodeContext& node) {
+absl::Status LowerSplitV(NodeContext& node, const SplitOptions& /*options*/) {
   const Tensor x = node.Raw(0);
   ASSIGN_OR_RETURN(Dims sizes, node.Ints(1));
   ASSIGN_OR_RETURN(const int64_t given, node.OneInt(2));
@@ -92,9 +103,9 @@ absl::Status LowerSplitV(NodeContext& node) {
   return SetParts(node, x, axis, sizes);
 }
 
-absl::Status LowerUnpack(NodeContext& node) {
+absl::Status LowerUnpack(NodeContext& node, const UnpackOptions& options) {
   const Tensor x = node.Raw(0);
-  ASSIGN_OR_RETURN(const int axis, ResolveAxis(node.Int("axis"), x.rank()));
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(options.axis, x.rank()));
   if (x.shape[axis] != node.output_count())
     return Invalid("axis ", axis, " of ", ToString(x.shape), " does not have ", node.output_count(),
                    " elements");
@@ -132,7 +143,7 @@ absl::Status LowerDynamicUpdateSlice(NodeContext& node) {
 
 }  // namespace
 
-absl::Status LowerStridedSlice(NodeContext& node) {
+absl::Status LowerStridedSlice(NodeContext& node, const StridedSliceOptions& options) {
   constexpr size_t kMaskBits = 32;
   const Tensor x = node.Raw(0);
   ASSIGN_OR_RETURN(const Dims begin, node.Ints(1));
@@ -140,12 +151,10 @@ absl::Status LowerStridedSlice(NodeContext& node) {
   ASSIGN_OR_RETURN(const Dims steps, node.Ints(3));
   if (begin.size() != end.size() || begin.size() != steps.size() || begin.size() > kMaskBits)
     return Invalid("the begin, end and strides differ in length");
-  const auto masked = [&](absl::string_view mask, size_t i) {
-    return (node.Int(mask) >> i & 1) != 0;
-  };
+  const auto masked = [](int32_t mask, size_t i) { return (mask >> i & 1) != 0; };
   int named = 0;
   for (size_t i = 0; i < begin.size(); ++i)
-    named += masked("ellipsis_mask", i) || masked("new_axis_mask", i) ? 0 : 1;
+    named += masked(options.ellipsis_mask, i) || masked(options.new_axis_mask, i) ? 0 : 1;
   if (named > x.rank())
     return Invalid("a slice names ", named, " axes of shape ", ToString(x.shape));
 
@@ -157,26 +166,26 @@ absl::Status LowerStridedSlice(NodeContext& node) {
       shape.push_back(ranges.emplace_back(SliceRange{.count = x.shape[ranges.size()]}).count);
   };
   for (size_t i = 0; i < begin.size(); ++i) {
-    if (masked("ellipsis_mask", i)) {
+    if (masked(options.ellipsis_mask, i)) {
       take_unnamed();
-    } else if (masked("new_axis_mask", i)) {
+    } else if (masked(options.new_axis_mask, i)) {
       shape.push_back(1);
     } else if (steps[i] == 0) {
       return Invalid("stride value has to be non-zero");
     } else {
-      const auto bound = [&](absl::string_view mask, int64_t value) {
+      const auto bound = [&](int32_t mask, int64_t value) {
         return masked(mask, i) ? std::nullopt : std::optional(value);
       };
       const int64_t size = x.shape[ranges.size()];
-      if (masked("shrink_axis_mask", i)) {
-        const int64_t index = bound("begin_mask", begin[i]).value_or(steps[i] > 0 ? 0 : -1);
+      if (masked(options.shrink_axis_mask, i)) {
+        const int64_t index = bound(options.begin_mask, begin[i]).value_or(steps[i] > 0 ? 0 : -1);
         ranges.push_back({index < 0 ? index + size : index, 1});
       } else {
-        shape.push_back(
-            ranges
-                .emplace_back(PythonRange(size, bound("begin_mask", begin[i]),
-                                          bound("end_mask", end[i]), steps[i], node.Flag("offset")))
-                .count);
+        shape.push_back(ranges
+                            .emplace_back(PythonRange(size, bound(options.begin_mask, begin[i]),
+                                                      bound(options.end_mask, end[i]), steps[i],
+                                                      options.offset))
+                            .count);
       }
     }
   }
@@ -186,13 +195,33 @@ absl::Status LowerStridedSlice(NodeContext& node) {
 
 OpList SlicingOps() {
   return {
-      {"SLICE", 65, 8, 3, kAnyType, LowerSlice},
-      {"STRIDED_SLICE", 45, 8, 4, kAnyType, LowerStridedSlice,
-       "begin_mask end_mask ellipsis_mask new_axis_mask shrink_axis_mask offset:bool"},
-      {"SPLIT", 49, 5, 2, kAnyType, LowerSplit, "", 1},
-      {"SPLIT_V", 102, 3, 3, kAnyType, LowerSplitV},
-      {"UNPACK", 88, 6, 1, kAnyType, LowerUnpack, "num axis"},
-      {"DYNAMIC_UPDATE_SLICE", 151, 6, 3, kAnyType, LowerDynamicUpdateSlice},
+      {.op = builtin::kSlice,
+       .max_version = 8,
+       .least_inputs = 3,
+       .types = kAnyType,
+       .lower = LowerSlice},
+      {.op = builtin::kStridedSlice,
+       .max_version = 8,
+       .least_inputs = 4,
+       .types = kAnyType,
+       .lower = LowerStridedSlice},
+      {.op = builtin::kSplit,
+       .max_version = 5,
+       .least_inputs = 2,
+       .types = kAnyType,
+       .typed_input = 1,
+       .lower = LowerSplit},
+      {.op = builtin::kSplitV,
+       .max_version = 3,
+       .least_inputs = 3,
+       .types = kAnyType,
+       .lower = LowerSplitV},
+      {.op = builtin::kUnpack, .max_version = 6, .types = kAnyType, .lower = LowerUnpack},
+      {.op = builtin::kDynamicUpdateSlice,
+       .max_version = 6,
+       .least_inputs = 3,
+       .types = kAnyType,
+       .lower = LowerDynamicUpdateSlice},
   };
 }
 

@@ -1,12 +1,11 @@
 // The StableHLO ops that the host can load, as its specification defines them.
 
 #include <algorithm>
-#include <map>
-#include <string>
+#include <optional>
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "absl/strings/strip.h"
+
 #include "common/builder/ops/indexing.h"
 #include "common/builder/ops/pooling.h"
 #include "delegate/ops/families.h"
@@ -17,6 +16,56 @@ namespace litegpu {
 namespace {
 
 using enum Opcode;
+
+// The name is a pointer, which nothing follows.
+struct CompositeOptions {
+  int64_t name = 0;
+  BodyIndex body;
+  LITEGPU_FIELDS(name, body)
+};
+
+struct HloPadOptions {
+  AxisList<kHostListLength> edge_padding_low;
+  AxisList<kHostListLength> edge_padding_high;
+  AxisList<kHostListLength> interior_padding;
+  LITEGPU_FIELDS(edge_padding_low, edge_padding_high, interior_padding)
+};
+
+struct HloGatherOptions {
+  CountedList<int64_t> offset_dims;
+  CountedList<int64_t> collapsed_slice_dims;
+  CountedList<int64_t> start_index_map;
+  int64_t index_vector_dim = 0;
+  CountedList<int64_t> slice_sizes;
+  LITEGPU_FIELDS(offset_dims, collapsed_slice_dims, start_index_map, index_vector_dim, slice_sizes)
+};
+
+struct HloScatterOptions {
+  bool indices_are_sorted = false;
+  CountedList<int64_t> update_window_dims;
+  CountedList<int64_t> inserted_window_dims;
+  CountedList<int64_t> scatter_dims_to_operand_dims;
+  int64_t index_vector_dim = 0;
+  bool unique_indices = false;
+  BodyIndex body;
+  LITEGPU_FIELDS(indices_are_sorted, update_window_dims, inserted_window_dims,
+                 scatter_dims_to_operand_dims, index_vector_dim, unique_indices, body)
+};
+
+struct HloWindowOptions {
+  AxisList<kHostListLength> window_dimensions;
+  AxisList<kHostListLength> window_strides;
+  AxisList<kHostListLength> base_dilations;
+  AxisList<kHostListLength> window_dilations;
+  AxisList<2 * kHostListLength> padding;
+  BodyIndex body;
+  LITEGPU_FIELDS(window_dimensions, window_strides, base_dilations, window_dilations, padding, body)
+};
+
+struct ReduceWindowOptions {
+  WindowFunction reduce_function = WindowFunction::kAdd;
+  LITEGPU_FIELDS(reduce_function)
+};
 
 template <Opcode kOpcode>
 absl::Status LowerBinary(NodeContext& node) {
@@ -56,7 +105,7 @@ absl::Status CheckPorts(const Subgraph& inner, const std::vector<int>& ports, co
   return absl::OkStatus();
 }
 
-absl::Status LowerComposite(NodeContext& node) {
+absl::Status LowerComposite(NodeContext& node, const CompositeOptions& /*options*/) {
   if (node.node().body == nullptr) return Unsupported("its decomposition cannot be read");
   const Subgraph& body = *node.node().body;
   const Subgraph& outer = node.lowering().subgraph();
@@ -75,15 +124,11 @@ absl::Status LowerComposite(NodeContext& node) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Combine> CombineNamed(absl::string_view name) {
-  const std::map<absl::string_view, Combine> combines = {
-      {"ADD", Combine::kSum},     {"MUL", Combine::kProduct}, {"MULTIPLY", Combine::kProduct},
-      {"MINIMUM", Combine::kMin}, {"MAXIMUM", Combine::kMax}, {"ALL", Combine::kMin},
-      {"AND", Combine::kMin},     {"ANY", Combine::kMax}};
-  const auto found = combines.find(absl::StripPrefix(name, "STABLEHLO_"));
-  if (found == combines.end())
-    return Unsupported("its function is not a sum, product, minimum or maximum");
-  return found->second;
+Combine CombineOf(WindowFunction function) {
+  if (function == WindowFunction::kAdd) return Combine::kSum;
+  if (function == WindowFunction::kMul) return Combine::kProduct;
+  return function == WindowFunction::kMinimum || function == WindowFunction::kAll ? Combine::kMin
+                                                                                  : Combine::kMax;
 }
 
 // A function with no node returns its second argument.
@@ -92,10 +137,16 @@ absl::StatusOr<Combine> CombineOfBody(const NodeContext& node) {
   if (body == nullptr || body->plan.size() > 1)
     return Unsupported("its function is not a single op");
   if (body->plan.empty()) return Combine::kLast;
-  const std::string& op = body->nodes[body->plan[0]].op;
-  if (body->inputs.size() != 2 || (op == "STABLEHLO_AND" && node.Info(0).type != DataType::kBool))
+  if (body->inputs.size() != 2)
     return Unsupported("its function does not simply combine two values");
-  return CombineNamed(op);
+  const Node& step = body->nodes[body->plan[0]];
+  if (step.Is(builtin::kAdd) || step.Is(builtin::kStablehloAdd)) return Combine::kSum;
+  if (step.Is(builtin::kMul) || step.Is(builtin::kStablehloMultiply)) return Combine::kProduct;
+  if (step.Is(builtin::kMaximum) || step.Is(builtin::kStablehloMaximum)) return Combine::kMax;
+  if (step.Is(builtin::kMinimum) || step.Is(builtin::kStablehloMinimum) ||
+      (step.Is(builtin::kStablehloAnd) && node.Info(0).type == DataType::kBool))
+    return Combine::kMin;
+  return Unsupported("its function is not a sum, product, minimum or maximum");
 }
 
 Tensor Combined(Combine combine, const Tensor& a, const Tensor& b) {
@@ -123,19 +174,18 @@ Tensor PadOrCrop(const Tensor& x, const Tensor& fill, PadAmounts amounts) {
 }
 
 // The first `count` values of a list that the host stores at full length.
-Dims Leading(const NodeContext& node, absl::string_view name, int count, int64_t absent) {
-  Dims list = node.List(name);
+Dims Leading(Dims list, int count, int64_t absent) {
   list.resize(count, absent);
   return list;
 }
 
-absl::Status LowerStablehloPad(NodeContext& node) {
+absl::Status LowerStablehloPad(NodeContext& node, const HloPadOptions& options) {
   const Tensor x = node.Raw(0);
   if (node.Raw(1).type != x.type)
     return Unsupported("the fill value has another type than the input");
-  const Dims low = Leading(node, "edge_padding_low", x.rank(), 0);
-  const Dims high = Leading(node, "edge_padding_high", x.rank(), 0);
-  const Dims interior = Leading(node, "interior_padding", x.rank(), 0);
+  const Dims low = Leading(options.edge_padding_low.values, x.rank(), 0);
+  const Dims high = Leading(options.edge_padding_high.values, x.rank(), 0);
+  const Dims interior = Leading(options.interior_padding.values, x.rank(), 0);
   PadAmounts amounts;
   for (int axis = 0; axis < x.rank(); ++axis)
     amounts.push_back({low[axis], high[axis], interior[axis]});
@@ -161,25 +211,25 @@ absl::Status SetWindows(const NodeContext& node, Tensor x, Combine combine, cons
   return node.Set(Combined(combine, x, Reshape(node.Raw(1), {})));
 }
 
-absl::Status LowerStableReduceWindow(NodeContext& node) {
+absl::Status LowerStableReduceWindow(NodeContext& node, const HloWindowOptions& options) {
   ASSIGN_OR_RETURN(const Combine combine, CombineOfBody(node));
   const Tensor x = node.Raw(0);
   if (node.input_count() != 2 || node.Raw(1).type != x.type)
     return Unsupported("one input and its initial value are supported");
-  const Dims padding = Leading(node, "padding", 2 * x.rank(), 0);
-  const Dims spread = Leading(node, "base_dilations", x.rank(), 1);
+  const Dims padding = Leading(options.padding.values, 2 * x.rank(), 0);
+  const Dims spread = Leading(options.base_dilations.values, x.rank(), 1);
   PadAmounts amounts;
   for (size_t axis = 0; axis < spread.size(); ++axis)
     amounts.push_back(
         {padding[2 * axis], padding[2 * axis + 1], std::max<int64_t>(spread[axis], 0) - 1});
   return SetWindows(node, PadOrCrop(x, node.Raw(1), amounts), combine,
-                    Leading(node, "window_dimensions", x.rank(), 1),
-                    Leading(node, "window_strides", x.rank(), 1),
-                    Leading(node, "window_dilations", x.rank(), 1));
+                    Leading(options.window_dimensions.values, x.rank(), 1),
+                    Leading(options.window_strides.values, x.rank(), 1),
+                    Leading(options.window_dilations.values, x.rank(), 1));
 }
 
-absl::Status LowerReduceWindow(NodeContext& node) {
-  ASSIGN_OR_RETURN(const Combine combine, CombineNamed(node.Text("reduce_function")));
+absl::Status LowerReduceWindow(NodeContext& node, const ReduceWindowOptions& options) {
+  const Combine combine = CombineOf(options.reduce_function);
   ASSIGN_OR_RETURN(const Dims sizes, node.Ints(2));
   ASSIGN_OR_RETURN(const Dims strides, node.Ints(3));
   ASSIGN_OR_RETURN(const Dims dilations, node.Ints(4));
@@ -235,14 +285,14 @@ int IndexedRank(const Boxes& boxes, const Shape& operand, const Shape& box) {
   return rank;
 }
 
-absl::Status LowerStablehloGather(NodeContext& node) {
+absl::Status LowerStablehloGather(NodeContext& node, const HloGatherOptions& options) {
   const Tensor x = node.Raw(0);
-  const Shape box = node.List("slice_sizes");
-  ASSIGN_OR_RETURN(const Boxes boxes,
-                   Boxes::Of(node.Indices(1), node.Int("index_vector_dim"),
-                             node.List("start_index_map"), x.shape, box, node.List("offset_dims")));
+  const Shape box = options.slice_sizes.values;
+  ASSIGN_OR_RETURN(const Boxes boxes, Boxes::Of(node.Indices(1), options.index_vector_dim,
+                                                options.start_index_map.values, x.shape, box,
+                                                options.offset_dims.values));
   ASSIGN_OR_RETURN(const Shape kept,
-                   ReduceShape(box, node.List("collapsed_slice_dims"), /*keep_dims=*/false));
+                   ReduceShape(box, options.collapsed_slice_dims.values, /*keep_dims=*/false));
   const int rank = IndexedRank(boxes, x.shape, box);
   Tensor rows = Full(node.builder(), DataType::kInt32, Join(boxes.batch, Shape(x.rank(), 1)), {});
   for (int axis = 0; axis < rank; ++axis) {
@@ -259,23 +309,23 @@ absl::Status LowerStablehloGather(NodeContext& node) {
 }
 
 // Elements that would land outside the operand are dropped.
-absl::Status LowerScatter(NodeContext& node) {
+absl::Status LowerScatter(NodeContext& node, const HloScatterOptions& options) {
   ASSIGN_OR_RETURN(const Combine combine, CombineOfBody(node));
   const Tensor x = node.Raw(0);
   const Tensor updates = node.Raw(2);
   if (node.input_count() != 3 || updates.type != x.type)
     return Unsupported("one operand with updates of its type is supported");
-  const Dims places = node.List("update_window_dims");
+  const Dims places = options.update_window_dims.values;
   Shape box;
   for (int axis = 0, next = 0; axis < x.rank(); ++axis) {
-    const bool inserted = std::ranges::count(node.List("inserted_window_dims"), axis) > 0;
+    const bool inserted = std::ranges::count(options.inserted_window_dims.values, axis) > 0;
     if (!inserted && (next == Rank(places) || places[next] < 0 || places[next] >= updates.rank()))
       return Invalid("update_window_dims does not fit the updates");
     box.push_back(inserted ? 1 : updates.shape[places[next++]]);
   }
   ASSIGN_OR_RETURN(const Boxes boxes,
-                   Boxes::Of(node.Indices(1), node.Int("index_vector_dim"),
-                             node.List("scatter_dims_to_operand_dims"), x.shape, box, places));
+                   Boxes::Of(node.Indices(1), options.index_vector_dim,
+                             options.scatter_dims_to_operand_dims.values, x.shape, box, places));
   const int rank = IndexedRank(boxes, x.shape, box);
   Tensor rows = Full(node.builder(), DataType::kInt32, Join(boxes.batch, Shape(x.rank(), 1)), {});
   Tensor inside = node.builder().Scalar(DataType::kBool, NumberOf(1));
@@ -299,25 +349,48 @@ absl::Status LowerScatter(NodeContext& node) {
 OpList StableHloOps() {
   constexpr TypeSet kPlain = kFloats | kIntegers | kBools;
   return {
-      {"STABLEHLO_COMPOSITE", 206, 1, 1, kAnyType, LowerComposite, "name:i64 body"},
-      {"STABLEHLO_ADD", 163, 1, 2, kPlain, LowerBinary<kAdd>},
-      {"STABLEHLO_MULTIPLY", 165, 1, 2, kPlain, LowerBinary<kMul>},
-      {"STABLEHLO_MAXIMUM", 166, 1, 2, kPlain, LowerBinary<kMax>},
-      {"STABLEHLO_MINIMUM", 181, 1, 2, kPlain, LowerBinary<kMin>},
-      {"STABLEHLO_AND", 176, 1, 2, kIntegers | kBools, LowerBinary<kAnd>},
-      {"STABLEHLO_SHIFT_LEFT", 207, 1, 2, kIntegers, LowerShiftLeft},
-      {"STABLEHLO_PAD", 195, 1, 2, kAnyType, LowerStablehloPad,
-       "edge_padding_low:i64a8 edge_padding_high:i64a8 interior_padding:i64a8"},
-      {"STABLEHLO_GATHER", 201, 1, 2, kAnyType, LowerStablehloGather,
-       "offset_dims:i64x8 collapsed_slice_dims:i64x8 start_index_map:i64x8 index_vector_dim:i64 "
-       "slice_sizes:i64x8"},
-      {"STABLEHLO_SCATTER", 190, 1, 3, kPlain, LowerScatter,
-       "indices_are_sorted:bool update_window_dims:i64x8 inserted_window_dims:i64x8 "
-       "scatter_dims_to_operand_dims:i64x8 index_vector_dim:i64 unique_indices:bool body"},
-      {"STABLEHLO_REDUCE_WINDOW", 198, 1, 2, kPlain, LowerStableReduceWindow,
-       "window_dimensions:i64a8 window_strides:i64a8 base_dilations:i64a8 window_dilations:i64a8 "
-       "padding:i64a16 body"},
-      {"REDUCE_WINDOW", 205, 1, 5, kPlain, LowerReduceWindow, "reduce_function:function"},
+      {.op = builtin::kStablehloComposite, .types = kAnyType, .lower = LowerComposite},
+      {.op = builtin::kStablehloAdd,
+       .least_inputs = 2,
+       .types = kPlain,
+       .lower = LowerBinary<kAdd>},
+      {.op = builtin::kStablehloMultiply,
+       .least_inputs = 2,
+       .types = kPlain,
+       .lower = LowerBinary<kMul>},
+      {.op = builtin::kStablehloMaximum,
+       .least_inputs = 2,
+       .types = kPlain,
+       .lower = LowerBinary<kMax>},
+      {.op = builtin::kStablehloMinimum,
+       .least_inputs = 2,
+       .types = kPlain,
+       .lower = LowerBinary<kMin>},
+      {.op = builtin::kStablehloAnd,
+       .least_inputs = 2,
+       .types = kIntegers | kBools,
+       .lower = LowerBinary<kAnd>},
+      {.op = builtin::kStablehloShiftLeft,
+       .least_inputs = 2,
+       .types = kIntegers,
+       .lower = LowerShiftLeft},
+      {.op = builtin::kStablehloPad,
+       .least_inputs = 2,
+       .types = kAnyType,
+       .lower = LowerStablehloPad},
+      {.op = builtin::kStablehloGather,
+       .least_inputs = 2,
+       .types = kAnyType,
+       .lower = LowerStablehloGather},
+      {.op = builtin::kStablehloScatter, .least_inputs = 3, .types = kPlain, .lower = LowerScatter},
+      {.op = builtin::kStablehloReduceWindow,
+       .least_inputs = 2,
+       .types = kPlain,
+       .lower = LowerStableReduceWindow},
+      {.op = builtin::kReduceWindow,
+       .least_inputs = 5,
+       .types = kPlain,
+       .lower = LowerReduceWindow},
   };
 }
 

@@ -14,10 +14,10 @@
 #include "common/runtime/program_cache.h"
 #include "common/tuning/results.h"
 #include "core/options.h"
-#include "delegate/lowering/registry.h"
 #include "delegate/model/densify.h"
 #include "delegate/model/flex_options.h"
-#include "delegate/model/struct_options.h"
+#include "delegate/model/option_fields.h"
+#include "delegate/ops/table.h"
 #include "fuzzer/FuzzedDataProvider.h"
 
 namespace litegpu {
@@ -37,9 +37,11 @@ void FuzzOptions(FuzzedDataProvider& data) {
 void FuzzCustomOptions(FuzzedDataProvider& data) {
   const OpSpec& op = Ops()[data.ConsumeIntegralInRange<size_t>(0, Ops().size() - 1)];
   const std::vector<uint8_t> bytes = data.ConsumeRemainingBytes<uint8_t>();
-  if (op.code == OpSpec::kCustom)
-    ReadStructOptions(op.options, std::as_bytes(std::span(bytes))).IgnoreError();
-  ReadFlexOptions(std::as_bytes(std::span(bytes))).IgnoreError();
+  Node node;
+  const OptionFields fields = op.lower.NewOptions(node);
+  if (op.op.custom()) ReadFields(fields, std::as_bytes(std::span(bytes))).IgnoreError();
+  if (const auto attributes = ReadFlexOptions(std::as_bytes(std::span(bytes))); attributes.ok())
+    SetFields(fields, *attributes, OtherNames::kIgnore).IgnoreError();
 }
 
 void FuzzNodeDef(FuzzedDataProvider& data) {

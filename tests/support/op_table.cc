@@ -1,14 +1,14 @@
-// Prints docs/ops.md's table from the registry.
+// Prints docs/ops.md's table from the op table.
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "delegate/lowering/registry.h"
+#include "delegate/ops/table.h"
 
 int main() {
   absl::PrintF("| Op | Versions | Types |\n|---|---|---|\n");
   for (const litegpu::OpSpec& op : litegpu::Ops()) {
-    const bool custom = op.code == litegpu::OpSpec::kCustom;
+    const bool custom = op.op.custom();
     const bool any = op.types.ToString() == litegpu::kAnyType.ToString();
-    absl::PrintF("| %s | %s | %s |\n", op.name,
+    absl::PrintF("| %s | %s | %s |\n", op.op.name,
                  custom ? "custom" : absl::StrCat("up to ", op.max_version),
                  any ? "any" : op.types.ToString());
   }

@@ -11,9 +11,10 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "common/runtime/program_cache.h"
+#include "conformance/case.h"
 #include "core/options.h"
 #include "delegate/model/flex_options.h"
-#include "delegate/model/struct_options.h"
+#include "delegate/model/option_fields.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "protozero/pbf_writer.hpp"
@@ -43,13 +44,35 @@ TEST(Options, ErrorsListWhatIsValid) {
   EXPECT_FALSE(Parse({{"tuning_seconds", "nan"}}).ok());
 }
 
-TEST(StructOptions, ShortBytesReadAsZeroAndUnknownValuesAreRefused) {
-  std::array<int32_t, 2> fields = {1, 3};
-  const char* layout = "padding:padding stride activation:activation";
-  EXPECT_EQ(*ReadStructOptions(layout, std::as_bytes(std::span(fields))),
-            (Attributes{{"padding", "SAME"}, {"stride", int64_t{3}}, {"activation", "NONE"}}));
-  fields[0] = 9;
-  EXPECT_FALSE(ReadStructOptions(layout, std::as_bytes(std::span(fields))).ok());
+struct SampleOptions {
+  PaddingKind padding = PaddingKind::kValid;
+  int32_t stride = 0;
+  Activation activation = Activation::kRelu;
+  LITEGPU_FIELDS(padding, stride, activation)
+};
+
+TEST(OptionFields, ShortBytesReadAsZeroAndUnknownValuesAreRefused) {
+  std::array<int32_t, 2> bytes = {1, 3};
+  SampleOptions options;
+  ASSERT_TRUE(ReadFields(options.Fields(), std::as_bytes(std::span(bytes))).ok());
+  EXPECT_EQ(options.padding, PaddingKind::kSame);
+  EXPECT_EQ(options.stride, 3);
+  EXPECT_EQ(options.activation, Activation::kNone);
+  bytes[0] = 9;
+  EXPECT_FALSE(ReadFields(options.Fields(), std::as_bytes(std::span(bytes))).ok());
+}
+
+TEST(OptionFields, ACaseCanSetOnlyWhatItsOpDeclares) {
+  const auto error = [](absl::string_view options) {
+    return std::string(
+        conformance::Case::Parse(absl::StrCat("CONCATENATION f32[2] -> f32 ", options), 0)
+            .status()
+            .message());
+  };
+  EXPECT_EQ(error("axis=0 activation=NONE"), "");
+  EXPECT_THAT(error("axes=0"), HasSubstr("no option 'axes'; the op has axis, activation"));
+  for (const char* wrong : {"axis=0.5", "axis=4294967296", "activation=RELU7", "body=ADD"})
+    EXPECT_NE(error(wrong), "") << wrong;
 }
 
 std::string NodeDefWith(const std::function<void(protozero::pbf_writer&)>& write) {

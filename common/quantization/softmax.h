@@ -1,5 +1,5 @@
-#ifndef LITEGPU_DELEGATE_OPS_FIXED_POINT_SOFTMAX_H_
-#define LITEGPU_DELEGATE_OPS_FIXED_POINT_SOFTMAX_H_
+#ifndef LITEGPU_COMMON_QUANTIZATION_SOFTMAX_H_
+#define LITEGPU_COMMON_QUANTIZATION_SOFTMAX_H_
 
 #include "common/builder/builder.h"
 
@@ -11,4 +11,4 @@ Tensor FixedPointSoftmax(const Tensor& stored, double factor);
 
 }  // namespace litegpu
 
-#endif  // LITEGPU_DELEGATE_OPS_FIXED_POINT_SOFTMAX_H_
+#endif  // LITEGPU_COMMON_QUANTIZATION_SOFTMAX_H_

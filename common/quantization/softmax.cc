@@ -1,6 +1,6 @@
 // Numbers here have 31 bits after the point unless a comment says otherwise.
 
-#include "delegate/ops/fixed_point_softmax.h"
+#include "common/quantization/softmax.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +8,7 @@
 #include "common/builder/ops/elementwise.h"
 #include "common/builder/ops/indexing.h"
 #include "common/builder/ops/reduction.h"
-#include "delegate/lowering/fixed_point.h"
+#include "common/quantization/fixed_point.h"
 
 namespace litegpu {
 

@@ -1,0 +1,36 @@
+#ifndef LITEGPU_COMMON_QUANTIZATION_AFFINE_H_
+#define LITEGPU_COMMON_QUANTIZATION_AFFINE_H_
+
+// Between stored integers and the real numbers that they stand for.
+
+#include <vector>
+
+#include "common/builder/builder.h"
+
+namespace litegpu {
+
+// real = scale * (stored - zero_point)
+struct Affine {
+  // Whether the parameters are valid for such a tensor. The functions below expect that.
+  absl::Status Check(DataType type, const Shape& shape) const;
+
+  // One, or one for each index along `axis`.
+  std::vector<float> scales;
+  Dims zero_points;
+  int axis = 0;
+};
+
+// Readers apply these three as they load, so the data stays narrow in memory.
+
+// `stored` less its zero point.
+Tensor Center(const Tensor& stored, const Affine& affine);
+Tensor Dequantize(const Tensor& stored, const Affine& affine);
+// Each of `scales` serves an equal run of elements.
+Tensor DequantizeBlocks(const Tensor& stored, const Tensor& scales);
+
+// Rounds halves away from zero, and saturates.
+Tensor Quantize(const Tensor& real, const Affine& affine, DataType type);
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_QUANTIZATION_AFFINE_H_
