@@ -20,7 +20,7 @@
 #include "conformance/random_graph.h"
 #include "conformance/supervisor.h"
 #include "conformance/tolerance.h"
-#include "delegate/lowering/registry.h"
+#include "delegate/ops/table.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 

@@ -1,1 +1,0 @@
-#include "delegate/ops/table.h"
