@@ -88,6 +88,13 @@ class ModelBuilder:
         self.index = len(self.model.subgraphs)
         self.model.subgraphs.append(self.graph)
 
+    @classmethod
+    def editing(cls, model: Any, subgraph: int = 0) -> "ModelBuilder":
+        """Adds to a subgraph of `model`, which comes from `model_file.editable`."""
+        builder = cls()
+        builder.model, builder.graph, builder.index = model, model.subgraphs[subgraph], subgraph
+        return builder
+
     def tensor(
         self,
         shape: Sequence[int] = (),

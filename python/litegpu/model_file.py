@@ -1,51 +1,126 @@
-"""Reads .tflite files, and rewrites them in memory for checks."""
+"""Reads .tflite files, and rewrites them in memory."""
 
 import copy
-import re
+import struct
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
 
 from litegpu._library import LitegpuError
 
 _OPS = schema.BuiltinOperator
 _TYPES = schema.TensorType
 _OP_NAMES = {code: name for name, code in vars(_OPS).items() if isinstance(code, int)}
-# Ops whose output shows that their weights are quantised and their arithmetic is not.
-_WEIGHTED = re.compile("CONV|FULLY_CONNECTED|MATMUL|EMBEDDING_LOOKUP|LSTM|RNN|SVDF")
+_LARGE_BUFFER_BYTES = 1 << 20
+_BUFFER_ALIGNMENT = 64
+# Where a Buffer table's vtable keeps its `offset` field.
+_OFFSET_FIELD = 6
 
 
 def read(path: str | Path) -> bytes:
-    content = Path(path).read_bytes()
+    content = Path(path).expanduser().read_bytes()
     if content[4:8] != b"TFL3":
         raise LitegpuError(f"{str(path)!r} is not a TFLite model")
+    try:
+        # The host verifies the whole file, which the schema's Python reader does not.
+        Interpreter(model_content=content)
+    except ValueError as error:
+        raise LitegpuError(f"the model {str(path)!r} cannot be loaded: {error}") from None
     return content
 
 
 def unpack(content: bytes) -> Any:
+    """The model as the schema's objects. Its data stays in `content`."""
     model = schema.ModelT.InitFromPackedBuf(content, 0)
     # Large models keep their data behind the FlatBuffer.
     for buffer in model.buffers:
         if buffer.offset > 1:
             buffer.data = np.frombuffer(content, np.uint8, buffer.size, buffer.offset)
             buffer.offset = buffer.size = 0
+    model.operatorCodes = model.operatorCodes or []
+    for code in model.operatorCodes:
+        code.builtinCode = max(code.builtinCode, code.deprecatedBuiltinCode)
+    for graph in model.subgraphs:
+        graph.inputs, graph.outputs = _indices(graph.inputs), _indices(graph.outputs)
+        graph.tensors, graph.operators = graph.tensors or [], graph.operators or []
+        for node in graph.operators:
+            node.inputs, node.outputs = _indices(node.inputs), _indices(node.outputs)
     return model
 
 
-def pack(model: Any) -> bytes:
-    builder = flatbuffers.Builder(sum(len(b.data) for b in model.buffers if b.data is not None))
+def _indices(vector: Any) -> list[int]:
+    return [] if vector is None else [int(index) for index in vector]
+
+
+def _flat(model: Any) -> bytearray:
+    data = sum(len(b.data) for b in model.buffers if b.data is not None)
+    builder = flatbuffers.Builder(data + _LARGE_BUFFER_BYTES // 16)
     builder.Finish(model.Pack(builder), b"TFL3")
-    return bytes(builder.Output())
+    del builder.Bytes[: builder.Head()]
+    flat: bytearray = builder.Bytes
+    return flat
+
+
+def pack(model: Any) -> bytes:
+    return bytes(_flat(model))
+
+
+def repack(model: Any) -> bytes:
+    """Like `pack`, with large buffers behind the FlatBuffer: copied once, and of any size."""
+    large = {
+        index: buffer.data
+        for index, buffer in enumerate(model.buffers)
+        if buffer.data is not None and len(buffer.data) >= _LARGE_BUFFER_BYTES
+    }
+    model = copy.copy(model)
+    model.buffers = list(model.buffers)
+    for index, data in large.items():
+        model.buffers[index] = schema.BufferT()
+        # The true offsets are known only once the FlatBuffer's size is.
+        model.buffers[index].offset, model.buffers[index].size = 1, len(data)
+    flat = _flat(model)
+    parts, end = [flat], len(flat)
+    for index, data in large.items():
+        padding = -end % _BUFFER_ALIGNMENT
+        table = schema.Model.GetRootAs(flat).Buffers(index)._tab
+        struct.pack_into("<Q", flat, table.Pos + table.Offset(_OFFSET_FIELD), end + padding)
+        parts += [bytearray(padding), data.data]
+        end += padding + len(data)
+    return b"".join(parts)
+
+
+def editable(model: Any) -> Any:
+    """A copy whose lists may change. Its tensors, nodes and buffers are still `model`'s."""
+    model = copy.copy(model)
+    model.buffers, model.operatorCodes = list(model.buffers), list(model.operatorCodes)
+    model.signatureDefs = [copy.copy(signature) for signature in model.signatureDefs or []]
+    model.subgraphs = [copy.copy(graph) for graph in model.subgraphs]
+    for graph in model.subgraphs:
+        graph.tensors, graph.operators = list(graph.tensors), list(graph.operators)
+        graph.inputs, graph.outputs = list(graph.inputs), list(graph.outputs)
+    return model
+
+
+def set_ports(model: Any, subgraph: int, side: Literal["inputs", "outputs"], to: list[int]) -> None:
+    """Makes these tensors the inputs or outputs of a subgraph and of its signatures."""
+    setattr(model.subgraphs[subgraph], side, to)
+    for signature in model.signatureDefs:
+        if signature.subgraphIndex == subgraph:
+            ports = [schema.TensorMapT() for _ in to]
+            for port, index in zip(ports, to, strict=True):
+                port.name, port.tensorIndex = str(index), index
+            setattr(signature, side, ports)
 
 
 def op_name(model: Any, operator: Any) -> str:
     code = model.operatorCodes[operator.opcodeIndex]
     if code.customCode:
         return _text(code.customCode)
-    return str(_OP_NAMES.get(max(code.builtinCode, code.deprecatedBuiltinCode), "unknown"))
+    return str(_OP_NAMES.get(code.builtinCode, "unknown"))
 
 
 def tensor_name(model: Any, index: int, subgraph: int = 0) -> str:
@@ -54,6 +129,11 @@ def tensor_name(model: Any, index: int, subgraph: int = 0) -> str:
 
 def holds_numbers(tensor: Any) -> bool:
     return tensor.type not in (_TYPES.STRING, _TYPES.RESOURCE, _TYPES.VARIANT, _TYPES.INT4)
+
+
+def is_constant(model: Any, tensor: Any) -> bool:
+    data = model.buffers[tensor.buffer].data
+    return data is not None and len(data) > 0
 
 
 def _text(name: bytes | str) -> str:
@@ -88,59 +168,7 @@ def with_outputs(
     model: Any, outputs: list[int], subgraph: int = 0, nodes: int | None = None
 ) -> bytes:
     """The model with these outputs, and with only its first `nodes` nodes."""
-    model = copy.copy(model)
-    model.subgraphs = list(model.subgraphs)
-    graph = model.subgraphs[subgraph] = copy.copy(model.subgraphs[subgraph])
-    graph.outputs = outputs
-    graph.operators = (graph.operators or [])[:nodes]
-    model.signatureDefs = [copy.copy(signature) for signature in model.signatureDefs or []]
-    for signature in model.signatureDefs:
-        if signature.subgraphIndex == subgraph:
-            signature.outputs = [schema.TensorMapT() for _ in outputs]
-            for port, index in zip(signature.outputs, outputs, strict=True):
-                port.name, port.tensorIndex = str(index), index
-    return pack(model)
-
-
-def with_float_weights(content: bytes) -> bytes:
-    """The model with the quantised weights of its float ops dequantised.
-
-    For such ops the host also quantises the activations, and litegpu does not.
-    """
-    model = unpack(content)
-    changed = False
-    for graph in model.subgraphs:
-        for operator in graph.operators or []:
-            if not _WEIGHTED.search(op_name(model, operator)):
-                continue
-            if graph.tensors[operator.outputs[0]].type != _TYPES.FLOAT32:
-                continue
-            for tensor in (graph.tensors[i] for i in operator.inputs if i >= 0):
-                narrow = tensor.type in (_TYPES.INT8, _TYPES.UINT8, _TYPES.INT4)
-                if narrow and model.buffers[tensor.buffer].data is not None and not tensor.sparsity:
-                    _dequantize(model, graph, tensor)
-                    changed = True
-    return pack(model) if changed else content
-
-
-def _dequantize(model: Any, graph: Any, tensor: Any) -> None:
-    stored = np.asarray(model.buffers[tensor.buffer].data, np.uint8).view(np.int8)
-    if tensor.type == _TYPES.INT4:
-        stored = np.stack([stored << 4 >> 4, stored >> 4], 1).ravel()[: np.prod(tensor.shape)]
-    values = stored.reshape(tensor.shape).astype(np.float32)
-    quantization = tensor.quantization
-    if quantization.detailsType == schema.QuantizationDetails.BlockwiseQuantization:
-        scales = model.buffers[graph.tensors[quantization.details.scales].buffer].data
-        blocks = values.reshape(-1, quantization.details.blockSize)
-        values = blocks * np.asarray(scales, np.uint8).view(np.float16)[:, None]
-    else:
-        along = [
-            -1 if axis == quantization.quantizedDimension else 1 for axis in range(values.ndim)
-        ]
-        # Old converters stored symmetric weights as uint8.
-        points = 0 if tensor.type == _TYPES.UINT8 else np.reshape(quantization.zeroPoint, along)
-        values = (values - points) * np.reshape(quantization.scale, along)
-    buffer = schema.BufferT()
-    buffer.data = np.ascontiguousarray(values, np.float32).view(np.uint8).ravel()
-    model.buffers.append(buffer)
-    tensor.buffer, tensor.type, tensor.quantization = len(model.buffers) - 1, _TYPES.FLOAT32, None
+    model = editable(model)
+    model.subgraphs[subgraph].operators = model.subgraphs[subgraph].operators[:nodes]
+    set_ports(model, subgraph, "outputs", outputs)
+    return repack(model)

@@ -22,6 +22,11 @@ def dispatches(state: dict[str, Any]) -> list[dict[str, Any]]:
     return found
 
 
+def choices(state: dict[str, Any]) -> collections.Counter[tuple[str, str]]:
+    """Each dispatch's nodes and kernel parameters, to tell how two plans of a model differ."""
+    return collections.Counter((d["label"], d["choice"]) for d in dispatches(state))
+
+
 def measure(delegate: Any) -> list[dict[str, Any]]:
     """The dispatches of the last inference, each with its median time."""
     runs = [dispatches(report(delegate, times=True)) for _ in range(_RUNS)]

@@ -71,9 +71,9 @@ class Runner:
     def outputs(self) -> list[Details]:
         return [self.interpreter._get_tensor_details(i, self.subgraph) for i in self._outputs]
 
-    def __call__(self, inputs: Sequence[Array]) -> list[Array]:
-        """Runs once, resizing the inputs to fit. Copies in and out are included."""
-        for index, value in zip(self._inputs, inputs, strict=True):
+    def allocate(self, inputs: Sequence[Array] = ()) -> None:
+        """Plans for the shapes of these inputs, or for the present ones."""
+        for index, value in zip(self._inputs, inputs, strict=len(inputs) > 0):
             if tuple(self._host.TensorSize(index, self.subgraph)) != value.shape:
                 self._host.ResizeInputTensor(
                     index, np.array(value.shape, np.int32), False, self.subgraph
@@ -82,6 +82,10 @@ class Runner:
         if not self._allocated:
             self._host.AllocateTensors(self.subgraph)
             self._allocated = True
+
+    def __call__(self, inputs: Sequence[Array]) -> list[Array]:
+        """Runs once, resizing the inputs to fit. Copies in and out are included."""
+        self.allocate(inputs)
         for index, value in zip(self._inputs, inputs, strict=True):
             if value.size:
                 self._host.SetTensor(index, value, self.subgraph)

@@ -21,7 +21,7 @@ def median_milliseconds(
         for name, run in engines.items():
             time.sleep(_SETTLE_SECONDS)
             run()
-            end = time.perf_counter() + _TURN_SECONDS
+            end = time.perf_counter() + min(_TURN_SECONDS, seconds)
             while (start := time.perf_counter()) < end or len(samples[name]) <= turns:
                 run()
                 samples[name].append(time.perf_counter() - start)

@@ -8,7 +8,7 @@ from ai_edge_litert.schema_py_generated import BuiltinOperator
 
 import cases
 from definitions import DEFINITIONS
-from litegpu import comparison, model_file
+from litegpu import comparison
 from litegpu.runner import Cpu, Runner
 from support import ORACLES, on_device
 
@@ -36,7 +36,7 @@ def expected_of(case, content, calls):
         results = zip(result if isinstance(result, tuple) else [result], case.outputs, strict=True)
         return [[np.asarray(value, case.tensors[index]["type"]) for value, index in results]]
     try:
-        plain = model_file.with_float_weights(content)
+        plain = comparison.with_float_weights(content)
         return comparison.cpu_results(plain, None, calls, ORACLE_OF.get(case.op, ORACLES))
     except comparison.NoOracleError:
         return None

@@ -5,8 +5,11 @@ import math
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from litegpu import inputs
 from litegpu._library import LitegpuError, load_delegate
+from litegpu.check.oracle import Recorded
 from litegpu.runner import Array, Runner
 
 _OPTIONS = {
@@ -17,7 +20,7 @@ _OPTIONS = {
     "placement": "profitable or all",
     "tuning": "stored, search or off",
     "tuning_seconds": "how long a search may take for each graph",
-    "defaults": "auto, desktop or mobile",
+    "defaults": "auto, or a GPU profile whose kernels to run, such as h100 or mali-g610",
     "auto_cast": "false or true",
     "cache_dir": "a path, or none",
     "log": "warning, error, info or debug",
@@ -65,7 +68,7 @@ def add_model(parser: argparse.ArgumentParser, defaults: dict[str, str]) -> None
     add_options(parser, defaults)
 
 
-def delegate_of(arguments: argparse.Namespace, **overrides: str) -> Any:
+def delegate_of(arguments: argparse.Namespace, **overrides: str | None) -> Any:
     return load_delegate(**{key: getattr(arguments, key) for key in _OPTIONS} | overrides)
 
 
@@ -77,6 +80,26 @@ def inputs_of(arguments: argparse.Namespace, runner: Runner, seed: int = 0) -> l
     if arguments.input:
         return inputs.load_inputs(runner, arguments.input, arguments.mean, arguments.std)
     return inputs.random_inputs(runner.inputs, seed)
+
+
+def calls_of(arguments: argparse.Namespace, runner: Runner, number: int) -> Recorded:
+    """Inputs that differ from call to call: random ones, or the user's and shifted copies."""
+    if not arguments.input:
+        return Recorded(inputs_of(arguments, runner, seed) for seed in range(number))
+    given = list(zip(runner.inputs, inputs_of(arguments, runner), strict=True))
+
+    def shifted(value: Array, by: int) -> Array:
+        long_axes = [axis for axis, size in enumerate(value.shape) if size > 1]
+        return np.roll(value, by, long_axes[0]) if long_axes else value
+
+    # Plain integers may be shapes or positions, and stay as they are.
+    return Recorded(
+        [
+            shifted(value, call) if value.dtype.kind == "f" or tensor["quantization"][0] else value
+            for tensor, value in given
+        ]
+        for call in range(number)
+    )
 
 
 def check_destination(

@@ -6,11 +6,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-from litegpu import comparison, model_file, profile, timing
+from litegpu import model_file, profile, timing
 from litegpu._library import LitegpuError, report
+from litegpu.check.measures import Verdict, worst
 from litegpu.cli.arguments import (
     CHECKING,
     add_model,
+    calls_of,
     check_destination,
     count,
     delegate_of,
@@ -18,8 +20,9 @@ from litegpu.cli.arguments import (
     positive,
     precision_of,
 )
-from litegpu.cli.output import device_line, placement_line, print_json, print_table
-from litegpu.runner import Array, Cpu, Runner
+from litegpu.cli.output import device_line, placement_line, print_json, print_table, progress
+from litegpu.comparison import Comparison, NoOracleError
+from litegpu.runner import Cpu, Runner
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +50,7 @@ def execute(arguments: argparse.Namespace) -> int:
     runner = Runner(content, delegate_of(arguments), signature=arguments.signature)
     inputs = inputs_of(arguments, runner)
     engines = {"litegpu": lambda: runner(inputs)}
-    verdicts = _check(arguments, content, runner, inputs)
+    verdicts = _check(arguments, content, runner)
     if verdicts is not None:
         cpu = Runner(content, signature=arguments.signature, threads=arguments.threads)
         engines["xnnpack"] = lambda: cpu(inputs)
@@ -75,10 +78,8 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.profile:
         _print_profile(result["profile"], result["peaks"])
     if verdicts:
-        worst = max(verdicts, key=lambda verdict: verdict.error / verdict.limit)
-        print(
-            f"Agreement with the CPU: {worst.measure} {worst.error:.2g} (limit {worst.limit:.2g})"
-        )
+        far = max(verdicts, key=lambda verdict: verdict.error / (verdict.limit or 1))
+        print(f"Agreement with the CPU: {far.measure} {far.error:.2g} (limit {far.limit:.2g})")
     else:
         print("The host cannot run this model by itself, so the results are not checked.")
     names = {"litegpu": "litegpu", "xnnpack": f"XNNPACK, {arguments.threads} threads"}
@@ -114,22 +115,28 @@ def _print_profile(timed: list[dict[str, Any]], peaks: dict[str, float]) -> None
     )
 
 
-def _check(
-    arguments: argparse.Namespace, content: bytes, runner: Runner, inputs: list[Array]
-) -> list[comparison.Verdict] | None:
+def _check(arguments: argparse.Namespace, content: bytes, runner: Runner) -> list[Verdict] | None:
     """None if the host cannot run the model. A wrong result is never timed."""
     quantised = any(tensor["quantization"][0] for tensor in runner.interpreter.get_tensor_details())
     oracles = [Cpu.REFERENCE, Cpu.XNNPACK] if quantised else [Cpu.XNNPACK]
     try:
-        verdicts = comparison.compare(
-            content, runner, arguments.signature, [inputs], precision_of(arguments), oracles
+        comparison = Comparison(
+            content,
+            runner,
+            arguments.signature,
+            calls_of(arguments, runner, 2),
+            precision_of(arguments),
+            oracles,
+            new_delegate=lambda: delegate_of(arguments),
+            progress=lambda text: progress(f"checking the results: {text}"),
         )
-    except comparison.NoOracleError:
+    except NoOracleError:
         return None
-    for verdict in verdicts:
-        if not verdict.right:
-            raise LitegpuError(
-                f"output {verdict.output!r} is wrong ({verdict.measure} {verdict.error:.3g}); "
-                "see `litegpu verify --locate`"
-            )
-    return verdicts
+    comparison.settle()
+    if not comparison.right:
+        verdict = worst(comparison.verdicts)
+        fault = f"output {verdict.output!r}, {verdict.measure} {verdict.error:.3g}"
+        raise LitegpuError(
+            f"a result is wrong ({comparison.wrong_node or fault}); see `litegpu verify --locate`"
+        )
+    return comparison.verdicts

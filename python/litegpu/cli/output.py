@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -57,3 +58,10 @@ def placement_line(state: dict[str, Any]) -> str:
 
 def megabytes(count: float) -> str:
     return f"{count / 1e6:.2f} MB"
+
+
+def progress(text: str) -> None:
+    """Rewrites one line on a terminal, as the library does; no text clears it."""
+    if sys.stderr.isatty():
+        line = printable(text)[: shutil.get_terminal_size().columns - 1]
+        print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
