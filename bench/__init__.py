@@ -1,1 +1,1 @@
-"""The benchmark, its models and its peers, and the model builder that tests share."""
+"""The benchmark, its models and its peers."""

@@ -99,7 +99,8 @@ def main() -> None:
     )
 
 
-if len(sys.argv) > 2:
-    print(_first_result(sys.argv[2]))
-else:
-    main()
+if __name__ == "__main__":
+    if len(sys.argv) > 2:
+        print(_first_result(sys.argv[2]))
+    else:
+        main()

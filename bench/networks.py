@@ -74,9 +74,9 @@ class Network:
             )
         )
 
-    def classifier(self, x: int) -> "Network":
+    def classifier(self, x: int, classes: int = 1000) -> "Network":
         pooled = self.add(Layer("mean", [x], [self.shape(x)[0], self.shape(x)[-1]]))
-        logits = self.dense(pooled, 1000)
+        logits = self.dense(pooled, classes)
         self.add(Layer("softmax", [logits], self.shape(logits)))
         return self
 

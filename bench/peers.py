@@ -3,6 +3,7 @@
 import dataclasses
 import importlib.util
 import math
+import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -11,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from bench.networks import Layer, Network
-from litegpu import report
+from litegpu import LitegpuError, load_delegate, native_log, profile, report
 from litegpu.cli.output import device_line
-from litegpu.inputs import random_inputs
 from litegpu.runner import Array, Runner
 
 _NCNN_ACTIVATIONS: dict[str, dict[int, Any]] = {
@@ -21,6 +21,8 @@ _NCNN_ACTIVATIONS: dict[str, dict[int, Any]] = {
     "RELU": {9: 1},
     "RELU6": {9: 3, -23310: "2,0.0,6.0"},
 }
+# The accelerator names its adapter when it opens one, and may keep it for later models.
+_webgpu_adapters: list[str] = []
 
 
 class UnavailableError(Exception):
@@ -30,7 +32,10 @@ class UnavailableError(Exception):
 @dataclasses.dataclass
 class Engine:
     device: str
-    run: Callable[[Array], Array]
+    precision: str
+    run: Callable[[Array], list[Array]]
+    # Whether its kernels were chosen by timing them on these shapes.
+    tuning: str = "no"
 
 
 def _require(module: str) -> None:
@@ -38,17 +43,40 @@ def _require(module: str) -> None:
         raise UnavailableError(f"{module} is not installed")
 
 
-def with_delegate(content: bytes, delegate: Any) -> Engine:
-    runner = Runner(content, delegate)
-    runner(random_inputs(runner.inputs, 0))
-    runner.require_device()
-    device = device_line(report(delegate)["device"]).removeprefix("Device: ")
-    return Engine(device, lambda x: runner([x])[0])
+def ours(content: bytes, precision: str, **options: str | None) -> Engine:
+    """Unavailable only if the backend has no device. Any other failure is its own."""
+    options |= {"precision": "fp16" if precision == "fp16" else "fp32", "placement": "all"}
+
+    def planned(tuning: str) -> Runner:
+        try:
+            delegate = load_delegate(fallback="error", tuning=tuning, **options)
+        except LitegpuError as error:
+            raise UnavailableError(str(error)) from None
+        runner = Runner(content, delegate)
+        runner.allocate()
+        runner.require_device()
+        return runner
+
+    untuned = profile.choices(report(planned("off").delegate))
+    runner = planned("stored")
+    state = report(runner.delegate)
+    if left := [node for node in state["subgraphs"][0]["nodes"] if node["partition"] is None]:
+        raise RuntimeError(f"{left[0]['op']} stays on the CPU: {left[0]['reason']}")
+    chosen = profile.choices(state)
+    tuned = (chosen - untuned).total()
+    return Engine(
+        device_line(state["device"]).removeprefix("Device: "),
+        precision,
+        lambda x: runner([x]),
+        f"yes, {tuned} of {chosen.total()} dispatches" if tuned else "no",
+    )
 
 
-def xnnpack(content: bytes, threads: int) -> Engine:
+def xnnpack(content: bytes, precision: str, threads: int) -> Engine:
+    """Python cannot ask it for fp16."""
     runner = Runner(content, threads=threads)
-    return Engine(f"CPU, {threads} threads", lambda x: runner([x])[0])
+    precision = "fp32" if precision == "fp16" else precision
+    return Engine(f"CPU, {threads} threads", precision, lambda x: runner([x]))
 
 
 def _ncnn_layer(layer: Layer) -> tuple[str, dict[int, Any], list[Array]]:
@@ -130,19 +158,20 @@ def _ncnn_files(network: Network) -> tuple[str, bytes]:
     )
 
 
-def ncnn_vulkan(network: Network, fp16: bool, device_name: str) -> Engine:
-    """On the Vulkan device of that name. It has no batches, so it runs images in turn."""
+def ncnn_vulkan(network: Network, fp16: bool, our_device: str) -> Engine:
+    """On the Vulkan device that ours uses. It has no batches, so it runs images in turn."""
     _require("ncnn")
     import ncnn
 
     names = [ncnn.get_gpu_info(i).device_name() for i in range(ncnn.get_gpu_count())]
-    if device_name not in names:
-        raise UnavailableError("ncnn does not see the Vulkan device")
+    index = next((i for i, name in enumerate(names) if our_device.startswith(name)), None)
+    if index is None:
+        raise UnavailableError("ncnn does not see litegpu's Vulkan device")
     parameters, weights = _ncnn_files(network)
     net = ncnn.Net()
     net.opt.use_vulkan_compute = True
     net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = fp16
-    net.set_vulkan_device(names.index(device_name))
+    net.set_vulkan_device(index)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "param").write_text(parameters)
         Path(folder, "bin").write_bytes(weights)
@@ -151,7 +180,7 @@ def ncnn_vulkan(network: Network, fp16: bool, device_name: str) -> Engine:
 
     planar: dict[int, Array] = {}
 
-    def run(images: Array) -> Array:
+    def run(images: Array) -> list[Array]:
         # Its own layout is not charged to it.
         if id(images) not in planar:
             planar[id(images)] = np.ascontiguousarray(images.transpose(0, 3, 1, 2))
@@ -160,9 +189,12 @@ def ncnn_vulkan(network: Network, fp16: bool, device_name: str) -> Engine:
             with net.create_extractor() as extractor:
                 extractor.input("b0", ncnn.Mat(image))
                 results.append(np.array(extractor.extract(f"b{len(network.layers) - 1}")[1]))
-        return np.stack(results)
+        return [np.stack(results)]
 
-    return Engine(device_name, run)
+    # Loading turns off what the device lacks.
+    storage = net.opt.use_fp16_storage or net.opt.use_fp16_packed
+    precision = "fp16 arithmetic" if net.opt.use_fp16_arithmetic else "fp16 storage"
+    return Engine(names[index], precision if storage else "fp32", run)
 
 
 def ml_drift(network: Network, content: bytes, fp16: bool) -> Engine:
@@ -174,17 +206,21 @@ def ml_drift(network: Network, content: bytes, fp16: bool) -> Engine:
         HardwareAccelerator.GPU | HardwareAccelerator.CPU,
         gpu_options=GpuOptions(enforce_f32=not fp16),
     )
-    model = CompiledModel.from_buffer(content, options=options)
+    with native_log.captured() as log:
+        model = CompiledModel.from_buffer(content, options=options)
+    # Only its log says which adapter WebGPU picked.
+    _webgpu_adapters.extend(re.findall("Selected adapter: (.*)", log.getvalue()))
     if not model.is_fully_accelerated():
         raise UnavailableError("it leaves nodes to the CPU")
     sources, results = model.create_input_buffers(0), model.create_output_buffers(0)
 
-    def run(x: Array) -> Array:
+    def run(x: Array) -> list[Array]:
         sources[0].write(x)
         model.run_by_index(0, sources, results)
-        return np.asarray(results[0].read(math.prod(network.layers[-1].shape), np.float32))
+        return [np.asarray(results[0].read(math.prod(network.layers[-1].shape), np.float32))]
 
-    return Engine("the adapter that WebGPU picks", run)
+    adapter = _webgpu_adapters[-1] if _webgpu_adapters else "an adapter that its log does not name"
+    return Engine(adapter, "fp16 where the adapter has it" if fp16 else "fp32", run)
 
 
 def torch_cuda(network: Network, fp16: bool) -> Engine:
@@ -208,9 +244,9 @@ def torch_cuda(network: Network, fp16: bool) -> Engine:
         result = forward(source)
 
     # The graph reads the weights that `forward` owns.
-    def run(x: Array, _owner: object = forward) -> Array:
+    def run(x: Array, _owner: object = forward) -> list[Array]:
         source.copy_(torch.from_numpy(x))
         graph.replay()
-        return np.asarray(result.cpu())
+        return [np.asarray(result.cpu())]
 
-    return Engine(torch.cuda.get_device_name(), run)
+    return Engine(torch.cuda.get_device_name(), "fp16" if fp16 else "fp32", run, "yes, by cuDNN")

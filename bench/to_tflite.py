@@ -169,9 +169,16 @@ def _calibrate(network: Network) -> list[Quantization]:
     return ranges
 
 
-def to_tflite(network: Network, int8: bool = False) -> bytes:
+def to_tflite(network: Network, int8: bool = False, logits: bool = False) -> bytes:
+    """With `logits`, an int8 classifier also gives its dequantised logits, as a second output.
+
+    Its int8 probabilities are nearly all zero, whatever the input.
+    """
     writer = _Writer(network, _calibrate(network) if int8 else None)
-    return writer.builder.build(writer.tensors[-1])
+    outputs = [writer.tensors[-1]]
+    if logits:
+        outputs.append(writer.builder.op("DEQUANTIZE", writer.tensors[-2]))
+    return writer.builder.build(*outputs)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,89 @@
+"""An engine is timed only once it has given the right answers to two different inputs."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from bench.networks import Network
+from litegpu import comparison
+from litegpu.runner import Array, Cpu, Runner
+
+# Smaller probabilities are beyond what an engine's fp16 output can hold.
+_LEAST_PROBABILITY = 1e-7
+# XNNPACK rounds int8 in its own way, and ends many steps from the reference kernels.
+_LOOSE_INT8_LIMIT = 0.08
+
+
+class WrongResultError(Exception):
+    pass
+
+
+def sample_input(network: Network, seed: int) -> Array:
+    """Noise on a tint. Plain noise would give seeded networks nearly one answer for all seeds."""
+    generator, shape = np.random.default_rng(seed), network.shape(0)
+    tint = generator.uniform(0.3, 1, [shape[0], *[1] * (len(shape) - 2), shape[-1]])
+    return np.asarray((generator.uniform(-1, 1, shape) + (-1) ** seed * tint) / 2, np.float32)
+
+
+def _centred(logits: Array) -> Array:
+    return np.asarray(logits - logits.mean(-1, keepdims=True))
+
+
+def _logits(probabilities: Array) -> Array:
+    return np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
+
+
+@dataclasses.dataclass
+class _Answer:
+    given: Array
+    outputs: list[Array]
+
+
+class Checker:
+    """For an int8 `content`, whose last output must be the dequantised logits, or a float one."""
+
+    def __init__(self, network: Network, content: bytes, precision: str) -> None:
+        self._precision = precision
+        self._classifies = network.layers[-1].kind == "softmax"
+        oracle = Runner(content, cpu=Cpu.REFERENCE if precision == "int8" else Cpu.XNNPACK)
+        self._outputs = oracle.outputs
+        inputs = [sample_input(network, seed) for seed in range(2)]
+        if precision == "int8":
+            scale, zero_point = oracle.inputs[0]["quantization"]
+            inputs = [(x / scale + zero_point).round().clip(-128, 127).astype("i1") for x in inputs]
+            logits = oracle.interpreter._get_ops_details()[-1]["inputs"][0]
+            details = oracle.interpreter._get_tensor_details(logits, 0)
+            self._outputs[-1]["step"] = details["quantization"][0]
+        self._answers = [_Answer(x, oracle([x])) for x in inputs]
+        first, second = (answer.outputs for answer in self._answers)
+        if not all(self._fault(first, second, exact) for exact in (True, False)):
+            raise RuntimeError("the check cannot fail: one input's answer passes for another's")
+
+    @property
+    def input(self) -> Array:
+        return self._answers[0].given
+
+    def check(self, run: Callable[[Array], Sequence[Array]], exact_integers: bool = True) -> None:
+        for answer in self._answers:
+            if fault := self._fault(run(answer.given), answer.outputs, exact_integers):
+                raise WrongResultError(f"its result is wrong: {fault}")
+
+    def _fault(self, outputs: Sequence[Array], expected: list[Array], exact: bool) -> str | None:
+        outputs = [got.reshape(want.shape) for got, want in zip(outputs, expected, strict=True)]
+        if self._precision == "int8" and not exact:
+            return _logit_fault(outputs[-1], expected[-1], _LOOSE_INT8_LIMIT)
+        precision = "fp32" if self._precision == "int8" else self._precision
+        for output in zip(self._outputs, outputs, expected, strict=True):
+            if not (verdict := comparison.judge(*output, precision)).right:
+                return f"{verdict.measure} {verdict.error:.3g}"
+        if self._classifies and self._precision != "int8":
+            limit = comparison.FLOAT_LIMITS[precision]
+            return _logit_fault(_logits(outputs[0]), _logits(expected[0]), limit)
+        return None
+
+
+def _logit_fault(logits: Array, expected: Array, limit: float) -> str | None:
+    """Near-uniform probabilities are mostly their mean, which says nothing about the input."""
+    error = comparison.relative_l2(_centred(logits), _centred(expected))
+    return None if error <= limit else f"centred logits, relative L2 {error:.3g}"
