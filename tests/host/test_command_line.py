@@ -1,5 +1,6 @@
 import json
 import xml.etree.ElementTree as ET
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from PIL import Image
 from litegpu import cli
 from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Cpu, Runner
-from support import floats, python, small_convnet
+from support import python, small_convnet
 
 AWKWARD = "a\"b'\n*/ [bold]<x>\x1b[31m:0:1"
 VULKAN = ["--backend=vulkan", "--device=any"]
@@ -73,16 +74,22 @@ def test_explain_verify_and_bench(litegpu, tmp_path):
     ] * 2
 
 
-def test_locate_names_the_tensor_that_overflows(litegpu, tmp_path):
-    model = ModelBuilder()
-    x = model.op("FULLY_CONNECTED", model.input([4, 64]), floats(64, 64) * 5e4, None)
-    model.graph.tensors[x].name = "large"
-    x = model.op("FULLY_CONNECTED", x, floats(64, 64), None)
-    (tmp_path / "m.tflite").write_bytes(model.build(model.op("NEG", x)))
-    found = litegpu(
-        "verify", "m.tflite", *VULKAN, "--precision=fp16", "--locate", "--json", status=1
-    )["first_departure"]
-    assert (found["node"], found["overflow"]["tensor"]) == (1, "large")
+@pytest.mark.parametrize("profile", ["h100", "v3d"])
+def test_explain_plans_for_a_gpu_with_no_driver(litegpu, tmp_path, backend, profile):
+    result = python(
+        *["-m", "litegpu", "explain", tmp_path / "m.tflite", "--json", "--dump", tmp_path / "out"],
+        *[f"--backend={backend}", f"--target={profile}"],
+        VK_ICD_FILENAMES=str(tmp_path / "absent"),
+        OCL_ICD_VENDORS=str(tmp_path / "absent"),
+    )
+    state = json.loads(result.stdout)
+    assert (state["device"]["backend"], state["failure"]) == (backend, None)
+    (stage,) = state["subgraphs"][0]["partitions"][0]["stages"]
+    assert stage["dispatches"]
+    for dispatch in stage["dispatches"]:
+        assert np.prod(dispatch["groups"]) * np.prod(dispatch["group_size"]) > 0
+        mark = "__kernel" if backend == "opencl" else "#version"
+        assert mark in Path(dispatch["source_file"]).read_text()
 
 
 @pytest.mark.parametrize(

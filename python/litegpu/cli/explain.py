@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from litegpu import model_file, profile
-from litegpu._library import report
+from litegpu._library import LitegpuError, report
 from litegpu.cli.arguments import add_model, check_destination, delegate_of, inputs_of
 from litegpu.cli.output import (
     device_line,
@@ -21,6 +21,9 @@ from litegpu.runner import Runner
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser, {"device": "any"})
+    parser.add_argument(
+        "--target", metavar="PROFILE", help="plan for this GPU, such as h100, with no device"
+    )
     parser.add_argument("--dump", metavar="FOLDER", help="write each dispatch's final source")
     parser.add_argument(
         "--node-data", metavar="FILE", help="write placement and times for Model Explorer"
@@ -30,11 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     content = model_file.read(arguments.model)
     check_destination(arguments, arguments.node_data)
-    runner = Runner(content, delegate_of(arguments), signature=arguments.signature)
+    if arguments.target and arguments.node_data:
+        raise LitegpuError("--node-data holds times, and with --target nothing runs")
+    delegate = delegate_of(arguments, target=arguments.target)
+    runner = Runner(content, delegate, signature=arguments.signature)
     inputs = inputs_of(arguments, runner)
     failure = None
     try:
-        runner(inputs)
+        runner.allocate(inputs) if arguments.target else runner(inputs)
     except RuntimeError as error:
         # The placement is most wanted when the model does not run.
         failure = " ".join(str(error).split())
@@ -96,4 +102,6 @@ def _dump(state: dict[str, Any], folder: Path) -> None:
     stages = [s for graph in state["subgraphs"] for p in graph["partitions"] for s in p["stages"]]
     for number, dispatch in enumerate(d for stage in stages for d in stage["dispatches"]):
         ending = "comp" if state["device"]["backend"] == "vulkan" else "cl"
-        (folder / f"{number:03}_{dispatch['kernel']}.{ending}").write_text(dispatch.pop("source"))
+        file = folder / f"{number:03}_{dispatch['kernel']}.{ending}"
+        file.write_text(dispatch.pop("source"))
+        dispatch["source_file"] = str(file)
