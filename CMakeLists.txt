@@ -73,4 +73,7 @@ target_link_options(litegpu PRIVATE ${litegpu_exports})
 
 add_subdirectory(conformance)
 add_subdirectory(tests)
+if(LITEGPU_TESTS)
+  add_subdirectory(bench/compilers)
+endif()
 include(cmake/install.cmake)

@@ -96,7 +96,7 @@ Entry EntryOf(std::string text, bool quick) {
   const size_t end = std::min(type.find_first_of("([{~"), type.size());
   Entry entry = {
       {},
-      absl::StrContains(text, ";") || op == nullptr ? "(fused graphs)" : op->name,
+      absl::StrContains(text, ";") || op == nullptr ? "(fused graphs)" : std::string(op->op.name),
       absl::StrCat(type.substr(0, end), absl::StartsWith(type.substr(end), "(") ? " quantised" : "",
                    absl::StrContains(text, "@fp16") ? " as fp16" : ""),
       quick};

@@ -1,12 +1,10 @@
 // litegpu-conformance: which ops are right on this device?
-#include <getopt.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <fstream>
-#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -17,13 +15,13 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
 #include "common/base/catching.h"
-#include "common/base/files.h"
 #include "common/base/status.h"
+#include "common/device/planning_device.h"
+#include "conformance/flags.h"
+#include "conformance/plans.h"
 #include "conformance/random_graph.h"
 #include "conformance/reports.h"
 #include "conformance/supervisor.h"
@@ -38,91 +36,55 @@ constexpr const char* kUsage = R"(Usage: litegpu-conformance [FLAG...]
   --quick           one case for each op of each grid
   --filter TEXT     only the cases that contain TEXT, in any letter case
   --every N         only every Nth of those
+  --first K         starting from the Kth, counted from 0
   --case TEXT       this case alone
   --seed N          for the inputs, the quick set and the random graphs
-  --class NAME      use the kernels of desktop or mobile GPUs
+  --profile NAME    use the kernels of that GPU; also --class NAME
   --minimum-limits  use no more of the device than Vulkan guarantees
   --timeout N       seconds after which a case counts as hung (300)
-  --list            print the cases and run none; --export prints them as JSON
   --json FILE, --junit FILE   write the results
+These check nothing:
+  --list            print the cases; --export prints them as JSON
+  --plan            print each case's dispatches as JSON; --sources adds their text
+  --target NAME     as --plan, for that GPU itself, with no device
+  --time            as --plan, with each dispatch's time on the device
 The exit status is 1 if a case failed, and 2 if none ran.
 )";
-
-class Flags {
- public:
-  static absl::StatusOr<Flags> Parse(int count, char** words) {
-    std::vector<option> known;
-    for (const char* name : {"backend", "device", "filter", "every", "case", "seed", "class",
-                             "timeout", "json", "junit"})
-      known.push_back({name, required_argument, nullptr, 0});
-    for (const char* name : {"quick", "minimum-limits", "list", "export", "help"})
-      known.push_back({name, no_argument, nullptr, 0});
-    known.emplace_back();
-    Flags flags;
-    opterr = 0;
-    for (int index = 0, code = 0;
-         (code = getopt_long(count, words, "", known.data(), &index)) != -1;) {
-      if (code != 0)
-        return Invalid("'", absl::CHexEscape(words[optind - 1]),
-                       "' is unknown or lacks its value; see --help");
-      flags.values_[known[index].name] = optarg != nullptr ? optarg : "";
-    }
-    if (optind < count)
-      return Invalid("'", absl::CHexEscape(words[optind]), "' is not a flag; see --help");
-    return flags;
-  }
-
-  bool Has(const std::string& name) const { return values_.contains(name); }
-  std::string Text(const std::string& name, const std::string& absent = "") const {
-    return Has(name) ? values_.at(name) : absent;
-  }
-  absl::StatusOr<uint32_t> Number(const std::string& name, uint32_t least, uint32_t absent) const {
-    uint32_t number = absent;
-    if (Has(name) && (!absl::SimpleAtoi(Text(name), &number) || number < least))
-      return Invalid("--", name, " needs a whole number from ", least, " up");
-    return number;
-  }
-
-  // The flags that decide what a case does.
-  std::string ToRepeat() const {
-    std::string text = Has("minimum-limits") ? " --minimum-limits" : "";
-    for (const char* name : {"backend", "device", "seed", "class"}) {
-      if (Has(name)) absl::StrAppend(&text, " --", name, " ", Quoted(Text(name)));
-    }
-    return text;
-  }
-
-  static std::string Quoted(const std::string& word) {
-    return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
-  }
-
- private:
-  std::map<std::string, std::string> values_;
-};
 
 absl::StatusOr<std::vector<Entry>> Select(const Flags& flags, uint64_t seed) {
   if (flags.Has("case")) return std::vector{EntryOf(flags.Text("case"), true)};
   ASSIGN_OR_RETURN(const uint32_t every, flags.Number("every", 1, 1));
+  ASSIGN_OR_RETURN(const uint32_t first, flags.Number("first", 0, 0));
+  if (first >= every) return Invalid("--first must be less than --every");
   std::vector<Entry> entries = Catalog(seed);
   const std::string filter = absl::AsciiStrToLower(flags.Text("filter"));
   size_t position = 0;
   std::erase_if(entries, [&](const Entry& entry) {
     return (flags.Has("quick") && !entry.quick) ||
-           !absl::StrContains(absl::AsciiStrToLower(entry.text), filter) || position++ % every != 0;
+           !absl::StrContains(absl::AsciiStrToLower(entry.text), filter) ||
+           position++ % every != first;
   });
   return entries;
+}
+
+absl::StatusOr<Options> OptionsOf(const Flags& flags) {
+  std::vector<std::pair<std::string, std::string>> given = {
+      {"backend", flags.Text("backend", "auto")},
+      {"device", flags.Text("device", "any")},
+      {"defaults", flags.Text("profile", "auto")}};
+  if (flags.Has("target")) given.emplace_back("target", flags.Text("target"));
+  return ParseOptions(given);
 }
 
 absl::StatusOr<std::shared_ptr<DeviceEngine>> OpenEngine(const Flags& flags,
                                                          const Options& options) {
   ASSIGN_OR_RETURN(std::unique_ptr<Device> device, OpenDevice(options));
-  DeviceInfo info = device->info();
-  info.device_class = options.defaults.value_or(info.device_class);
-  info.features.fast_integer_dot |= options.defaults.has_value();
+  DeviceInfo info = PlannedInfo(device->info(), options);
   if (flags.Has("minimum-limits")) {
     info.limits = {};
     info.features = {};
   }
+  if (flags.Has("plan") && !flags.Has("time")) device = MakePlanningDevice(info);
   return std::make_shared<DeviceEngine>(std::move(device), DeviceEngine::Settings{{info}});
 }
 
@@ -154,6 +116,20 @@ absl::Status List(const std::vector<Entry>& entries, uint64_t seed, bool as_json
   return absl::OkStatus();
 }
 
+// Whether no case failed to be planned.
+absl::StatusOr<bool> PrintPlans(const std::vector<Entry>& entries, uint64_t seed,
+                                const Flags& flags, const Options& options) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<DeviceEngine> engine, OpenEngine(flags, options));
+  const ReportDetail detail = {.times = flags.Has("time"), .sources = flags.Has("sources")};
+  bool passed = true;
+  for (const Entry& entry : entries) {
+    const CasePlan plan = PlanCase(entry.text, seed, *engine, detail);
+    passed &= plan.outcome.verdict != Outcome::kFailed;
+    absl::PrintF("%s", PlanJson(entry, plan, engine->device(), detail));
+  }
+  return passed;
+}
+
 void ShowProgress(const std::vector<Result>& results, size_t total) {
   const Result& last = results.back();
   const bool terminal = isatty(STDERR_FILENO) != 0;
@@ -177,11 +153,7 @@ absl::Status Write(const Flags& flags, const std::string& flag, const std::strin
 absl::StatusOr<bool> Main(int count, char** words) {
   ASSIGN_OR_RETURN(const Flags flags, Flags::Parse(count, words));
   if (flags.Has("help")) return std::fputs(kUsage, stdout) >= 0;
-  const std::vector<std::pair<std::string, std::string>> given = {
-      {"backend", flags.Text("backend", "auto")},
-      {"device", flags.Text("device", "any")},
-      {"defaults", flags.Text("class", "auto")}};
-  ASSIGN_OR_RETURN(const Options options, ParseOptions(given));
+  ASSIGN_OR_RETURN(const Options options, OptionsOf(flags));
   ASSIGN_OR_RETURN(const uint32_t seed, flags.Number("seed", 0, 0));
   ASSIGN_OR_RETURN(const uint32_t timeout, flags.Number("timeout", 1, 300));
   ASSIGN_OR_RETURN(const std::vector<Entry> entries, Select(flags, seed));
@@ -190,6 +162,8 @@ absl::StatusOr<bool> Main(int count, char** words) {
     RETURN_IF_ERROR(List(entries, seed, flags.Has("export")));
     return true;
   }
+  if (flags.Has("plan") || flags.Has("target") || flags.Has("time"))
+    return PrintPlans(entries, seed, flags, options);
 
   const Setup setup = [&](std::string& device) -> absl::StatusOr<CaseRunner> {
     ASSIGN_OR_RETURN(const std::shared_ptr<DeviceEngine> engine, OpenEngine(flags, options));

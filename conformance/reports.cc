@@ -15,12 +15,14 @@
 #include "absl/strings/string_view.h"
 #include "absl/strings/substitute.h"
 #include "common/base/overloaded.h"
+#include "core/device_report.h"
+#include "core/dispatch_report.h"
 #include "nlohmann/json.hpp"
 
 namespace litegpu::conformance {
 namespace {
 
-using Object = nlohmann::json;
+using Object = nlohmann::ordered_json;
 
 constexpr std::array kVerdicts = {"passed", "failed", "unsupported"};
 
@@ -105,6 +107,18 @@ std::string Json(const std::string& device, std::span<const Result> results) {
   return Dump(json);
 }
 
+std::string PlanJson(const Entry& entry, const CasePlan& plan, const DeviceInfo& device,
+                     const ReportDetail& detail) {
+  Object json = {{"case", entry.text},
+                 {"result", kVerdicts[plan.outcome.verdict]},
+                 {"message", plan.outcome.message},
+                 {"device", DeviceJson(device)},
+                 {"dispatches", Object::array()}};
+  for (const PlanReport::Step& step : plan.steps)
+    json["dispatches"].push_back(DispatchJson(step, detail));
+  return Dump(json);
+}
+
 std::string JUnit(const std::string& device, std::span<const Result> results) {
   std::string xml = absl::Substitute(
       "<?xml version=\"1.0\"?>\n<testsuite name=\"$0\" tests=\"$1\" failures=\"$2\" "
@@ -132,12 +146,14 @@ std::string Export(const Entry& entry, const Case& test) {
                  {"states", test.states}};
   for (const TensorInfo& info : subgraph.tensors) json["tensors"].push_back(ToJson(info));
   for (const auto& [tensor, bytes] : test.data) json["tensors"][tensor]["data"] = Hex(bytes);
-  for (const Node& node : subgraph.nodes) {
+  for (size_t i = 0; i < subgraph.nodes.size(); ++i) {
+    const Node& node = subgraph.nodes[i];
     json["nodes"].push_back({{"op", node.op},
                              {"inputs", node.inputs},
                              {"outputs", node.outputs},
+                             {"intermediates", node.intermediates},
                              {"attributes", Object::object()}});
-    for (const auto& [name, attribute] : node.attributes)
+    for (const auto& [name, attribute] : test.attributes[i])
       json["nodes"].back()["attributes"][name] = ToJson(attribute);
   }
   return Dump(json);

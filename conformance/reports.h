@@ -5,6 +5,7 @@
 #include <string>
 
 #include "conformance/catalog.h"
+#include "conformance/plans.h"
 #include "conformance/runner.h"
 
 namespace litegpu::conformance {
@@ -21,6 +22,9 @@ int Count(std::span<const Result> results, Outcome::Verdict verdict);
 std::string Table(std::span<const Result> results);
 std::string Json(const std::string& device, std::span<const Result> results);
 std::string JUnit(const std::string& device, std::span<const Result> results);
+// One line of JSON, whose dispatches are as in the delegate's report.
+std::string PlanJson(const Entry& entry, const CasePlan& plan, const DeviceInfo& device,
+                     const ReportDetail& detail);
 // One line of JSON, from which the host tests build a model.
 std::string Export(const Entry& entry, const Case& test);
 

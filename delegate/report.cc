@@ -1,6 +1,7 @@
 #include "delegate/report.h"
 
 #include "core/device_report.h"
+#include "core/dispatch_report.h"
 
 namespace litegpu {
 
@@ -12,17 +13,8 @@ Json ToJson(const PartitionReport& report, const ReportDetail& detail) {
                {"stages", Json::array()}};
   for (const PlanReport& plan : report.stages) {
     Json dispatches = Json::array();
-    for (const PlanReport::Step& step : plan.steps) {
-      Json& dispatch = dispatches.emplace_back(Json{{"kernel", step.kernel},
-                                                    {"choice", step.choice},
-                                                    {"nodes", step.origins},
-                                                    {"flops", step.flops},
-                                                    {"bytes", step.bytes},
-                                                    {"groups", step.groups},
-                                                    {"group_size", step.group_size}});
-      if (detail.times) dispatch["seconds"] = step.seconds;
-      if (detail.sources) dispatch["source"] = step.source;
-    }
+    for (const PlanReport::Step& step : plan.steps)
+      dispatches.push_back(DispatchJson(step, detail));
     json["stages"].push_back({{"arena_bytes", plan.arena_bytes},
                               {"peak_live_bytes", plan.peak_live_bytes},
                               {"weight_bytes", plan.weight_bytes},

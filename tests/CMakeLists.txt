@@ -16,13 +16,12 @@ add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE conformance GTest::gmock_main ${RAPIDCHECK_LIBRARY})
 litegpu_unite_folders(unit_tests)
 
-add_executable(driver_tests driver/embedding_test.cc support/test_host.cc)
+file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.cc)
+add_executable(driver_tests ${driver_sources} support/test_host.cc)
 target_link_libraries(driver_tests PRIVATE litegpu_api litegpu_core GTest::gmock_main)
 
-foreach(tool op_table compile_kernels)
-  add_executable(${tool} support/${tool}.cc)
-  target_link_libraries(${tool} PRIVATE conformance)
-endforeach()
+add_executable(op_table support/op_table.cc)
+target_link_libraries(op_table PRIVATE conformance)
 
 add_library(reference_plugin MODULE support/reference_plugin.cc)
 add_library(faulty_plugin MODULE support/fault_injection.cc)

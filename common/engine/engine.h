@@ -24,6 +24,9 @@ struct PlanReport {
     double bytes = 0;
     Grid groups = {};
     Grid group_size = {};
+    ProgramNeeds needs = {};
+    double loop_multiply_adds = 0;
+    int inner_trips = 0;
     // Filled in on request.
     double seconds = 0;
     std::string source = {};

@@ -80,7 +80,8 @@ class Plan : public Executable {
     PlanReport report = memory_;
     for (const Dispatch& dispatch : dispatches_) {
       report.steps.push_back({dispatch.kernel, dispatch.choice, dispatch.origins, dispatch.flops,
-                              dispatch.bytes, dispatch.groups, dispatch.group_size});
+                              dispatch.bytes, dispatch.groups, dispatch.group_size, dispatch.needs,
+                              dispatch.loop_multiply_adds, dispatch.inner_trips});
       if (detail.sources) report.steps.back().source = dispatch.Source(resources_.info.api).text;
     }
     if (detail.times && !dispatches_.empty()) {

@@ -39,7 +39,8 @@ TEST(Catalog, CoversEveryOpAndVariantInTheQuickSet) {
              !absl::StrContains(entry.text, "@invalid");
     });
   };
-  for (const OpSpec& op : Ops()) EXPECT_TRUE(covered(absl::StrCat(" ", op.name, " "))) << op.name;
+  for (const OpSpec& op : Ops())
+    EXPECT_TRUE(covered(absl::StrCat(" ", op.op.name, " "))) << op.op.name;
   for (const Variant& variant : Variants())
     EXPECT_TRUE(covered(absl::StrCat("@variant=", variant.name, " "))) << variant.name;
 }

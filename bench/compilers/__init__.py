@@ -1,0 +1,1 @@
+"""Puts litegpu's kernels through real GPUs' compilers, which need no GPU."""

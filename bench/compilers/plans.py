@@ -1,0 +1,94 @@
+"""The dispatches that litegpu plans for a profile, of a model or of conformance cases."""
+
+import dataclasses
+import json
+import math
+import subprocess
+from typing import Any
+
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+import litegpu
+from bench.compilers.hot_loop import PlannedLoop
+from bench.compilers.places import BUILD
+from bench.compilers.profiles import TOOLCHAINS
+from bench.compilers.toolchain import Program, ToolError
+
+
+@dataclasses.dataclass(frozen=True)
+class Dispatch:
+    kernel: str
+    choice: str
+    flops: float
+    groups: int
+    # Of the GPU that it is planned for.
+    cores: int
+    loop: PlannedLoop
+    program: Program
+
+
+@dataclasses.dataclass(frozen=True)
+class CasePlan:
+    case: str
+    # Why it has no plan.
+    problem: str | None
+    dispatches: list[Dispatch]
+
+
+def _dispatch(given: dict[str, Any], device: dict[str, Any]) -> Dispatch:
+    needs, groups = given["needs"], math.prod(given["groups"])
+    subgroup_size = device["features"]["subgroup_size"] if needs["full_subgroups"] else None
+    multiply_adds = given["loop_multiply_adds"]
+    flops_a_round = 2 * multiply_adds * groups * math.prod(given["group_size"])
+    rounds = max(round(given["flops"] / flops_a_round), 1) if multiply_adds else 1
+    return Dispatch(
+        kernel=given["kernel"],
+        choice=given["choice"],
+        flops=given["flops"],
+        groups=groups,
+        cores=device["cores"],
+        loop=PlannedLoop(multiply_adds, rounds, given["inner_trips"]),
+        program=Program(given["source"], subgroup_size, needs["integer_dot"]),
+    )
+
+
+def of_model(content: bytes, profile: str, precision: str) -> list[Dispatch]:
+    delegate = litegpu.load_delegate(
+        target=profile,
+        backend=TOOLCHAINS[profile].backend,
+        precision=precision,
+        placement="all",
+        fallback="error",
+    )
+    interpreter = Interpreter(
+        model_content=content,
+        experimental_delegates=[delegate],
+        experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+    )
+    interpreter.allocate_tensors()
+    report = litegpu.report(delegate, sources=True)
+    return [
+        _dispatch(dispatch, report["device"])
+        for subgraph in report["subgraphs"]
+        for partition in subgraph["partitions"]
+        for stage in partition["stages"]
+        for dispatch in stage["dispatches"]
+    ]
+
+
+def of_cases(profile: str, *selection: str) -> list[CasePlan]:
+    """`selection` is flags of the conformance program."""
+    flags = [f"--target={profile}", f"--backend={TOOLCHAINS[profile].backend}", "--sources"]
+    done = subprocess.run(
+        [BUILD / "litegpu-conformance", *flags, *selection], capture_output=True, text=True
+    )
+    if done.returncode not in (0, 1):
+        raise ToolError(done.stderr.strip() or "the conformance program crashed")
+    return [
+        CasePlan(
+            plan["case"],
+            None if plan["result"] == "passed" else plan["message"],
+            [_dispatch(dispatch, plan["device"]) for dispatch in plan["dispatches"]],
+        )
+        for plan in map(json.loads, done.stdout.splitlines())
+    ]

@@ -1,0 +1,63 @@
+#include "conformance/flags.h"
+
+#include <getopt.h>
+
+#include <vector>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "common/base/status.h"
+
+namespace litegpu::conformance {
+
+absl::StatusOr<Flags> Flags::Parse(int count, char** words) {
+  std::vector<option> known;
+  for (const char* name : {"backend", "device", "filter", "every", "first", "case", "seed",
+                           "profile", "class", "target", "timeout", "json", "junit"})
+    known.push_back({name, required_argument, nullptr, 0});
+  for (const char* name :
+       {"quick", "minimum-limits", "list", "export", "plan", "sources", "time", "help"})
+    known.push_back({name, no_argument, nullptr, 0});
+  known.emplace_back();
+  Flags flags;
+  opterr = 0;
+  for (int index = 0, code = 0;
+       (code = getopt_long(count, words, "", known.data(), &index)) != -1;) {
+    if (code != 0)
+      return Invalid("'", absl::CHexEscape(words[optind - 1]),
+                     "' is unknown or lacks its value; see --help");
+    const std::string name = known[index].name;
+    flags.values_[name == "class" ? "profile" : name] = optarg != nullptr ? optarg : "";
+  }
+  if (optind < count)
+    return Invalid("'", absl::CHexEscape(words[optind]), "' is not a flag; see --help");
+  return flags;
+}
+
+std::string Flags::Quoted(const std::string& word) {
+  return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
+}
+
+std::string Flags::Text(const std::string& name, const std::string& absent) const {
+  return Has(name) ? values_.at(name) : absent;
+}
+
+absl::StatusOr<uint32_t> Flags::Number(const std::string& name, uint32_t least,
+                                       uint32_t absent) const {
+  uint32_t number = absent;
+  if (Has(name) && (!absl::SimpleAtoi(Text(name), &number) || number < least))
+    return Invalid("--", name, " needs a whole number from ", least, " up");
+  return number;
+}
+
+std::string Flags::ToRepeat() const {
+  std::string text = Has("minimum-limits") ? " --minimum-limits" : "";
+  for (const char* name : {"backend", "device", "seed", "profile"}) {
+    if (Has(name)) absl::StrAppend(&text, " --", name, " ", Quoted(Text(name)));
+  }
+  return text;
+}
+
+}  // namespace litegpu::conformance
