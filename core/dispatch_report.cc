@@ -17,7 +17,9 @@ Json DispatchJson(const PlanReport::Step& step, const ReportDetail& detail) {
                  {"full_subgroups", step.needs.full_subgroups},
                  {"matrices", step.needs.matrices}}},
                {"loop_multiply_adds", step.loop_multiply_adds},
-               {"inner_trips", step.inner_trips}};
+               {"inner_trips", step.inner_trips},
+               {"submission", step.submission},
+               {"planned_seconds", step.planned_seconds}};
   if (detail.times) json["seconds"] = step.seconds;
   if (detail.sources) json["source"] = step.source;
   return json;

@@ -17,13 +17,20 @@ class Logger {
  public:
   using Sink = std::function<void(LogLevel level, const std::string& line)>;
 
-  explicit Logger(LogLevel limit = LogLevel::kWarning, Sink sink = nullptr)
-      : limit_(limit), sink_(std::move(sink)) {}
+  explicit Logger(LogLevel limit = LogLevel::kWarning, Sink sink = nullptr,
+                  bool shows_progress = false)
+      : limit_(limit), sink_(std::move(sink)), shows_progress_(shows_progress) {}
+
+  // Rewrites the terminal's current line on standard error. Empty text clears it.
+  void Progress(const std::string& text) const {
+    if (shows_progress_) std::fprintf(stderr, "\r\x1b[K%s", text.c_str());
+  }
 
   template <typename... Parts>
   void Log(LogLevel level, const Parts&... parts) const {
     if (level > limit_) return;
     const std::string line = absl::StrCat(parts...);
+    Progress("");
     if (sink_) {
       sink_(level, line);
     } else {
@@ -34,6 +41,7 @@ class Logger {
  private:
   LogLevel limit_;
   Sink sink_;
+  bool shows_progress_;
 };
 
 }  // namespace litegpu

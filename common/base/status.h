@@ -48,6 +48,10 @@ enum class Cause {
 
 absl::Status WithCause(Cause cause, absl::Status status);
 bool HasCause(const absl::Status& status, Cause cause);
+// Whether another plan for the same device would fail too.
+inline bool EndsPlanning(const absl::Status& status) {
+  return HasCause(status, Cause::kDeviceFailed) || HasCause(status, Cause::kInterrupted);
+}
 
 // Puts "context: " before the message of a failure, and keeps its cause.
 absl::Status WithContext(absl::string_view context, const absl::Status& status);

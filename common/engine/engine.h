@@ -27,6 +27,9 @@ struct PlanReport {
     ProgramNeeds needs = {};
     double loop_multiply_adds = 0;
     int inner_trips = 0;
+    // The submission that it goes to the driver in, and its share of that one's time.
+    int submission = 0;
+    double planned_seconds = 0;
     // Filled in on request.
     double seconds = 0;
     std::string source = {};
@@ -36,6 +39,9 @@ struct PlanReport {
   int64_t arena_bytes = 0;
   int64_t peak_live_bytes = 0;
   int64_t weight_bytes = 0;
+  // In each call.
+  int64_t copied_in_bytes = 0;
+  int64_t copied_out_bytes = 0;
 };
 
 struct ReportDetail {
@@ -49,7 +55,7 @@ class Executable {
  public:
   virtual ~Executable() = default;
   // Pointers follow the graph's inputs and outputs. A failed RangeCheck gives
-  // kOutOfRange. On any failure the outputs are left as they were.
+  // Cause::kBadValue. On any failure the outputs are left as they were.
   virtual absl::Status Run(std::span<const std::byte* const> inputs,
                            std::span<std::byte* const> outputs) = 0;
   virtual absl::StatusOr<PlanReport> Report(const ReportDetail& detail) = 0;

@@ -3,10 +3,9 @@
 #include <optional>
 #include <utility>
 
-#include "absl/status/status.h"
+#include "common/base/interrupt.h"
 #include "common/base/status.h"
-
-#include "common/runtime/plan.h"
+#include "common/runtime/planner.h"
 #include "common/tuning/device_costs.h"
 
 namespace litegpu {
@@ -15,40 +14,59 @@ DeviceEngine::DeviceEngine(std::unique_ptr<Device> device, const Settings& setti
     : device_(std::move(device)),
       target_(settings.target),
       logger_(settings.logger),
-      programs_(*device_, ProgramCache(settings.program_folder)),
+      programs_(*device_, ProgramCache(settings.program_folder), logger_),
       weights_(*device_),
-      tuner_(target_, settings.tuning, logger_) {}
+      tuner_(target_, settings.tuning, logger_),
+      speedometer_({target_.device.traits.flops_per_second, target_.device.traits.bytes_per_second},
+                   settings.measures_speed ? Speedometer::Measure([this](const Speed& prior) {
+                     return MeasureFlopsPerSecond(BuilderWith(programs_, prior),
+                                                  prior.flops_per_second);
+                   })
+                                           : nullptr) {}
 
 DeviceCosts DeviceEngine::costs() {
-  std::call_once(costs_measured_,
-                 [&] { costs_ = MeasureCosts(BuilderWith(programs_)).value_or(DeviceCosts()); });
+  std::call_once(costs_measured_, [&] {
+    costs_ = MeasureCosts(BuilderWith(programs_, speedometer_.prior())).value_or(DeviceCosts());
+  });
   return costs_;
 }
 
 absl::StatusOr<DevicePeaks> DeviceEngine::MeasurePeaks() {
-  return litegpu::MeasurePeaks(BuilderWith(programs_), device());
+  return litegpu::MeasurePeaks(BuilderWith(programs_, speedometer_.prior()), device());
 }
 
 absl::StatusOr<std::unique_ptr<Executable>> DeviceEngine::Compile(Graph graph) {
+  const InterruptWatch interrupt;
   Optimize(graph, pass_options());
-  if (tuner_.searches()) {
-    // Programs that are only tried stay out of the cache on disk.
-    ProgramStore candidates(*device_, ProgramCache({}));
-    const absl::Status searched = tuner_.Search(graph, BuilderWith(candidates), costs());
-    if (!searched.ok()) logger_.Log(LogLevel::kWarning, "tuning stopped: ", searched.message());
-  }
+  ASSIGN_OR_RETURN(const Speed speed, speedometer_.For(graph));
+  if (tuner_.searches()) RETURN_IF_ERROR(Search(graph, speed));
+  RETURN_IF_ERROR(interrupt.Check());
+  return PlanWithStoredChoices(graph, speed);
+}
+
+absl::Status DeviceEngine::Search(const Graph& graph, const Speed& speed) {
+  // Programs that are only tried stay out of the cache on disk.
+  ProgramStore candidates(*device_, ProgramCache({}), Logger());
+  absl::Status searched = tuner_.Search(graph, BuilderWith(candidates, speed), costs());
+  if (searched.ok() || EndsPlanning(searched)) return searched;
+  logger_.Log(LogLevel::kWarning, "tuning stopped: ", searched.message());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Executable>> DeviceEngine::PlanWithStoredChoices(
+    Graph& graph, const Speed& speed) {
   bool chosen = false;
   const Chooser stored = [&](const Op& op, const Graph& current) {
-    std::optional<Choice> choice = tuner_.Choose(op, current);
+    auto choice = tuner_.Choose(op, current);
     chosen |= choice.has_value();
     return choice;
   };
-  absl::StatusOr<std::unique_ptr<Executable>> executable = Build(graph, stored);
-  // A choice from another device may be more than this one's driver can build.
-  if (chosen &&
-      (absl::IsUnimplemented(executable.status()) || absl::IsInternal(executable.status())))
-    return Build(std::move(graph), nullptr);
-  return executable;
+  const PlanResources resources = ResourcesWith(programs_, speed);
+  absl::StatusOr<std::unique_ptr<Executable>> plan =
+      PlanSteppingDown(graph, target_, stored, resources, logger_);
+  if (plan.ok() || !chosen || EndsPlanning(plan.status())) return plan;
+  // A choice that was made on another device may need more memory than this one has.
+  return PlanSteppingDown(graph, target_, nullptr, resources, logger_);
 }
 
 PassOptions DeviceEngine::pass_options() const {
@@ -59,16 +77,16 @@ PassOptions DeviceEngine::pass_options() const {
 
 absl::StatusOr<std::unique_ptr<Executable>> DeviceEngine::Build(Graph graph,
                                                                 const Chooser& chooser) {
-  return BuilderWith(programs_)(std::move(graph), chooser);
+  return PlanOnce(graph, target_, chooser, ResourcesWith(programs_, speedometer_.prior()));
 }
 
-Builder DeviceEngine::BuilderWith(ProgramStore& programs) {
-  return [this, &programs](Graph graph,
-                           const Chooser& chooser) -> absl::StatusOr<std::unique_ptr<Executable>> {
-    Scheduler scheduler(graph, target_, chooser);
-    for (const Op& op : graph.ops) RETURN_IF_ERROR(scheduler.Schedule(op));
-    return CreatePlan(graph, std::move(scheduler.dispatches()),
-                      {*device_, device(), programs, weights_});
+PlanResources DeviceEngine::ResourcesWith(ProgramStore& programs, const Speed& speed) {
+  return {*device_, device(), programs, weights_, speed};
+}
+
+Builder DeviceEngine::BuilderWith(ProgramStore& programs, const Speed& speed) {
+  return [this, resources = ResourcesWith(programs, speed)](Graph graph, const Chooser& chooser) {
+    return PlanSteppingDown(graph, target_, chooser, resources, logger_);
   };
 }
 

@@ -9,8 +9,7 @@
 #include "absl/status/statusor.h"
 #include "common/engine/engine.h"
 #include "common/passes/passes.h"
-#include "common/runtime/program_store.h"
-#include "common/runtime/weight_store.h"
+#include "common/runtime/plan.h"
 #include "common/tuning/tuner.h"
 
 namespace litegpu {
@@ -26,6 +25,8 @@ class DeviceEngine : public Engine {
     std::filesystem::path program_folder = {};
     TuningOptions tuning = {.mode = TuningOptions::Mode::kOff};
     Logger logger = Logger();
+    // Whether long work is cut by the device's measured speed, and not by the target's traits.
+    bool measures_speed = false;
   };
   DeviceEngine(std::unique_ptr<Device> device, const Settings& settings);
 
@@ -36,13 +37,18 @@ class DeviceEngine : public Engine {
   absl::StatusOr<std::unique_ptr<Executable>> Compile(Graph graph) override;
   int64_t uploaded_bytes() override { return weights_.uploaded_bytes(); }
 
-  // Compile is Optimize with these options, and then Build.
+  // Compile is Optimize with these options, and then Build, but that Build reports a
+  // refused program where Compile takes a simpler kernel.
   PassOptions pass_options() const;
   absl::StatusOr<std::unique_ptr<Executable>> Build(Graph graph, const Chooser& chooser);
   Target& target() { return target_; }
 
  private:
-  Builder BuilderWith(ProgramStore& programs);
+  PlanResources ResourcesWith(ProgramStore& programs, const Speed& speed);
+  Builder BuilderWith(ProgramStore& programs, const Speed& speed);
+  absl::Status Search(const Graph& graph, const Speed& speed);
+  absl::StatusOr<std::unique_ptr<Executable>> PlanWithStoredChoices(Graph& graph,
+                                                                    const Speed& speed);
 
   std::unique_ptr<Device> device_;
   Target target_;
@@ -50,6 +56,7 @@ class DeviceEngine : public Engine {
   ProgramStore programs_;
   WeightStore weights_;
   Tuner tuner_;
+  Speedometer speedometer_;
   std::once_flag costs_measured_;
   DeviceCosts costs_;
 };

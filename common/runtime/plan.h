@@ -6,21 +6,26 @@
 
 #include "common/engine/engine.h"
 #include "common/runtime/program_store.h"
+#include "common/runtime/watchdog.h"
 #include "common/runtime/weight_store.h"
 
 namespace litegpu {
 
 struct PlanResources {
   Device& device;
+  // What the kernels were generated for, which may be another GPU than `device`.
   const DeviceInfo& info;
   ProgramStore& programs;
   WeightStore& weights;
+  Speed speed;
 };
 
-// Lays out memory, compiles and records. Running the result decides nothing.
+// Lays out memory, compiles and records. Running the result decides nothing. Programs that
+// the driver refuses are added to `refusals`.
 absl::StatusOr<std::unique_ptr<Executable>> CreatePlan(const Graph& graph,
                                                        std::vector<Dispatch> dispatches,
-                                                       const PlanResources& resources);
+                                                       const PlanResources& resources,
+                                                       Refusals& refusals);
 
 }  // namespace litegpu
 

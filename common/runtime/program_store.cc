@@ -3,55 +3,122 @@
 #include <optional>
 #include <string>
 
+#include "absl/cleanup/cleanup.h"
 #include "common/base/catching.h"
+#include "common/base/interrupt.h"
+#include "common/base/parallel.h"
 
 namespace litegpu {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 // Programs that no plan uses are kept for the next resize, up to this many.
 constexpr size_t kMostPrograms = 512;
+// What is left unsaved by then is saved by a later process.
+constexpr std::chrono::milliseconds kSavingTimeAtEnd(500);
+
+// Where the driver's words are kept if it refuses the program of `disk_key`.
+Digest RefusalKey(const Digest& disk_key) { return DigestOf("refused " + ToHex(disk_key)); }
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Program>> ProgramStore::Get(const Dispatch& dispatch) {
-  const Digest key = dispatch.ProgramKey();
-  const std::lock_guard lock(mutex_);
-  if (const auto found = programs_.find(key); found != programs_.end()) return found->second;
-
+ProgramStore::Compiled ProgramStore::LoadOrCompile(const Dispatch& dispatch) const {
   const ProgramSource source = dispatch.Source(device_.info().api);
-  const Digest disk_key = DigestOf(absl::StrCat(Describe(device_.info()), source.text));
-  const std::optional<std::string> binary = cache_.Load(disk_key);
-  absl::StatusOr<std::unique_ptr<Program>> compiled = absl::NotFoundError("not cached");
-  if (binary) compiled = device_.Compile(source, *binary);
-  const bool cached = compiled.ok();
-  if (!cached) compiled = device_.Compile(source, {});
-  RETURN_IF_ERROR(WithContext(absl::StrCat("compiling ", dispatch.kernel), compiled.status()));
+  const Digest key = DigestOf(absl::StrCat(Describe(device_.info()), source.text));
+  if (const std::optional<std::string> binary = cache_.Load(key)) {
+    if (auto loaded = device_.Compile(source, *binary); loaded.ok())
+      return {key, std::make_shared<StoredProgram>(*std::move(loaded), /*cold=*/false)};
+  }
+  if (const std::optional<std::string> words = cache_.Load(RefusalKey(key)))
+    return {key, WithCause(Cause::kProgramRefused, absl::InternalError(*words))};
 
-  std::shared_ptr<const Program> program = *std::move(compiled);
-  if (!cached && cache_.enabled()) unsaved_.emplace_back(disk_key, program);
-  if (programs_.size() >= kMostPrograms)
+  absl::StatusOr<std::unique_ptr<Program>> compiled = device_.Compile(source, {});
+  if (compiled.ok())
+    return {key, std::make_shared<StoredProgram>(*std::move(compiled), /*cold=*/true)};
+  return {key, WithContext(absl::StrCat("compiling ", dispatch.kernel), compiled.status())};
+}
+
+absl::Status ProgramStore::Add(const std::map<Digest, const Dispatch*>& missing,
+                               Refusals& refusals) {
+  const std::vector<std::pair<Digest, const Dispatch*>> tasks(missing.begin(), missing.end());
+  const InterruptWatch interrupt;
+  const absl::Cleanup clear_progress = [&] { logger_.Progress(""); };
+  std::mutex results_mutex;
+  size_t done = 0;
+  return ParallelFor(tasks.size(), [&](size_t index) -> absl::Status {
+    RETURN_IF_ERROR(interrupt.Check());
+    const auto& [key, dispatch] = tasks[index];
+    const auto [disk_key, stored] = LoadOrCompile(*dispatch);
+    const std::lock_guard lock(results_mutex);
+    logger_.Progress(absl::StrCat("compiling programs: ", ++done, " of ", tasks.size()));
+    // The others go on, so that one more schedule avoids all of the refusals.
+    if (HasCause(stored.status(), Cause::kProgramRefused)) {
+      refusals[key] = {stored.status(), disk_key};
+      return absl::OkStatus();
+    }
+    RETURN_IF_ERROR(stored.status());
+    programs_[key] = *stored;
+    if ((*stored)->cold && cache_.enabled()) unsaved_.emplace_back(disk_key, *stored);
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<std::vector<std::shared_ptr<StoredProgram>>> ProgramStore::Get(
+    std::span<const Dispatch> dispatches, Refusals& refusals) {
+  const std::lock_guard lock(mutex_);
+  std::vector<Digest> keys;
+  std::map<Digest, const Dispatch*> missing;
+  for (const Dispatch& dispatch : dispatches) {
+    const Digest& key = keys.emplace_back(dispatch.ProgramKey());
+    if (const auto known = remembered_.find(key); known != remembered_.end()) {
+      refusals.insert(*known);
+    } else if (!programs_.contains(key)) {
+      missing.emplace(key, &dispatch);
+    }
+  }
+  if (!missing.empty()) RETURN_IF_ERROR(Add(missing, refusals));
+
+  std::vector<std::shared_ptr<StoredProgram>> programs;
+  for (const Digest& key : keys) {
+    const auto found = programs_.find(key);
+    if (found == programs_.end()) return refusals.at(key).words;
+    programs.push_back(found->second);
+  }
+  if (programs_.size() > kMostPrograms)
     std::erase_if(programs_, [](const auto& entry) { return entry.second.use_count() == 1; });
-  programs_[key] = program;
-  return program;
+  return programs;
+}
+
+void ProgramStore::Remember(const Refusals& refusals) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [key, refusal] : refusals) {
+    // A lack of memory may pass.
+    if (!absl::IsResourceExhausted(refusal.words) && remembered_.emplace(key, refusal).second)
+      cache_.Store(RefusalKey(refusal.disk_key), refusal.words.message());
+  }
 }
 
 ProgramStore::~ProgramStore() {
   Catching([&] {
-    Save();
+    Save(Clock::now() + kSavingTimeAtEnd);
     return absl::OkStatus();
   }).IgnoreError();
 }
 
 void ProgramStore::SaveAfterRun() {
   const std::lock_guard lock(mutex_);
-  if (!device_.info().quirks.slow_binaries || unsaved_.size() >= kMostPrograms) Save();
+  if (!device_.info().quirks.slow_binaries) Save(Clock::time_point::max());
+  // Far more than the store's end has time for, and each keeps its program alive.
+  if (unsaved_.size() > kMostPrograms / 2) unsaved_.resize(kMostPrograms / 2);
 }
 
-void ProgramStore::Save() {
+void ProgramStore::Save(Clock::time_point deadline) {
   if (unsaved_.empty()) return;
-  for (const auto& [key, program] : std::exchange(unsaved_, {})) {
-    if (const absl::StatusOr<std::string> binary = program->Binary(); binary.ok())
+  for (const auto& [key, stored] : std::exchange(unsaved_, {})) {
+    if (const absl::StatusOr<std::string> binary = stored->program->Binary(); binary.ok())
       cache_.Store(key, *binary);
+    if (Clock::now() > deadline) break;
   }
   cache_.Trim();
 }

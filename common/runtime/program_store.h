@@ -1,40 +1,78 @@
 #ifndef LITEGPU_COMMON_RUNTIME_PROGRAM_STORE_H_
 #define LITEGPU_COMMON_RUNTIME_PROGRAM_STORE_H_
 
+#include <atomic>
+#include <chrono>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <utility>
 #include <vector>
 
+#include "common/base/log.h"
 #include "common/codegen/dispatch.h"
 #include "common/runtime/program_cache.h"
 
 namespace litegpu {
 
-// A device's compiled programs, shared by all of its plans. Thread-safe.
+struct StoredProgram {
+  StoredProgram(std::unique_ptr<Program> program, bool cold)
+      : program(std::move(program)), cold(cold) {}
+
+  std::unique_ptr<Program> program;
+  // It was compiled from source, and has yet to be launched.
+  std::atomic<bool> cold;
+};
+
+struct Refusal {
+  absl::Status words;  // The driver's.
+  Digest disk_key;
+};
+// By Dispatch::ProgramKey.
+using Refusals = std::map<Digest, Refusal>;
+
+// A device's compiled programs, shared by all of its plans, and those that its driver
+// refuses. Thread-safe.
 class ProgramStore {
  public:
-  ProgramStore(Device& device, ProgramCache cache) : device_(device), cache_(std::move(cache)) {}
+  ProgramStore(Device& device, ProgramCache cache, Logger logger)
+      : device_(device), cache_(std::move(cache)), logger_(std::move(logger)) {}
 
   ProgramStore(const ProgramStore&) = delete;
   ProgramStore& operator=(const ProgramStore&) = delete;
   ~ProgramStore();
 
-  absl::StatusOr<std::shared_ptr<const Program>> Get(const Dispatch& dispatch);
+  // One for each dispatch; new ones are compiled in parallel. If the driver refuses some,
+  // it adds them all to `refusals` and fails with Cause::kProgramRefused.
+  absl::StatusOr<std::vector<std::shared_ptr<StoredProgram>>> Get(
+      std::span<const Dispatch> dispatches, Refusals& refusals);
+
+  // Keeps these from the driver from now on, in later processes too. To be called once a plan
+  // has done without them: a compiler that refuses everything may only be short of disk space.
+  void Remember(const Refusals& refusals);
 
   // Writes new programs to disk. Some drivers finish compiling only when a
   // program runs. Where binaries are slow to get, it waits for the store's end.
   void SaveAfterRun();
 
  private:
-  void Save();
+  struct Compiled {
+    Digest disk_key;
+    absl::StatusOr<std::shared_ptr<StoredProgram>> stored;
+  };
+
+  Compiled LoadOrCompile(const Dispatch& dispatch) const;
+  absl::Status Add(const std::map<Digest, const Dispatch*>& missing, Refusals& refusals);
+  void Save(std::chrono::steady_clock::time_point deadline);
 
   Device& device_;
   ProgramCache cache_;
+  Logger logger_;
   std::mutex mutex_;
-  std::map<Digest, std::shared_ptr<const Program>> programs_;
-  std::vector<std::pair<Digest, std::shared_ptr<const Program>>> unsaved_;
+  std::map<Digest, std::shared_ptr<StoredProgram>> programs_;
+  Refusals remembered_;
+  std::vector<std::pair<Digest, std::shared_ptr<StoredProgram>>> unsaved_;
 };
 
 }  // namespace litegpu

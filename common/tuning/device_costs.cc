@@ -1,6 +1,7 @@
 #include "common/tuning/device_costs.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <memory>
@@ -23,6 +24,15 @@ absl::StatusOr<Graph> Chain(int64_t elements, int length) {
   Tensor x = builder.Input(DataType::kFloat32, {elements});
   for (int i = 0; i < length; ++i) x = -x;
   builder.Output(x);
+  return std::move(builder).Finish();
+}
+
+// Of [rows, side] by [side, side].
+absl::StatusOr<Graph> SquareProduct(int64_t rows, int64_t side) {
+  GraphBuilder builder;
+  const Tensor weights = builder.Floats(std::vector<double>(side * side, 1));
+  builder.Output(MatrixProduct(builder.Input(DataType::kFloat32, {rows, side}),
+                               Reshape(weights, {side, side})));
   return std::move(builder).Finish();
 }
 
@@ -57,14 +67,20 @@ absl::StatusOr<DevicePeaks> MeasurePeaks(const Builder& builder, const DeviceInf
   const bool large = device.kind == DeviceInfo::Kind::kDiscrete;
   const int64_t side = large ? 2048 : 384;
   const int64_t elements = large ? 1 << 24 : 1 << 23;
-  GraphBuilder product;
-  const Tensor weights = product.Floats(std::vector<double>(side * side, 1));
-  product.Output(MatrixProduct(product.Input(DataType::kFloat32, {2 * side, side}),
-                               Reshape(weights, {side, side})));
-  ASSIGN_OR_RETURN(const double multiplying, Seconds(builder, std::move(product).Finish(), true));
+  ASSIGN_OR_RETURN(const double multiplying, Seconds(builder, SquareProduct(2 * side, side), true));
   ASSIGN_OR_RETURN(const double copying, Seconds(builder, Chain(elements, 1), true));
   return DevicePeaks{4 * std::pow(side, 3) / multiplying,
                      2 * sizeof(float) * static_cast<double>(elements) / copying};
+}
+
+absl::StatusOr<double> MeasureFlopsPerSecond(const Builder& builder, double expected) {
+  constexpr double kSeconds = 1e-3;
+  constexpr int64_t kSide = 512;
+  constexpr double kRowFlops = 2 * kSide * kSide;
+  const auto rows = static_cast<int64_t>(std::bit_floor(
+      static_cast<uint64_t>(std::clamp(expected * kSeconds / kRowFlops, 32., 2048.))));
+  ASSIGN_OR_RETURN(const double seconds, Seconds(builder, SquareProduct(rows, kSide), false));
+  return static_cast<double>(rows) * kRowFlops / seconds;
 }
 
 }  // namespace litegpu

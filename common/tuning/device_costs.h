@@ -9,6 +9,9 @@ namespace litegpu {
 
 absl::StatusOr<DeviceCosts> MeasureCosts(const Builder& builder);
 absl::StatusOr<DevicePeaks> MeasurePeaks(const Builder& builder, const DeviceInfo& device);
+// The operations a second of one small matrix product, copies included. The product is sized
+// to take a millisecond at the `expected` rate, so a far slower device is still safe.
+absl::StatusOr<double> MeasureFlopsPerSecond(const Builder& builder, double expected);
 
 }  // namespace litegpu
 

@@ -5,7 +5,8 @@ import time
 
 import numpy as np
 
-from support import ROOT, assert_right, on_device, python, small_convnet
+from litegpu.model_builder import ModelBuilder
+from support import ROOT, assert_right, on_device, python
 
 SCRIPT = """
 import sys, support
@@ -15,7 +16,10 @@ support.assert_right(content, support.on_device(content, sys.argv[1], cache_dir=
 
 
 def use(backend, folder):
-    assert_right(small_convnet(), on_device(small_convnet(), backend, cache_dir=str(folder)))
+    """One program, since a process saves only as many of PoCL's as it has time for."""
+    model = ModelBuilder()
+    content = model.build(model.op("ABS", model.input([40])))
+    assert_right(content, on_device(content, backend, cache_dir=str(folder)))
 
 
 def test_entries_are_private_reused_and_replaced_when_damaged(backend, tmp_path):

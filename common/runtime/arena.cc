@@ -1,0 +1,62 @@
+#include "common/runtime/arena.h"
+
+namespace litegpu {
+
+absl::StatusOr<PlanArena> PlanArena::LayOut(const Graph& graph,
+                                            std::span<const Dispatch> dispatches,
+                                            const DeviceInfo& info) {
+  PlanArena arena;
+  for (const Value& value : graph.values)
+    arena.slots_.push_back({.bytes = info.BoundBytes(value.bytes()), .external = value.external});
+  arena.FindLifetimes(graph, dispatches);
+  const Limits& limits = info.limits;
+  for (const Lifetime& lifetime : arena.lifetimes_) {
+    if (lifetime.bytes > limits.binding_bytes) {
+      return Unsupported("a tensor of ", lifetime.bytes,
+                         " bytes is above the device's bindings of ", limits.binding_bytes);
+    }
+  }
+  ASSIGN_OR_RETURN(arena.plan_,
+                   PlanMemory(arena.lifetimes_, limits.alignment, limits.buffer_bytes));
+  return arena;
+}
+
+void PlanArena::FindLifetimes(const Graph& graph, std::span<const Dispatch> dispatches) {
+  const int steps = static_cast<int>(dispatches.size());
+  for (int step = 0; step < steps; ++step) {
+    for (const Dispatch::Binding& binding : dispatches[step].bindings) {
+      if (binding.value == Dispatch::kConstants) continue;
+      Slot& slot = slots_[binding.value];
+      slot.written |= binding.written;
+      if (slot.external != nullptr) continue;
+      if (!slot.lifetime) {
+        slot.lifetime = lifetimes_.size();
+        lifetimes_.push_back({slot.bytes, step, step});
+      }
+      lifetimes_[*slot.lifetime].last = step;
+    }
+  }
+  for (const ValueId value : graph.inputs) {
+    if (const Slot& slot = slots_[value]; slot.lifetime) lifetimes_[*slot.lifetime].first = 0;
+  }
+  for (const ValueId value : graph.Results()) {
+    if (const Slot& slot = slots_[value]; slot.written && slot.lifetime)
+      lifetimes_[*slot.lifetime].last = steps - 1;
+  }
+}
+
+absl::Status PlanArena::Allocate(Device& device) {
+  for (const int64_t bytes : plan_.buffer_bytes) {
+    ASSIGN_OR_RETURN(buffers_.emplace_back(), device.Allocate(bytes, {}));
+  }
+  return absl::OkStatus();
+}
+
+Range PlanArena::RangeOf(ValueId value) const {
+  const Slot& slot = slots_[value];
+  if (!slot.lifetime) return {slot.external.get(), 0, slot.bytes};
+  const MemoryPlan::Place& place = plan_.places[*slot.lifetime];
+  return {buffers_[place.buffer].get(), place.offset, slot.bytes};
+}
+
+}  // namespace litegpu

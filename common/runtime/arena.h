@@ -1,0 +1,48 @@
+#ifndef LITEGPU_COMMON_RUNTIME_ARENA_H_
+#define LITEGPU_COMMON_RUNTIME_ARENA_H_
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "common/codegen/dispatch.h"
+#include "common/graph/graph.h"
+#include "common/memory/memory_plan.h"
+
+namespace litegpu {
+
+// The device memory of the values that a plan's dispatches bind.
+class PlanArena {
+ public:
+  // Needs no device, so a graph that passes a limit is found before anything is compiled.
+  static absl::StatusOr<PlanArena> LayOut(const Graph& graph, std::span<const Dispatch> dispatches,
+                                          const DeviceInfo& info);
+  absl::Status Allocate(Device& device);
+
+  // Has no buffer if the value is neither bound nor the application's.
+  Range RangeOf(ValueId value) const;
+  bool IsWritten(ValueId value) const { return slots_[value].written; }
+
+  int64_t bytes() const { return plan_.TotalBytes(); }
+  int64_t peak_live_bytes() const { return PeakLiveBytes(lifetimes_); }
+
+ private:
+  struct Slot {
+    int64_t bytes = 0;
+    bool written = false;
+    std::optional<size_t> lifetime = std::nullopt;
+    std::shared_ptr<const Buffer> external = nullptr;
+  };
+
+  void FindLifetimes(const Graph& graph, std::span<const Dispatch> dispatches);
+
+  std::vector<Slot> slots_;  // By value.
+  std::vector<Lifetime> lifetimes_;
+  MemoryPlan plan_;
+  std::vector<std::unique_ptr<Buffer>> buffers_;
+};
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_RUNTIME_ARENA_H_

@@ -1,0 +1,58 @@
+#include "common/runtime/planner.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+namespace litegpu {
+
+namespace {
+
+absl::StatusOr<std::vector<Dispatch>> ScheduleGraph(Graph& graph, Target target,
+                                                    const Chooser& chooser, const Speed& speed) {
+  target.most_dispatch_flops = std::min(target.most_dispatch_flops, speed.MostDispatchFlops());
+  Scheduler scheduler(graph, target, chooser);
+  for (const Op& op : graph.ops) RETURN_IF_ERROR(scheduler.Schedule(op));
+  return std::move(scheduler.dispatches());
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Executable>> PlanOnce(Graph& graph, Target target,
+                                                     const Chooser& chooser,
+                                                     const PlanResources& resources) {
+  ASSIGN_OR_RETURN(std::vector<Dispatch> dispatches,
+                   ScheduleGraph(graph, std::move(target), chooser, resources.speed));
+  Refusals refusals;
+  return CreatePlan(graph, std::move(dispatches), resources, refusals);
+}
+
+absl::StatusOr<std::unique_ptr<Executable>> PlanSteppingDown(Graph& graph, Target target,
+                                                             const Chooser& chooser,
+                                                             const PlanResources& resources,
+                                                             const Logger& logger) {
+  Refusals refusals;
+  // The driver's words for the last program that the scheduler had to pass over.
+  absl::Status passed_over;
+  target.refuses = [&](const Dispatch& dispatch) {
+    const auto refusal = refusals.empty() ? refusals.end() : refusals.find(dispatch.ProgramKey());
+    if (refusal != refusals.end()) passed_over = refusal->second.words;
+    return refusal != refusals.end();
+  };
+  // A further round needs a further refusal, and an op has only so many kernels.
+  while (true) {
+    absl::StatusOr<std::vector<Dispatch>> dispatches =
+        ScheduleGraph(graph, target, chooser, resources.speed);
+    if (!dispatches.ok() && !passed_over.ok())
+      return WithContext(dispatches.status().message(), passed_over);
+    RETURN_IF_ERROR(dispatches.status());
+    const size_t known = refusals.size();
+    absl::StatusOr<std::unique_ptr<Executable>> plan =
+        CreatePlan(graph, *std::move(dispatches), resources, refusals);
+    if (plan.ok()) resources.programs.Remember(refusals);
+    if (!HasCause(plan.status(), Cause::kProgramRefused) || refusals.size() == known) return plan;
+    logger.Log(LogLevel::kInfo, "trying a simpler kernel after ", plan.status().message());
+  }
+}
+
+}  // namespace litegpu

@@ -1,0 +1,27 @@
+#ifndef LITEGPU_COMMON_RUNTIME_PLANNER_H_
+#define LITEGPU_COMMON_RUNTIME_PLANNER_H_
+
+// From a graph that has been through the passes to a plan.
+
+#include <memory>
+
+#include "common/kernels/scheduler.h"
+#include "common/runtime/plan.h"
+
+namespace litegpu {
+
+// Chooses kernels once. A program that the driver refuses is an error. Scratch values are
+// added to `graph`.
+absl::StatusOr<std::unique_ptr<Executable>> PlanOnce(Graph& graph, Target target,
+                                                     const Chooser& chooser,
+                                                     const PlanResources& resources);
+
+// As above, but an op whose program is refused gets the next simpler kernel, while it has one.
+absl::StatusOr<std::unique_ptr<Executable>> PlanSteppingDown(Graph& graph, Target target,
+                                                             const Chooser& chooser,
+                                                             const PlanResources& resources,
+                                                             const Logger& logger);
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_RUNTIME_PLANNER_H_
