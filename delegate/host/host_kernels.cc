@@ -1,6 +1,7 @@
 #include "delegate/host/host_kernels.h"
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <utility>
 
@@ -8,15 +9,6 @@
 #include "absl/strings/escaping.h"
 
 namespace litegpu::host {
-
-namespace {
-
-bool InArena(const Tensor& tensor) {
-  return tensor.allocation == Allocation::kArena ||
-         tensor.allocation == Allocation::kPersistentArena;
-}
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<HostKernels>> HostKernels::Capture(Context& context,
                                                                   std::span<const int> nodes,
@@ -28,37 +20,39 @@ absl::StatusOr<std::unique_ptr<HostKernels>> HostKernels::Capture(Context& conte
     Registration* registration = nullptr;
     if (context.get_node(&context, index, &node, &registration) != kOk)
       return absl::InternalError("the host does not show a node");
-    kernels->kernels_.push_back({index, *node, *registration});
+    kernels->kernels_.push_back({index, *node, KernelCalls(*registration)});
   }
+  kernels->FindLastUses();
   return kernels;
+}
+
+void HostKernels::FindLastUses() {
+  std::map<int, Kernel*> last_users;
+  for (Kernel& kernel : kernels_) {
+    for (const IntArray* tensors : {kernel.node.inputs, kernel.node.outputs}) {
+      for (const int tensor : tensors->items()) last_users[tensor] = &kernel;
+    }
+  }
+  for (const auto& [tensor, kernel] : last_users) kernel->last_uses.push_back(tensor);
 }
 
 HostKernels::~HostKernels() {
   for (const Kernel& kernel : kernels_) {
     if (!kernel.initialized) continue;
-    if (kernel.registration.free != nullptr)
-      kernel.registration.free(&context_, kernel.node.user_data);
+    kernel.calls.Free(context_, kernel.node);
     FreeArray()(kernel.node.temporaries);
   }
 }
 
 absl::Status HostKernels::PrepareKernel(Kernel& kernel) {
   Node& node = kernel.node;
-  const Registration& registration = kernel.registration;
-  if (IsUnresolved(registration) || registration.invoke == nullptr) {
-    return Unsupported(
-        "the host has no kernel for node ", kernel.index, " (",
-        absl::CEscape(registration.custom_name != nullptr ? registration.custom_name : ""), ")");
+  if (!kernel.calls.exist()) {
+    return Unsupported("the host has no kernel for node ", kernel.index, " (",
+                       absl::CEscape(kernel.calls.custom_name()), ")");
   }
   if (!kernel.initialized) {
     node.temporaries = MakeArray({}).release();
-    const bool custom = node.custom_options != nullptr;
-    const auto* options =
-        static_cast<const char*>(custom ? node.custom_options : node.builtin_options);
-    node.user_data =
-        registration.init != nullptr
-            ? registration.init(&context_, options, custom ? node.custom_options_size : 0)
-            : nullptr;
+    node.user_data = kernel.calls.Init(context_, node);
     kernel.initialized = true;
   }
 
@@ -73,7 +67,7 @@ absl::Status HostKernels::PrepareKernel(Kernel& kernel) {
   if (kernel.prepared == shapes && !folds) return absl::OkStatus();
   kernel.prepared.reset();
   constexpr int kOutputShapeNotKnown = 9;
-  const int status = registration.prepare != nullptr ? registration.prepare(&context_, &node) : kOk;
+  const int status = kernel.calls.Prepare(context_, node);
   if (status == kOutputShapeNotKnown) {
     for (const int output : node.outputs->items()) MakeDynamic(context_.tensors[output]);
   } else if (status != kOk) {
@@ -97,45 +91,30 @@ absl::Status HostKernels::Prepare() {
   return absl::OkStatus();
 }
 
-void HostKernels::Lend(const IntArray* tensors) {
-  // The host aligns its tensors, and its kernels may read a little past them.
-  constexpr size_t kAlignment = 64;
-  if (tensors == nullptr) return;
-  for (const int index : tensors->items()) {
-    if (index < 0 || !InArena(context_.tensors[index])) continue;
-    Tensor& tensor = context_.tensors[index];
-    if (written_.contains(index) && tensor.data != nullptr) continue;
-    std::vector<std::byte>& memory = lent_[index];
-    memory.resize(tensor.bytes + 2 * kAlignment);
-    void* start = memory.data();
-    size_t room = memory.size();
-    tensor.data = static_cast<std::byte*>(std::align(kAlignment, tensor.bytes, start, room));
+absl::Status HostKernels::InvokeKernel(Kernel& kernel) {
+  RETURN_IF_ERROR(PrepareKernel(kernel));
+  std::vector<int> borrowers = ToVector(kernel.node.temporaries);
+  for (const int output : kernel.node.outputs->items()) {
+    if (output < 0) continue;
+    const Tensor& tensor = context_.tensors[output];
+    if (!InArena(tensor)) {
+      // An output that we made dynamic has no memory until it is sized again.
+      RETURN_IF_ERROR(Resize(context_, output, ShapeOf(tensor)));
+    } else if (!written_.contains(output) || tensor.data == nullptr) {
+      borrowers.push_back(output);
+    }
   }
-}
-
-void HostKernels::TakeBack() {
-  for (const auto& [index, memory] : lent_) {
-    Tensor& tensor = context_.tensors[index];
-    if (InArena(tensor) && tensor.data >= memory.data() &&
-        tensor.data < memory.data() + memory.size())
-      tensor.data = nullptr;
-  }
+  memory_.Lend(borrowers);
+  if (kernel.calls.Invoke(context_, kernel.node) != kOk)
+    return Invalid("the host's kernel failed at node ", kernel.index);
+  memory_.TakeBack(kernel.node.temporaries->items());
+  memory_.TakeBack(kernel.last_uses);
+  return absl::OkStatus();
 }
 
 absl::Status HostKernels::Invoke() {
-  const absl::Cleanup take_back = [&] { TakeBack(); };
-  for (Kernel& kernel : kernels_) {
-    RETURN_IF_ERROR(PrepareKernel(kernel));
-    for (const int output : kernel.node.outputs->items()) {
-      // An output that we made dynamic has no memory until it is sized again.
-      if (output >= 0 && !InArena(context_.tensors[output]))
-        RETURN_IF_ERROR(Resize(context_, output, ShapeOf(context_.tensors[output])));
-    }
-    Lend(kernel.node.outputs);
-    Lend(kernel.node.temporaries);
-    if (kernel.registration.invoke(&context_, &kernel.node) != kOk)
-      return Invalid("the host's kernel failed at node ", kernel.index);
-  }
+  const absl::Cleanup end_call = [&] { memory_.EndCall(); };
+  for (Kernel& kernel : kernels_) RETURN_IF_ERROR(InvokeKernel(kernel));
   return absl::OkStatus();
 }
 

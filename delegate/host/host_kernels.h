@@ -1,8 +1,6 @@
 #ifndef LITEGPU_DELEGATE_HOST_HOST_KERNELS_H_
 #define LITEGPU_DELEGATE_HOST_HOST_KERNELS_H_
 
-#include <cstddef>
-#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -10,6 +8,8 @@
 #include <vector>
 
 #include "common/base/status.h"
+#include "delegate/host/kernel_calls.h"
+#include "delegate/host/lent_memory.h"
 #include "delegate/host/tensors.h"
 
 namespace litegpu::host {
@@ -26,7 +26,7 @@ class HostKernels {
                                                               std::span<const int> nodes,
                                                               std::span<const int> written);
 
-  explicit HostKernels(Context& context) : context_(context) {}
+  explicit HostKernels(Context& context) : context_(context), memory_(context) {}
   HostKernels(const HostKernels&) = delete;
   HostKernels& operator=(const HostKernels&) = delete;
   ~HostKernels();
@@ -39,28 +39,23 @@ class HostKernels {
   struct Kernel {
     int index;
     Node node;
-    Registration registration;
+    KernelCalls calls;
+    // The tensors that no later kernel reads.
+    std::vector<int> last_uses = {};
     bool initialized = false;
     // The shapes of its inputs when it was last prepared.
     std::optional<std::vector<Shape>> prepared = std::nullopt;
   };
 
   absl::Status PrepareKernel(Kernel& kernel);
-  void Lend(const IntArray* tensors);
-  void TakeBack();
+  void FindLastUses();
+  absl::Status InvokeKernel(Kernel& kernel);
 
   Context& context_;
   std::vector<Kernel> kernels_;
   std::set<int> written_;
-  std::map<int, std::vector<std::byte>> lent_;
+  LentMemory memory_;
 };
-
-// Whether the host has no kernel for the node, as for a Select TF op.
-inline bool IsUnresolved(const Registration& registration) {
-  constexpr int kCustom = 32;
-  return registration.builtin_code == kCustom && registration.prepare == nullptr &&
-         registration.external_registration == nullptr;
-}
 
 }  // namespace litegpu::host
 

@@ -39,8 +39,7 @@ absl::Status Resize(Context& context, int tensor, const Shape& shape) {
 }
 
 void MakeDynamic(Tensor& tensor) {
-  if (tensor.allocation != Allocation::kArena && tensor.allocation != Allocation::kPersistentArena)
-    return;
+  if (!InArena(tensor)) return;
   tensor.allocation = Allocation::kDynamic;
   tensor.data = nullptr;
 }

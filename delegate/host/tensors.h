@@ -25,6 +25,11 @@ std::vector<int> ToVector(const IntArray* array);
 
 Shape ShapeOf(const Tensor& tensor);
 
+inline bool InArena(const Tensor& tensor) {
+  return tensor.allocation == Allocation::kArena ||
+         tensor.allocation == Allocation::kPersistentArena;
+}
+
 // Does nothing if the tensor has this shape and, unless it is in the arena, memory.
 absl::Status Resize(Context& context, int tensor, const Shape& shape);
 
