@@ -57,9 +57,7 @@ absl::StatusOr<Options> OptionsOf(const litegpu_config& config) {
   return ParseOptions(list);
 }
 
-absl::StatusOr<std::unique_ptr<Device>> DeviceFor(const litegpu_config& config,
-                                                  const Options& options) {
-  if (config.opencl == nullptr && config.vulkan == nullptr) return OpenDevice(options);
+absl::StatusOr<std::unique_ptr<Device>> AdoptGivenDevice(const litegpu_config& config) {
   RETURN_IF_ERROR(BeginDriverUse());
   if (config.opencl != nullptr)
     return cl::AdoptDevice(config.opencl->context, config.opencl->device);
@@ -96,19 +94,23 @@ absl::StatusOr<TfLiteDelegate*> Create(const litegpu_config* given) {
       log(data, static_cast<litegpu_log_level>(level), line.c_str());
     };
   }
-  const Logger logger(options.log, sink);
+  const Logger logger(options.log, sink, options.progress);
 
+  // A device that the application handed in has no successor.
+  const bool given_device = config.opencl != nullptr || config.vulkan != nullptr;
+  EngineSource ranked = given_device ? nullptr : RankedEngines(options, logger);
   absl::StatusOr<std::unique_ptr<Engine>> engine =
       Catching([&]() -> absl::StatusOr<std::unique_ptr<Engine>> {
-        ASSIGN_OR_RETURN(std::unique_ptr<Device> device, DeviceFor(config, options));
+        if (!given_device) return ranked();
+        ASSIGN_OR_RETURN(std::unique_ptr<Device> device, AdoptGivenDevice(config));
         return MakeEngine(std::move(device), options, logger);
       });
   if (!engine.ok()) {
     if (!options.fall_back) return engine.status();
     logger.Log(LogLevel::kWarning, "models run on the CPU: ", engine.status().message());
   }
-  return reinterpret_cast<TfLiteDelegate*>(
-      Delegate::Create(std::make_shared<Session>(options, logger, std::move(engine))));
+  return reinterpret_cast<TfLiteDelegate*>(Delegate::Create(
+      std::make_shared<Session>(options, logger, std::move(engine), std::move(ranked))));
 }
 
 }  // namespace
@@ -130,7 +132,7 @@ void litegpu_destroy(TfLiteDelegate* delegate) {
 int litegpu_import_buffer(TfLiteDelegate* delegate, void* buffer, size_t bytes) {
   return Or(-1, [&]() -> absl::StatusOr<int> {
     ASSIGN_OR_RETURN(Delegate* const ours, FromHandle(delegate));
-    RETURN_IF_ERROR(ours->session().Usable());
+    RETURN_IF_ERROR(ours->session().engines().Current().status());
     return ours->session().handles().Import(buffer, static_cast<int64_t>(bytes));
   });
 }

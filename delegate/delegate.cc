@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "common/base/catching.h"
+#include "common/base/interrupt.h"
 #include "core/devices.h"
 #include "delegate/host/subgraph_reader.h"
+#include "delegate/partition/early_plans.h"
 #include "delegate/partition/partitioner.h"
 
 namespace litegpu {
@@ -22,16 +24,16 @@ host::Status ToHost(host::Context& context, const absl::Status& status) {
 template <absl::Status (BufferHandles::*kCopy)(const host::Tensor&)>
 host::Status CopyHandle(host::Context* context, host::Delegate* handle, int, host::Tensor* tensor) {
   return ToHost(*context, Catching([&]() -> absl::Status {
-    const Session& session = Delegate::From(handle).session();
-    RETURN_IF_ERROR(session.Usable());
-    return (session.handles().*kCopy)(*tensor);
+    RETURN_IF_ERROR(BeginDriverUse());
+    return (Delegate::From(handle).session().handles().*kCopy)(*tensor);
   }));
 }
 
-absl::StatusOr<Claim> ClaimFor(const Session& session, host::Context& context,
-                               const SharedSubgraph& shared) {
-  PartitionRequest request{shared.subgraph, shared.constant_producers, session.capabilities()};
-  if (!session.options().place_all) request.costs = [&] { return session.engine()->costs(); };
+absl::StatusOr<Claim> ClaimFor(const Session& session, Engine& engine, host::Context& context,
+                               const SharedSubgraph& shared, EarlyPlans& early_plans) {
+  PartitionRequest request{shared.subgraph, shared.constant_producers,
+                           session.CapabilitiesOf(engine)};
+  if (!session.options().place_all) request.costs = [&] { return engine.costs(); };
   request.unresolved.resize(shared.subgraph.nodes.size());
   for (const int index : shared.subgraph.plan) {
     host::Node* node = nullptr;
@@ -50,6 +52,8 @@ absl::StatusOr<Claim> ClaimFor(const Session& session, host::Context& context,
           {host::ToVector(one.nodes), host::ToVector(one.inputs), host::ToVector(one.outputs)});
     return previews;
   };
+  if (early_plans.Wanted())
+    request.plan = [&](const PartitionPreview& partition) { return early_plans.Try(partition); };
   return ClaimNodes(request);
 }
 
@@ -60,7 +64,7 @@ absl::StatusOr<Claim> ClaimFor(const Session& session, host::Context& context,
 struct Delegate::Replacement {
   static inline thread_local Replacement* current = nullptr;
 
-  std::shared_ptr<const SharedSubgraph> shared;
+  EarlyPlans& early_plans;
   std::vector<int> partition_of_node;
   Placement placement = {};
 };
@@ -86,7 +90,8 @@ struct Delegate::Kernel {
           Replacement& replacement = *Replacement::current;
           ASSIGN_OR_RETURN(
               std::shared_ptr<Partition> partition,
-              Partition::Create(delegate.session_, replacement.shared, *context, params));
+              Partition::Create(delegate.session_, replacement.early_plans.RunnerFor(params),
+                                *context, params));
           for (const int node : params.nodes->items())
             replacement.partition_of_node[node] =
                 static_cast<int>(replacement.placement.partitions.size());
@@ -136,11 +141,13 @@ host::Delegate* Delegate::Create(std::shared_ptr<Session> session) {
 }
 
 absl::Status Delegate::PrepareSubgraph(host::Context& context) {
-  if (absl::Status usable = session_->Usable(); !usable.ok()) {
-    if (!session_->options().fall_back) return usable;
-    // A missing device was reported when the delegate was created.
-    if (session_->engine() != nullptr)
-      session_->logger().Log(LogLevel::kWarning, "the model runs on the CPU: ", usable.message());
+  const absl::StatusOr<Engine*> engine = session_->engines().Current();
+  if (!engine.ok()) {
+    if (!session_->options().fall_back) return engine.status();
+    // A missing device was reported when the delegate was created, and a failed one as it failed.
+    if (ForkedAfterUse() && session_->engines().had_engine())
+      session_->logger().Log(LogLevel::kWarning,
+                             "the model runs on the CPU: ", engine.status().message());
     return absl::OkStatus();
   }
   if (TakeSkipped(context)) {
@@ -148,12 +155,15 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
     return absl::OkStatus();
   }
 
+  const InterruptWatch interrupt;
   ASSIGN_OR_RETURN(host::ReadResult read, host::ReadSubgraph(context));
   const auto shared =
       std::make_shared<SharedSubgraph>(SharedSubgraph{std::move(read.subgraph), {}});
   const Subgraph& subgraph = shared->subgraph;
   shared->constant_producers = ConstantProducers(subgraph);
-  ASSIGN_OR_RETURN(const Claim claim, ClaimFor(*session_, context, *shared));
+  EarlyPlans early_plans(*session_, shared, context);
+  ASSIGN_OR_RETURN(const Claim claim, ClaimFor(*session_, **engine, context, *shared, early_plans));
+  RETURN_IF_ERROR(interrupt.Check());
   for (const auto& [node, body] : read.bodies) {
     // The host's StableHLO kernels read their function's node, so it must stay.
     const std::lock_guard lock(mutex_);
@@ -161,7 +171,7 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
       skipped_.insert(body);
   }
 
-  Replacement replacement{shared, std::vector<int>(subgraph.nodes.size(), -1)};
+  Replacement replacement{early_plans, std::vector<int>(subgraph.nodes.size(), -1)};
   Replacement::current = &replacement;
   const bool replaced =
       claim.nodes.empty() ||

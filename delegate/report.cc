@@ -7,9 +7,19 @@ namespace litegpu {
 
 namespace {
 
+Json TextOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 Json ToJson(const PartitionReport& report, const ReportDetail& detail) {
-  Json json = {{"fallback", report.fallback_cause.empty() ? Json() : Json(report.fallback_cause)},
+  const auto total = [&](int64_t PlanReport::* bytes) {
+    int64_t sum = 0;
+    for (const PlanReport& plan : report.stages) sum += plan.*bytes;
+    return sum;
+  };
+  Json json = {{"fallback", TextOrNull(report.fallback_cause)},
+               {"device", TextOrNull(report.device)},
                {"plans_made", report.plans_made},
+               {"copied_in_bytes", total(&PlanReport::copied_in_bytes)},
+               {"copied_out_bytes", total(&PlanReport::copied_out_bytes)},
                {"stages", Json::array()}};
   for (const PlanReport& plan : report.stages) {
     Json dispatches = Json::array();
@@ -18,6 +28,8 @@ Json ToJson(const PartitionReport& report, const ReportDetail& detail) {
     json["stages"].push_back({{"arena_bytes", plan.arena_bytes},
                               {"peak_live_bytes", plan.peak_live_bytes},
                               {"weight_bytes", plan.weight_bytes},
+                              {"copied_in_bytes", plan.copied_in_bytes},
+                              {"copied_out_bytes", plan.copied_out_bytes},
                               {"dispatches", std::move(dispatches)}});
   }
   return json;
@@ -44,14 +56,13 @@ absl::StatusOr<Json> ToJson(const Placement& placement, const ReportDetail& deta
 }  // namespace
 
 absl::StatusOr<std::string> ReportJson(Delegate& delegate, const ReportDetail& detail) {
-  const absl::Status usable = delegate.session().Usable();
-  Engine* engine = delegate.session().engine();
-  Json json = {{"device", usable.ok() ? DeviceJson(engine->device()) : Json()},
-               {"problem", usable.ok() ? Json() : Json(std::string(usable.message()))},
-               {"uploaded_bytes", usable.ok() ? engine->uploaded_bytes() : 0},
+  const absl::StatusOr<Engine*> engine = delegate.session().engines().Current();
+  Json json = {{"device", engine.ok() ? DeviceJson((*engine)->device()) : Json()},
+               {"problem", engine.ok() ? Json() : Json(std::string(engine.status().message()))},
+               {"uploaded_bytes", engine.ok() ? (*engine)->uploaded_bytes() : 0},
                {"subgraphs", Json::array()}};
-  if (detail.peaks && usable.ok()) {
-    ASSIGN_OR_RETURN(const DevicePeaks peaks, engine->MeasurePeaks());
+  if (detail.peaks && engine.ok()) {
+    ASSIGN_OR_RETURN(const DevicePeaks peaks, (*engine)->MeasurePeaks());
     json["peaks"] = {{"flops_per_second", peaks.flops_per_second},
                      {"bytes_per_second", peaks.bytes_per_second}};
   }

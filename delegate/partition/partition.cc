@@ -1,56 +1,14 @@
 #include "delegate/partition/partition.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
-#include "common/base/catching.h"
+#include "absl/cleanup/cleanup.h"
 #include "core/devices.h"
 
 namespace litegpu {
 
 namespace {
-
-bool HasHandle(const host::Tensor& tensor, const host::Delegate* delegate) {
-  return tensor.delegate == delegate && tensor.buffer_handle != host::kNoBufferHandle;
-}
-
-class HostSurroundings : public Surroundings {
- public:
-  // Before inference, only what the host folded has its value.
-  // With `handles`, tensors that have one are used where they are.
-  HostSurroundings(host::Context& context, bool running, BufferHandles* handles,
-                   const host::Delegate* delegate)
-      : context_(context), running_(running), handles_(handles), delegate_(delegate) {}
-
-  std::shared_ptr<const Buffer> External(int tensor) override {
-    const host::Tensor& source = context_.tensors[tensor];
-    return handles_ != nullptr && HasHandle(source, delegate_)
-               ? handles_->Find(source).value_or(nullptr)
-               : nullptr;
-  }
-
-  HostTensor Input(int tensor) override {
-    const host::Tensor& source = context_.tensors[tensor];
-    return {host::ShapeOf(source),
-            running_ || source.allocation == host::Allocation::kPersistentReadOnly ? source.data
-                                                                                   : nullptr};
-  }
-
-  absl::StatusOr<std::byte*> Output(int tensor, const Shape& shape) override {
-    RETURN_IF_ERROR(host::Resize(context_, tensor, shape));
-    std::byte* data = context_.tensors[tensor].data;
-    if (data == nullptr && ElementCount(shape) > 0)
-      return Invalid("output tensor ", tensor, " has no memory");
-    return data;
-  }
-
- private:
-  host::Context& context_;
-  bool running_;
-  BufferHandles* handles_;
-  const host::Delegate* delegate_;
-};
 
 std::vector<Shape> ShapesOf(const host::Context& context, const std::vector<int>& tensors) {
   std::vector<Shape> shapes(tensors.size());
@@ -59,54 +17,28 @@ std::vector<Shape> ShapesOf(const host::Context& context, const std::vector<int>
   return shapes;
 }
 
-// The nodes, behind those that make the constants they read.
-std::vector<int> WithConstantProducers(const SharedSubgraph& shared,
-                                       const std::vector<int>& nodes) {
-  std::vector<int> ordered;
-  std::set<int> seen;
-  const std::function<void(int)> add = [&](int node) {
-    if (!seen.insert(node).second) return;
-    for (const int tensor : shared.subgraph.nodes[node].inputs) {
-      if (tensor >= 0 && shared.constant_producers[tensor] >= 0)
-        add(shared.constant_producers[tensor]);
-    }
-    ordered.push_back(node);
-  };
-  std::ranges::for_each(nodes, add);
-  return ordered;
-}
-
 }  // namespace
 
-Partition::Partition(std::shared_ptr<Session> session, std::shared_ptr<const SharedSubgraph> shared,
-                     host::Context& context)
-    : session_(std::move(session)), shared_(std::move(shared)), context_(context) {}
+Partition::Partition(std::shared_ptr<Session> session, std::unique_ptr<StageRunner> runner,
+                     host::Context& context, const host::DelegateParams& params)
+    : session_(std::move(session)),
+      context_(context),
+      delegate_(params.delegate),
+      inputs_(host::ToVector(params.inputs)),
+      outputs_(runner->piece().outputs),
+      listed_outputs_(host::ToVector(params.outputs)),
+      runner_(std::move(runner)) {}
 
-absl::StatusOr<std::shared_ptr<Partition>> Partition::Create(
-    const std::shared_ptr<Session>& session, std::shared_ptr<const SharedSubgraph> shared,
-    host::Context& context, const host::DelegateParams& params) {
-  auto partition = std::make_shared<Partition>(session, shared, context);
-  const Subgraph& subgraph = shared->subgraph;
-  // A folded constant is written only if it leaves the subgraph.
-  const auto is_written = [&](int tensor) {
-    return tensor < 0 || shared->constant_producers[tensor] < 0 ||
-           std::ranges::binary_search(subgraph.outputs, tensor);
-  };
-  partition->delegate_ = params.delegate;
-  partition->inputs_ = host::ToVector(params.inputs);
-  partition->listed_outputs_ = host::ToVector(params.outputs);
-  std::ranges::copy_if(partition->listed_outputs_, std::back_inserter(partition->outputs_),
-                       is_written);
-  std::ranges::copy_if(params.nodes->items(), std::back_inserter(partition->nodes_),
-                       [&](int node) { return is_written(subgraph.nodes[node].outputs[0]); });
-
+absl::StatusOr<std::shared_ptr<Partition>> Partition::Create(std::shared_ptr<Session> session,
+                                                             std::unique_ptr<StageRunner> runner,
+                                                             host::Context& context,
+                                                             const host::DelegateParams& params) {
+  auto partition =
+      std::make_shared<Partition>(std::move(session), std::move(runner), context, params);
+  const Piece& piece = partition->runner_->piece();
   ASSIGN_OR_RETURN(
       partition->host_kernels_,
-      host::HostKernels::Capture(context, WithConstantProducers(*shared, partition->nodes_),
-                                 partition->outputs_));
-  partition->runner_ = std::make_unique<StageRunner>(
-      NodeSet{subgraph, shared->constant_producers, partition->nodes_, partition->outputs_},
-      session->capabilities(), *session->engine());
+      host::HostKernels::Capture(context, piece.WithConstantProducers(), piece.outputs));
   return partition;
 }
 
@@ -119,6 +51,7 @@ std::unique_lock<std::mutex> Partition::Lock() {
 
 void Partition::Close() {
   const std::unique_lock lock = Lock();
+  if (context_.tensors != nullptr) empty_outputs_.Restore(context_);
   // If the host undoes delegation, another delegate must be able to take these.
   for (const int tensor : listed_outputs_) {
     if (context_.tensors != nullptr &&
@@ -131,22 +64,18 @@ void Partition::Close() {
 }
 
 absl::Status Partition::GiveUp(const absl::Status& cause) {
-  if (!session_->options().fall_back) return cause;
+  if (!session_->options().fall_back || HasCause(cause, Cause::kBadValue) ||
+      HasCause(cause, Cause::kInterrupted))
+    return cause;
   fallback_cause_ = cause;
-  // The rest come from the shapes, and other shapes may fit.
-  device_failed_ = !absl::IsInvalidArgument(cause) && !absl::IsUnimplemented(cause) &&
-                   !absl::IsResourceExhausted(cause);
-  if (!std::exchange(warned_, true))
-    session_->logger().Log(LogLevel::kWarning, "a partition of ", nodes_.size(),
-                           " nodes runs on the CPU: ", cause.message());
   fallback_shapes_ = ShapesOf(context_, inputs_);
+  if (!std::exchange(warned_, true)) session_->WarnOfFallback(runner_->piece().nodes.size(), cause);
   return absl::OkStatus();
 }
 
 absl::Status Partition::PrepareOnDevice() {
-  RETURN_IF_ERROR(session_->Usable());
   if (dynamic_) return absl::OkStatus();
-  HostSurroundings surroundings(context_, /*running=*/false, /*handles=*/nullptr, delegate_);
+  HostSurroundings surroundings(context_, HostSurroundings::Phase::kPreparing);
   ASSIGN_OR_RETURN(const std::vector<Stage::Port>* outputs, runner_->Prepare(surroundings));
   dynamic_ = outputs == nullptr;
   if (dynamic_) {
@@ -160,10 +89,11 @@ absl::Status Partition::PrepareOnDevice() {
 
 absl::Status Partition::Prepare() {
   const std::unique_lock lock = Lock();
-  if (!fallback_cause_.ok() && !device_failed_ && fallback_shapes_ != ShapesOf(context_, inputs_))
+  empty_outputs_.Restore(context_);
+  if (!fallback_cause_.ok() && fallback_shapes_ != ShapesOf(context_, inputs_))
     fallback_cause_ = absl::OkStatus();
   if (fallback_cause_.ok()) {
-    absl::Status status = Catching([&] { return PrepareOnDevice(); });
+    absl::Status status = PrepareOnDevice();
     if (status.ok()) return status;
     RETURN_IF_ERROR(GiveUp(status));
   }
@@ -190,13 +120,12 @@ absl::Status Partition::ThroughHostMemory(absl::FunctionRef<absl::Status()> run)
 }
 
 absl::Status Partition::InvokeOnDevice() {
-  RETURN_IF_ERROR(session_->Usable());
   // Values that decide shapes, and types that are converted, pass through the host.
   if (dynamic_ || session_->options().auto_cast) {
-    HostSurroundings surroundings(context_, /*running=*/true, /*handles=*/nullptr, delegate_);
+    HostSurroundings surroundings(context_, HostSurroundings::Phase::kRunning);
     return ThroughHostMemory([&] { return runner_->Run(surroundings); });
   }
-  HostSurroundings surroundings(context_, /*running=*/true, &session_->handles(), delegate_);
+  HostSurroundings surroundings(context_, session_->handles(), delegate_);
   RETURN_IF_ERROR(runner_->Run(surroundings));
   return ForEachHandle(outputs_, [](host::Tensor& tensor) {
     tensor.data_is_stale = true;
@@ -206,14 +135,16 @@ absl::Status Partition::InvokeOnDevice() {
 
 absl::Status Partition::Invoke() {
   const std::unique_lock lock = Lock();
+  empty_outputs_.Restore(context_);
+  const absl::Cleanup hide = [&] { empty_outputs_.Hide(context_, outputs_); };
   const auto find = [&](host::Tensor& tensor) { return session_->handles().Find(tensor).status(); };
   RETURN_IF_ERROR(ForEachHandle(inputs_, find));
   RETURN_IF_ERROR(ForEachHandle(outputs_, find));
   // With dynamic outputs, other values may fit where the last did not.
-  if (dynamic_ && !device_failed_) fallback_cause_ = absl::OkStatus();
+  if (dynamic_) fallback_cause_ = absl::OkStatus();
   if (fallback_cause_.ok()) {
-    absl::Status status = Catching([&] { return InvokeOnDevice(); });
-    if (status.ok() || HasCause(status, Cause::kBadValue)) return status;
+    absl::Status status = InvokeOnDevice();
+    if (status.ok()) return status;
     RETURN_IF_ERROR(GiveUp(status));
   }
   return WithContext(fallback_cause_.message(),
@@ -225,9 +156,9 @@ absl::StatusOr<PartitionReport> Partition::Report(const ReportDetail& detail) {
   PartitionReport report{.fallback_cause = std::string(fallback_cause_.message())};
   if (runner_ == nullptr) return report;
   report.plans_made = runner_->plans_made();
-  if (fallback_cause_.ok() && session_->Usable().ok()) {
-    ASSIGN_OR_RETURN(report.stages, runner_->Report(detail));
-  }
+  if (!fallback_cause_.ok()) return report;
+  ASSIGN_OR_RETURN(report.stages, runner_->Report(detail));
+  if (!report.stages.empty()) report.device = Describe(runner_->engine()->device());
   return report;
 }
 

@@ -7,21 +7,18 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "delegate/host/empty_outputs.h"
 #include "delegate/host/host_kernels.h"
 #include "delegate/partition/stage_runner.h"
 #include "delegate/session/session.h"
 
 namespace litegpu {
 
-// A subgraph as it was read, which its partitions share.
-struct SharedSubgraph {
-  Subgraph subgraph;
-  std::vector<int> constant_producers;
-};
-
 struct PartitionReport {
   // Why it runs on the host's kernels, if it does.
   std::string fallback_cause;
+  // Where its stages run, if it has any.
+  std::string device = {};
   int plans_made = 0;
   std::vector<PlanReport> stages;
 };
@@ -30,12 +27,14 @@ struct PartitionReport {
 // device, or on the host's own kernels when that fails.
 class Partition {
  public:
-  static absl::StatusOr<std::shared_ptr<Partition>> Create(
-      const std::shared_ptr<Session>& session, std::shared_ptr<const SharedSubgraph> shared,
-      host::Context& context, const host::DelegateParams& params);
+  // `runner` is for the piece that `params` describe, and may have planned already.
+  static absl::StatusOr<std::shared_ptr<Partition>> Create(std::shared_ptr<Session> session,
+                                                           std::unique_ptr<StageRunner> runner,
+                                                           host::Context& context,
+                                                           const host::DelegateParams& params);
 
-  Partition(std::shared_ptr<Session> session, std::shared_ptr<const SharedSubgraph> shared,
-            host::Context& context);
+  Partition(std::shared_ptr<Session> session, std::unique_ptr<StageRunner> runner,
+            host::Context& context, const host::DelegateParams& params);
   Partition(const Partition&) = delete;
   Partition& operator=(const Partition&) = delete;
   ~Partition();
@@ -60,10 +59,8 @@ class Partition {
   absl::Status GiveUp(const absl::Status& cause);
 
   std::shared_ptr<Session> session_;
-  std::shared_ptr<const SharedSubgraph> shared_;
   host::Context& context_;
-  const host::Delegate* delegate_ = nullptr;
-  std::vector<int> nodes_;
+  const host::Delegate* delegate_;
   std::vector<int> inputs_;
   std::vector<int> outputs_;
   // What the host lists as outputs, with the constants that only we read.
@@ -72,11 +69,11 @@ class Partition {
   std::mutex mutex_;
   std::unique_ptr<StageRunner> runner_;
   std::unique_ptr<host::HostKernels> host_kernels_;
+  host::EmptyOutputs empty_outputs_;
   bool dynamic_ = false;
-  // An error for the present shapes, or for good if the device has failed.
+  // Why the device cannot serve `fallback_shapes_`. Other shapes get a new try.
   absl::Status fallback_cause_;
   std::vector<Shape> fallback_shapes_;
-  bool device_failed_ = false;
   bool warned_ = false;
 };
 

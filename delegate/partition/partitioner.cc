@@ -54,6 +54,10 @@ class Partitioner {
     if (request_.costs && !Claimed().empty() && Claimed().size() < subgraph_.plan.size())
       RETURN_IF_ERROR(LeaveUnprofitable(request_.costs()));
     LeaveConstantsThatTheCpuReads();
+    if (request_.plan) {
+      RETURN_IF_ERROR(LeaveWhatCannotBePlanned());
+      LeaveConstantsThatTheCpuReads();
+    }
     return Claim{Claimed(), reasons_};
   }
 
@@ -90,16 +94,34 @@ class Partitioner {
           -costs.round_trip_seconds - CopiedBytes(partition) / costs.copied_bytes_per_second;
       for (const int node : partition.nodes)
         gain += estimates_[node].cpu_seconds - estimates_[node].dispatches * costs.dispatch_seconds;
-      if (gain > 0 ||
-          std::ranges::any_of(partition.nodes, [&](int node) { return request_.unresolved[node]; }))
-        continue;
-      for (const int node : partition.nodes) {
-        if (!IsFolded(node))
-          reasons_[node] =
-              "its partition is too small to pay for its copies; placement=all takes it";
-      }
+      if (gain <= 0 && HostCanRun(partition))
+        Leave(partition,
+              "its partition is too small to pay for its copies; placement=all takes it");
     }
     return absl::OkStatus();
+  }
+
+  absl::Status LeaveWhatCannotBePlanned() {
+    ASSIGN_OR_RETURN(const std::vector<PartitionPreview> partitions, request_.preview(Claimed()));
+    for (const PartitionPreview& partition : partitions) {
+      if (!HostCanRun(partition)) continue;
+      absl::Status status = request_.plan(partition);
+      if (HasCause(status, Cause::kInterrupted)) return status;
+      if (!status.ok())
+        Leave(partition, absl::StrCat("its partition cannot be planned: ", status.message()));
+    }
+    return absl::OkStatus();
+  }
+
+  bool HostCanRun(const PartitionPreview& partition) const {
+    return std::ranges::none_of(partition.nodes,
+                                [&](int node) { return request_.unresolved[node]; });
+  }
+
+  void Leave(const PartitionPreview& partition, const std::string& reason) {
+    for (const int node : partition.nodes) {
+      if (!IsFolded(node)) reasons_[node] = reason;
+    }
   }
 
   // Our readers fold such a constant either way, and the host computes it once.

@@ -27,6 +27,8 @@ struct PartitionRequest {
   // Nodes that the host cannot run, and which are therefore never given back.
   std::vector<bool> unresolved;
   std::function<absl::StatusOr<std::vector<PartitionPreview>>(std::span<const int> nodes)> preview;
+  // If set, it is tried on each partition, and one for which it fails is given back.
+  std::function<absl::Status(const PartitionPreview&)> plan;
 };
 
 struct Claim {

@@ -3,17 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/base/interrupt.h"
+
 namespace litegpu {
 
 namespace {
 
-// Each plan has an arena of its own; weights and programs are shared.
-constexpr size_t kPlansKept = 4;
-
-}  // namespace
-
 // Holds what stages pass on, and the results until all stages have succeeded.
-class StageRunner::Between : public Surroundings {
+class Between : public Surroundings {
  public:
   Between(const Subgraph& subgraph, Surroundings& outside)
       : subgraph_(subgraph), outside_(outside) {}
@@ -54,41 +51,50 @@ class StageRunner::Between : public Surroundings {
   std::vector<int> came_in_;
 };
 
-std::span<const std::byte> StageRunner::BytesOf(int tensor, const HostTensor& host) const {
-  return {host.data, host.data != nullptr
-                         ? static_cast<size_t>(ByteCount(nodes_.subgraph.tensors[tensor].type,
-                                                         ElementCount(host.shape)))
-                         : 0};
+// The surroundings, as a plan's key sees them.
+class SurroundingTensors : public CallTensors {
+ public:
+  SurroundingTensors(const Subgraph& subgraph, Surroundings& surroundings)
+      : subgraph_(subgraph), surroundings_(surroundings) {}
+
+  Shape ShapeOf(int tensor) override { return surroundings_.Input(tensor).shape; }
+  const Buffer* BufferOf(int tensor) override { return surroundings_.External(tensor).get(); }
+  std::span<const std::byte> BytesOf(int tensor) override {
+    const HostTensor host = surroundings_.Input(tensor);
+    if (host.data == nullptr) return {};
+    const int64_t bytes = ByteCount(subgraph_.tensors[tensor].type, ElementCount(host.shape));
+    return {host.data, static_cast<size_t>(bytes)};
+  }
+
+ private:
+  const Subgraph& subgraph_;
+  Surroundings& surroundings_;
+};
+
+PlanKey KeyOf(const Stage& stage, CallTensors& call) {
+  PlanKey key{.shapes = stage.shapes_used};
+  for (const int tensor : stage.values_used) {
+    const std::span<const std::byte> bytes = call.BytesOf(tensor);
+    key.values[tensor].assign(bytes.begin(), bytes.end());
+  }
+  for (const auto* ports : {&stage.inputs, &stage.outputs}) {
+    for (const Stage::Port& port : *ports) {
+      if (ElementCount(port.shape) > 0) key.buffers[port.tensor] = call.BufferOf(port.tensor);
+    }
+  }
+  return key;
 }
 
-bool StageRunner::Matches(const Plan& plan, Surroundings& surroundings) const {
-  return std::ranges::all_of(plan.externals,
-                             [&](const auto& bound) {
-                               return surroundings.External(bound.first).get() == bound.second;
-                             }) &&
-         std::ranges::all_of(plan.stage.shapes_used,
-                             [&](const auto& used) {
-                               return surroundings.Input(used.first).shape == used.second;
-                             }) &&
-         std::ranges::all_of(plan.values, [&](const auto& used) {
-           return std::ranges::equal(BytesOf(used.first, surroundings.Input(used.first)),
-                                     used.second);
-         });
-}
-
-void StageRunner::BindExternals(Plan& plan, Surroundings& surroundings) const {
-  Graph& graph = plan.stage.graph;
+void BindExternals(Stage& stage, Surroundings& surroundings) {
+  Graph& graph = stage.graph;
   const auto external = [&](const Stage::Port& port) {
-    std::shared_ptr<const Buffer> buffer =
-        ElementCount(port.shape) > 0 ? surroundings.External(port.tensor) : nullptr;
-    if (ElementCount(port.shape) > 0) plan.externals.emplace_back(port.tensor, buffer.get());
-    return buffer;
+    return ElementCount(port.shape) > 0 ? surroundings.External(port.tensor) : nullptr;
   };
   for (size_t i = 0; i < graph.inputs.size(); ++i)
-    graph.values[graph.inputs[i]].external = external(plan.stage.inputs[i]);
+    graph.values[graph.inputs[i]].external = external(stage.inputs[i]);
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     const Value source = graph.values[graph.outputs[i]];
-    std::shared_ptr<const Buffer> buffer = external(plan.stage.outputs[i]);
+    std::shared_ptr<const Buffer> buffer = external(stage.outputs[i]);
     if (buffer == nullptr && source.external == nullptr) continue;
     // The output may be a constant or an input. If not, the passes remove this copy.
     const ValueId copy = graph.AddValue({source.type, source.count, nullptr, std::move(buffer)});
@@ -99,54 +105,72 @@ void StageRunner::BindExternals(Plan& plan, Surroundings& surroundings) const {
   }
 }
 
-absl::StatusOr<StageRunner::Plan*> StageRunner::PlanFrom(size_t begin, Surroundings& surroundings) {
-  std::list<Plan>& plans = plans_[begin];
-  const auto known =
-      std::ranges::find_if(plans, [&](const Plan& plan) { return Matches(plan, surroundings); });
-  if (known != plans.end()) {
-    plans.splice(plans.begin(), plans, known);
-    return &plans.front();
-  }
+}  // namespace
 
+absl::Status StageRunner::OnDevice(absl::FunctionRef<absl::Status()> work) {
+  absl::Status status = session_.engines().Run(rank_, [&](Engine& engine) {
+    if (std::exchange(engine_, &engine) != &engine) plans_.clear();
+    return work();
+  });
+  if (HasCause(status, Cause::kDeviceFailed)) plans_.clear();
+  return status;
+}
+
+absl::StatusOr<StageRunner::Plan*> StageRunner::PlanFrom(size_t begin, Surroundings& surroundings) {
+  PlanCache<Plan>& plans = plans_[begin];
+  SurroundingTensors call(subgraph(), surroundings);
+  if (Plan* const known = plans.Find(call)) return known;
+
+  const InterruptWatch interrupt;
+  ASSIGN_OR_RETURN(Stage stage,
+                   LowerStage(piece_.node_set(), begin, session_.CapabilitiesOf(*engine_),
+                              [&](int tensor) { return surroundings.Input(tensor); }));
+  BindExternals(stage, surroundings);
+  ASSIGN_OR_RETURN(Plan* const made, plans.Add(KeyOf(stage, call), [&] {
+    stage.graph.shapes_vary = plans.shapes_vary();
+    return Compile(std::move(stage));
+  }));
+  ++plans_made_;
+  // Such a plan was for the model's stored shapes, which the application does not use.
+  plans.EraseIf([&](const Plan& plan) { return !plan.has_run && &plan != made; });
+  return made;
+}
+
+absl::StatusOr<StageRunner::Plan> StageRunner::Compile(Stage stage) {
   Plan plan;
-  ASSIGN_OR_RETURN(plan.stage, LowerStage(nodes_, begin, capabilities_,
-                                          [&](int tensor) { return surroundings.Input(tensor); }));
-  for (const int tensor : plan.stage.values_used) {
-    const std::span<const std::byte> bytes = BytesOf(tensor, surroundings.Input(tensor));
-    plan.values[tensor].assign(bytes.begin(), bytes.end());
-  }
-  BindExternals(plan, surroundings);
-  // One plan stays until the new one exists, and so do the weights.
-  if (plans.size() >= kPlansKept) plans.pop_back();
-  ASSIGN_OR_RETURN(plan.executable, engine_.Compile(std::exchange(plan.stage.graph, {})));
-  plan.inputs.resize(plan.stage.inputs.size());
-  plan.outputs.resize(plan.stage.outputs.size());
-  for (const auto* ports : {&plan.stage.inputs, &plan.stage.outputs}) {
+  ASSIGN_OR_RETURN(plan.executable, engine_->Compile(std::exchange(stage.graph, {})));
+  plan.inputs.resize(stage.inputs.size());
+  plan.outputs.resize(stage.outputs.size());
+  for (const auto* ports : {&stage.inputs, &stage.outputs}) {
     for (const Stage::Port& port : *ports) {
-      if (port.type != nodes_.subgraph.tensors[port.tensor].type)
+      if (port.type != subgraph().tensors[port.tensor].type)
         plan.converted[port.tensor].resize(ByteCount(port.type, ElementCount(port.shape)));
     }
   }
-  ++plans_made_;
-  return &plans.emplace_front(std::move(plan));
+  plan.stage = std::move(stage);
+  return plan;
 }
 
 absl::StatusOr<const std::vector<Stage::Port>*> StageRunner::Prepare(Surroundings& surroundings) {
-  const absl::StatusOr<Plan*> plan = PlanFrom(0, surroundings);
-  if (IsUnknownValue(plan.status())) return nullptr;
-  RETURN_IF_ERROR(plan.status());
-  return (*plan)->stage.end == nodes_.nodes.size() ? &(*plan)->stage.outputs : nullptr;
+  const Plan* first = nullptr;
+  const absl::Status status = OnDevice([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(first, PlanFrom(0, surroundings));
+    return absl::OkStatus();
+  });
+  if (HasCause(status, Cause::kUnknownValue)) return nullptr;
+  RETURN_IF_ERROR(status);
+  return IsLast(*first) ? &first->stage.outputs : nullptr;
 }
 
 absl::Status StageRunner::RunPlan(Plan& plan, Surroundings& surroundings) {
   const auto host_type = [&](const Stage::Port& port) {
-    return nodes_.subgraph.tensors[port.tensor].type;
+    return subgraph().tensors[port.tensor].type;
   };
   for (size_t i = 0; i < plan.inputs.size(); ++i) {
     const Stage::Port& port = plan.stage.inputs[i];
     plan.inputs[i] = surroundings.Input(port.tensor).data;
     if (plan.inputs[i] == nullptr && ElementCount(port.shape) > 0)
-      return Invalid(TensorLabel(nodes_.subgraph, port.tensor), " has no data");
+      return Invalid(TensorLabel(subgraph(), port.tensor), " has no data");
     if (port.type == host_type(port)) continue;
     ConvertElements(host_type(port), plan.inputs[i], port.type, plan.converted[port.tensor].data(),
                     ElementCount(port.shape));
@@ -157,6 +181,7 @@ absl::Status StageRunner::RunPlan(Plan& plan, Surroundings& surroundings) {
     ASSIGN_OR_RETURN(plan.outputs[i], surroundings.Output(port.tensor, port.shape));
     if (port.type != host_type(port)) plan.outputs[i] = plan.converted[port.tensor].data();
   }
+  plan.has_run = true;
   RETURN_IF_ERROR(plan.executable->Run(plan.inputs, plan.outputs));
   for (size_t i = 0; i < plan.outputs.size(); ++i) {
     const Stage::Port& port = plan.stage.outputs[i];
@@ -168,23 +193,26 @@ absl::Status StageRunner::RunPlan(Plan& plan, Surroundings& surroundings) {
 }
 
 absl::Status StageRunner::Run(Surroundings& surroundings) {
+  return OnDevice([&] { return RunStages(surroundings); });
+}
+
+absl::Status StageRunner::RunStages(Surroundings& surroundings) {
   ASSIGN_OR_RETURN(Plan * plan, PlanFrom(0, surroundings));
-  if (plan->stage.end == nodes_.nodes.size()) return RunPlan(*plan, surroundings);
-  Between between(nodes_.subgraph, surroundings);
+  if (IsLast(*plan)) return RunPlan(*plan, surroundings);
+  Between between(subgraph(), surroundings);
   while (true) {
     RETURN_IF_ERROR(RunPlan(*plan, between));
-    if (plan->stage.end == nodes_.nodes.size()) return between.Deliver(nodes_.outputs);
+    if (IsLast(*plan)) return between.Deliver(piece_.outputs);
     ASSIGN_OR_RETURN(plan, PlanFrom(plan->stage.end, between));
   }
 }
 
 absl::StatusOr<std::vector<PlanReport>> StageRunner::Report(const ReportDetail& detail) {
   std::vector<PlanReport> reports;
-  for (auto plans = plans_.find(0); plans != plans_.end() && !plans->second.empty();) {
-    const Plan& plan = plans->second.front();
-    ASSIGN_OR_RETURN(reports.emplace_back(), plan.executable->Report(detail));
-    if (plan.stage.end == nodes_.nodes.size()) break;
-    plans = plans_.find(plan.stage.end);
+  if (!session_.engines().Works(rank_)) return reports;
+  for (const Plan* plan = plans_[0].latest(); plan != nullptr;
+       plan = IsLast(*plan) ? nullptr : plans_[plan->stage.end].latest()) {
+    ASSIGN_OR_RETURN(reports.emplace_back(), plan->executable->Report(detail));
   }
   return reports;
 }

@@ -1,33 +1,24 @@
 #ifndef LITEGPU_DELEGATE_PARTITION_STAGE_RUNNER_H_
 #define LITEGPU_DELEGATE_PARTITION_STAGE_RUNNER_H_
 
-#include <list>
 #include <map>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "common/engine/engine.h"
-#include "delegate/lowering/stage.h"
+#include "common/engine/plan_cache.h"
+#include "delegate/partition/piece.h"
+#include "delegate/partition/surroundings.h"
+#include "delegate/session/session.h"
 
 namespace litegpu {
 
-// The tensors around a partition.
-class Surroundings {
- public:
-  virtual ~Surroundings() = default;
-  virtual HostTensor Input(int tensor) = 0;
-  // Sizes an output or a state, and gives its memory.
-  virtual absl::StatusOr<std::byte*> Output(int tensor, const Shape& shape) = 0;
-  // The application's buffer on the device that stands for the tensor, if any.
-  virtual std::shared_ptr<const Buffer> External(int /*tensor*/) { return nullptr; }
-};
-
-// Plans and runs a partition, and keeps the plans for its recent shapes.
+// Plans and runs a partition, stage by stage, on the best of a session's devices that can.
 class StageRunner {
  public:
-  // What `nodes` refers to, and the engine, must outlive the runner.
-  StageRunner(const NodeSet& nodes, const Capabilities& capabilities, Engine& engine)
-      : nodes_(nodes), capabilities_(capabilities), engine_(engine) {}
+  // The session must outlive the runner.
+  StageRunner(Piece piece, const Session& session) : piece_(std::move(piece)), session_(session) {}
 
   // Plans for the inputs' shapes, and gives the outputs. Gives null if their
   // shapes depend on values that are not there yet.
@@ -36,34 +27,39 @@ class StageRunner {
   // If it fails, no output or state has changed.
   absl::Status Run(Surroundings& surroundings);
 
-  // The current plan of each stage.
+  // The current plan of each stage; none if their device has failed.
   absl::StatusOr<std::vector<PlanReport>> Report(const ReportDetail& detail);
+  const Piece& piece() const { return piece_; }
+  const Engine* engine() const { return engine_; }
   int plans_made() const { return plans_made_; }
 
  private:
   struct Plan {
     Stage stage;
-    std::map<int, std::vector<std::byte>> values;
     std::unique_ptr<Executable> executable;
     std::vector<const std::byte*> inputs = {};
     std::vector<std::byte*> outputs = {};
-    std::vector<std::pair<int, const Buffer*>> externals = {};
     // For the ports whose type differs on the device.
     std::map<int, std::vector<std::byte>> converted = {};
+    bool has_run = false;
   };
-  class Between;
 
-  std::span<const std::byte> BytesOf(int tensor, const HostTensor& host) const;
-  void BindExternals(Plan& plan, Surroundings& surroundings) const;
-  bool Matches(const Plan& plan, Surroundings& surroundings) const;
+  const Subgraph& subgraph() const { return piece_.shared->subgraph; }
+  bool IsLast(const Plan& plan) const { return plan.stage.end == piece_.nodes.size(); }
+  absl::Status OnDevice(absl::FunctionRef<absl::Status()> work);
+  absl::Status RunStages(Surroundings& surroundings);
   absl::StatusOr<Plan*> PlanFrom(size_t begin, Surroundings& surroundings);
+  absl::StatusOr<Plan> Compile(Stage stage);
   absl::Status RunPlan(Plan& plan, Surroundings& surroundings);
 
-  NodeSet nodes_;
-  Capabilities capabilities_;
-  Engine& engine_;
-  // By the position where they begin; the most recently used first.
-  std::map<size_t, std::list<Plan>> plans_;
+  Piece piece_;
+  const Session& session_;
+  // In the session's chain, of the last engine that did its work.
+  size_t rank_ = 0;
+  // What the plans are for.
+  Engine* engine_ = nullptr;
+  // By the position where they begin.
+  std::map<size_t, PlanCache<Plan>> plans_;
   int plans_made_ = 0;
 };
 

@@ -6,29 +6,34 @@
 
 namespace litegpu {
 
-Session::Session(Options options, Logger logger, absl::StatusOr<std::unique_ptr<Engine>> engine)
+Session::Session(Options options, Logger logger, absl::StatusOr<std::unique_ptr<Engine>> engine,
+                 EngineSource successors)
     : options_(std::move(options)),
       logger_(std::move(logger)),
-      no_device_(engine.status()),
-      engine_(engine.ok() ? *std::move(engine) : nullptr),
-      handles_(std::make_unique<BufferHandles>(engine_ != nullptr ? engine_->driver() : nullptr)) {}
+      handles_(std::make_unique<BufferHandles>(engine.ok() ? (*engine)->driver() : nullptr)),
+      engines_(std::make_unique<EngineChain>(
+          std::move(engine), EngineChain::Settings{.successors = std::move(successors),
+                                                   .falls_back = options_.fall_back,
+                                                   .logger = logger_})) {}
 
 Session::~Session() {
-  if (!ForkedAfterUse()) return;
-  std::ignore = handles_.release();
-  std::ignore = engine_.release();
+  if (ForkedAfterUse()) {
+    std::ignore = handles_.release();
+    std::ignore = engines_.release();
+  }
+  handles_.reset();  // Before their device.
 }
 
-absl::Status Session::Usable() const {
-  RETURN_IF_ERROR(no_device_);
-  return ForkedAfterUse() ? absl::FailedPreconditionError(
-                                "this process was forked after its parent used the device")
-                          : absl::OkStatus();
+Capabilities Session::CapabilitiesOf(const Engine& engine) const {
+  const DeviceInfo& device = engine.device();
+  return {device.limits.int64, options_.auto_cast,
+          device.limits.binding_bytes - device.BoundBytes(1)};
 }
 
-Capabilities Session::capabilities() const {
-  return {engine_->device().limits.int64, options_.auto_cast,
-          engine_->device().limits.binding_bytes - engine_->device().BoundBytes(1)};
+void Session::WarnOfFallback(size_t nodes, const absl::Status& cause) const {
+  if (HasCause(cause, Cause::kDeviceFailed)) return;
+  logger_.Log(LogLevel::kWarning, "a partition of ", nodes,
+              " nodes runs on the CPU: ", cause.message());
 }
 
 }  // namespace litegpu

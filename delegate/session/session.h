@@ -1,11 +1,10 @@
 #ifndef LITEGPU_DELEGATE_SESSION_SESSION_H_
 #define LITEGPU_DELEGATE_SESSION_SESSION_H_
 
-#include <functional>
 #include <memory>
 
 #include "common/base/log.h"
-#include "common/engine/engine.h"
+#include "core/engine_chain.h"
 #include "core/options.h"
 #include "delegate/lowering/lowering.h"
 #include "delegate/session/buffer_handles.h"
@@ -16,27 +15,28 @@ namespace litegpu {
 // host may destroy the delegate before it frees its kernels.
 class Session {
  public:
-  // `engine` is an error if there is no device.
-  Session(Options options, Logger logger, absl::StatusOr<std::unique_ptr<Engine>> engine);
+  // `engine` is an error if there is no device. `successors` take over if its device fails.
+  Session(Options options, Logger logger, absl::StatusOr<std::unique_ptr<Engine>> engine,
+          EngineSource successors = nullptr);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
 
   const Options& options() const { return options_; }
   const Logger& logger() const { return logger_; }
-  // Null if there is no device.
-  Engine* engine() const { return engine_.get(); }
+  EngineChain& engines() const { return *engines_; }
+  // They are on the first device, since one that the application handed in has no successor.
   BufferHandles& handles() const { return *handles_; }
-  // Fails if there is no device, or this process may not use it.
-  absl::Status Usable() const;
-  Capabilities capabilities() const;
+  Capabilities CapabilitiesOf(const Engine& engine) const;
+
+  // Says why `nodes` nodes run on the CPU, unless their device's failure has said so.
+  void WarnOfFallback(size_t nodes, const absl::Status& cause) const;
 
  private:
   Options options_;
   Logger logger_;
-  absl::Status no_device_;
-  std::unique_ptr<Engine> engine_;
   std::unique_ptr<BufferHandles> handles_;
+  std::unique_ptr<EngineChain> engines_;
 };
 
 }  // namespace litegpu

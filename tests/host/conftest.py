@@ -1,5 +1,6 @@
 """Tests through the real interpreter. LITEGPU_HOST names another host's module."""
 
+import ctypes
 import importlib
 import os
 
@@ -33,6 +34,21 @@ if "LITEGPU_HOST" in os.environ:
 @pytest.fixture(params=["vulkan", "opencl"])
 def backend(request):
     return request.param
+
+
+@pytest.fixture
+def faults():
+    """The switches of the library that wraps the drivers."""
+    library = ctypes.CDLL(str(support.BUILD / support.FAULTY))
+    library.litegpu_test_fail_call.argtypes = [ctypes.c_int64]
+    library.litegpu_test_drop_submission.argtypes = [ctypes.c_int64]
+    library.litegpu_test_forget_programs()
+    yield library
+    library.litegpu_test_fail_call(-1)
+    library.litegpu_test_drop_submission(-1)
+    library.litegpu_test_refuse_program(-1)
+    library.litegpu_test_refuse_all(b"")
+    library.litegpu_test_hang(False)
 
 
 @pytest.fixture(autouse=True)

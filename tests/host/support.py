@@ -14,6 +14,7 @@ from litegpu.runner import Cpu, Runner
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("LITEGPU_BUILD", ROOT / "build"))
 SHARED = ROOT.parent / "shared"
+FAULTY = "tests/libfaulty_plugin.so"
 POCL_CACHE = str(BUILD / "pocl-cache")
 STRICT = {"device": "any", "fallback": "error", "placement": "all", "cache_dir": "none"}
 SAME = {"padding": "SAME", "stride_w": 1, "stride_h": 1}

@@ -74,3 +74,22 @@ def test_state_carries_over_and_obeys_a_reset(backend):
     assert not np.array_equal(runner(values), first)
     runner.interpreter.reset_all_variables()
     np.testing.assert_array_equal(runner(values), first)
+
+
+def test_an_empty_output_can_be_read_between_others(backend):
+    model = ModelBuilder()
+    x = model.op("SLICE", model.input([6]), [0], model.input([1], "int32"), shape=[-1])
+    runner, values = on_device(model.build(model.op("NEG", x, shape=[-1])), backend), floats(6)
+    for size in (0, 3, 0, 0, 6, 0):
+        (result,) = runner([values, np.array([size], np.int32)])
+        assert result.tolist() == (-values[:size]).tolist()
+
+
+def test_the_report_counts_the_bytes_that_a_call_copies():
+    runner = on_device(small_convnet(), "vulkan")
+    runner([floats(2, 5, 7, 3)])
+    (partition,) = partitions(runner)
+    assert (partition["copied_in_bytes"], partition["copied_out_bytes"]) == (
+        2 * 105 * 4,
+        2 * 16 * 4,
+    )

@@ -1,25 +1,12 @@
 """Fails each driver call in turn, in a copy of the library that wraps the drivers."""
 
-import ctypes
-
 import numpy as np
 import pytest
 
 from cases import flex_options
 from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Cpu, Runner
-from support import BUILD, delegate, floats
-
-LIBRARY = "tests/libfaulty_plugin.so"
-
-
-@pytest.fixture
-def faults():
-    library = ctypes.CDLL(str(BUILD / LIBRARY))
-    library.litegpu_test_fail_call.argtypes = [ctypes.c_int64]
-    yield library
-    library.litegpu_test_fail_call(-1)
-    library.litegpu_test_hang(False)
+from support import FAULTY, delegate, floats
 
 
 def recurrent_model():
@@ -45,7 +32,7 @@ def test_every_failed_call_leaves_right_results_and_no_leak(backend, faults, cap
     def attempt(failing):
         before = faults.litegpu_test_live_objects()
         faults.litegpu_test_fail_call(failing)
-        plugin = delegate(backend, LIBRARY, fallback="cpu", cache_dir=str(tmp_path))
+        plugin = delegate(backend, FAULTY, fallback="cpu", cache_dir=str(tmp_path))
         actual = load_run_and_resize(Runner(content, plugin, cpu=Cpu.BUILTIN))
         del plugin
         np.testing.assert_allclose(actual, expected, atol=1e-5, err_msg=f"call {failing}")
@@ -53,7 +40,7 @@ def test_every_failed_call_leaves_right_results_and_no_leak(backend, faults, cap
         printed = capfd.readouterr()
         assert "Validation Error" not in printed.out, f"call {failing}"
         assert printed.err.count("litegpu:") <= 1
-        return faults.litegpu_test_fail_call(-1), "on the CPU" in printed.err
+        return faults.litegpu_test_fail_call(-1), "litegpu:" in printed.err
 
     # The first run fills the program cache, so the second makes other calls.
     assert not attempt(-1)[1]
@@ -63,7 +50,7 @@ def test_every_failed_call_leaves_right_results_and_no_leak(backend, faults, cap
 
 def test_a_wait_that_times_out_keeps_the_state(faults, capfd):
     content, values = recurrent_model(), [floats(1, 1, 4)]
-    runner = Runner(content, delegate("vulkan", LIBRARY, fallback="cpu"))
+    runner = Runner(content, delegate("vulkan", FAULTY, fallback="cpu"))
     host = Runner(content, cpu=Cpu.BUILTIN)
     for hanging in (False, True, True):
         faults.litegpu_test_hang(hanging)
@@ -78,7 +65,7 @@ def test_with_nothing_to_fall_back_on_the_error_is_clear(backend, faults, op, fa
     model = ModelBuilder()
     options = {"custom": flex_options(op, {})} if op == "FlexErf" else {}
     content = model.build(model.op(op, model.input([4]), **options))
-    runner = Runner(content, delegate(backend, LIBRARY, fallback=fallback))
+    runner = Runner(content, delegate(backend, FAULTY, fallback=fallback))
     runner([floats(4)])
     faults.litegpu_test_fail_call(0)
     with pytest.raises(RuntimeError, match=words):

@@ -1,0 +1,17 @@
+#include "common/engine/plan_cache.h"
+
+namespace litegpu {
+
+bool PlanKey::HoldsFor(CallTensors& call) const {
+  for (const auto& [tensor, buffer] : buffers) {
+    if (call.BufferOf(tensor) != buffer) return false;
+  }
+  for (const auto& [tensor, shape] : shapes) {
+    if (call.ShapeOf(tensor) != shape) return false;
+  }
+  return std::ranges::all_of(values, [&](const auto& value) {
+    return std::ranges::equal(call.BytesOf(value.first), value.second);
+  });
+}
+
+}  // namespace litegpu
