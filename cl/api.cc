@@ -1,11 +1,16 @@
 #include "cl/api.h"
 
+#include <array>
+
 #include "common/device/shared_library.h"
 
 namespace litegpu::cl {
 
 absl::StatusOr<Functions> Functions::Load() {
-  ASSIGN_OR_RETURN(void* const library, OpenLibrary("libOpenCL.so.1"));
+  // Android and vendors' images for Arm boards often have the driver alone, with no loader.
+  static constexpr std::array kNames = {"libOpenCL.so.1", "libOpenCL.so",    "libmali.so.1",
+                                        "libmali.so",     "libGLES_mali.so", "libPVROCL.so"};
+  ASSIGN_OR_RETURN(void* const library, OpenAnyLibrary(kNames));
   Functions functions;
 #define LITEGPU_LOAD(name)                                            \
   {                                                                   \
@@ -14,6 +19,8 @@ absl::StatusOr<Functions> Functions::Load() {
   }
   LITEGPU_OPENCL_FUNCTIONS(LITEGPU_LOAD)
 #undef LITEGPU_LOAD
+  functions.find_extension = reinterpret_cast<decltype(find_extension)>(
+      FindSymbol(library, "clGetExtensionFunctionAddressForPlatform").value_or(nullptr));
   return functions;
 }
 
@@ -22,6 +29,8 @@ absl::Status Check(cl_int code, const char* call) {
   if (code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY) {
     return absl::ResourceExhaustedError(absl::StrCat(call, " ran out of memory"));
   }
+  if (code == CL_OUT_OF_RESOURCES)
+    return absl::ResourceExhaustedError(absl::StrCat(call, " ran out of the device's resources"));
   return absl::InternalError(absl::StrCat(call, " failed with OpenCL error ", code));
 }
 

@@ -21,7 +21,9 @@
   F(clGetKernelWorkGroupInfo) F(clGetMemObjectInfo) F(clGetPlatformIDs) \
   F(clGetProgramBuildInfo) F(clGetProgramInfo) F(clReleaseCommandQueue) F(clReleaseContext) \
   F(clReleaseEvent) F(clReleaseKernel) F(clReleaseMemObject) F(clReleaseProgram) \
-  F(clRetainContext) F(clRetainMemObject) F(clSetEventCallback) F(clSetKernelArg)
+  F(clRetainContext) F(clRetainMemObject) F(clSetEventCallback) F(clSetKernelArg) \
+  F(clCreateImage) F(clCreateSubBuffer) F(clEnqueueFillBuffer) F(clGetPlatformInfo) \
+  F(clWaitForEvents)
 // clang-format on
 
 namespace litegpu::cl {
@@ -33,6 +35,8 @@ struct Functions {
   decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
   LITEGPU_OPENCL_FUNCTIONS(LITEGPU_DECLARE)
 #undef LITEGPU_DECLARE
+  // Finds an extension's function. May be null.
+  decltype(&::clGetExtensionFunctionAddressForPlatform) find_extension = nullptr;
 };
 
 template <typename Handle>

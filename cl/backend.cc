@@ -1,5 +1,6 @@
 #include "cl/backend.h"
 
+#include <string>
 #include <utility>
 
 #include "cl/context.h"
@@ -15,18 +16,20 @@ class OpenClDevice : public Device {
  public:
   explicit OpenClDevice(std::shared_ptr<const Context> context) : context_(std::move(context)) {}
 
-  const DeviceInfo& info() const override { return context_->info; }
+  const DeviceInfo& info() const override { return context_->device.info; }
 
   absl::StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t bytes,
                                                    std::span<const std::byte> contents) override {
     const Functions& api = context_->api;
-    const cl_mem_flags flags =
+    const bool mappable = contents.empty() && info().unified_memory;
+    cl_mem_flags flags =
         contents.empty() ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR;
+    if (mappable) flags |= CL_MEM_ALLOC_HOST_PTR;
     void* data = contents.empty() ? nullptr : const_cast<std::byte*>(contents.data());
     ASSIGN_OR_RETURN(Owned<cl_mem> memory,
                      Create("clCreateBuffer", api.clCreateBuffer, api.clReleaseMemObject,
                             context_->handle.get(), flags, static_cast<size_t>(bytes), data));
-    return std::make_unique<DeviceBuffer>(std::move(memory));
+    return std::make_unique<DeviceBuffer>(std::move(memory), mappable);
   }
 
   absl::StatusOr<std::unique_ptr<Buffer>> Import(void* native) override {
@@ -39,11 +42,13 @@ class OpenClDevice : public Device {
     if (owner != context_->handle.get())
       return Invalid("the buffer is not of the delegate's OpenCL context");
     RETURN_IF_ERROR(Check(api.clRetainMemObject(memory), "clRetainMemObject"));
-    return std::make_unique<DeviceBuffer>(Owned<cl_mem>(memory, {api.clReleaseMemObject}));
+    return std::make_unique<DeviceBuffer>(Owned<cl_mem>(memory, {api.clReleaseMemObject}),
+                                          /*maps_in_place=*/false);
   }
 
   absl::StatusOr<std::unique_ptr<Program>> Compile(const ProgramSource& source,
                                                    absl::string_view binary) override {
+    RETURN_IF_ERROR(AsRefusal(CheckNeeds(source, info().features)));
     absl::StatusOr<std::unique_ptr<Program>> program =
         DeviceProgram::Build(context_, source, binary);
     RETURN_IF_ERROR(AsRefusal(program.status()));
@@ -60,26 +65,31 @@ class OpenClDevice : public Device {
 
 }  // namespace
 
-absl::StatusOr<std::vector<DeviceInfo>> ListDevices() {
-  ASSIGN_OR_RETURN(const Functions api, Functions::Load());
-  ASSIGN_OR_RETURN(const std::vector<FoundDevice> found, FindDevices(api));
-  std::vector<DeviceInfo> devices;
-  devices.reserve(found.size());
-  for (const FoundDevice& device : found) devices.push_back(device.info);
-  return devices;
+DeviceList ListDevices() {
+  const absl::StatusOr<Functions> api = Functions::Load();
+  if (!api.ok()) return {.problems = {std::string(api.status().message())}};
+  const absl::StatusOr<Discovery> found = FindDevices(*api);
+  DeviceList list{.problems = BrokenDrivers()};
+  if (!found.ok()) {
+    list.problems.emplace_back(found.status().message());
+    return list;
+  }
+  for (const FoundDevice& device : found->devices) list.devices.push_back(device.info);
+  list.problems.insert(list.problems.end(), found->rejections.begin(), found->rejections.end());
+  return list;
 }
 
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int ordinal) {
   auto context = std::make_shared<Context>();
   ASSIGN_OR_RETURN(context->api, Functions::Load());
   const Functions& api = context->api;
-  ASSIGN_OR_RETURN(const std::vector<FoundDevice> found, FindDevices(api));
-  if (ordinal >= std::ssize(found)) return absl::UnavailableError("the OpenCL device is gone");
-  context->device = found[ordinal].id;
-  context->info = found[ordinal].info;
+  ASSIGN_OR_RETURN(const Discovery found, FindDevices(api));
+  if (ordinal >= std::ssize(found.devices))
+    return absl::UnavailableError("the OpenCL device is gone");
+  context->device = found.devices[ordinal];
   ASSIGN_OR_RETURN(context->handle,
                    Create("clCreateContext", api.clCreateContext, api.clReleaseContext, nullptr, 1,
-                          &context->device, nullptr, nullptr));
+                          &context->device.id, nullptr, nullptr));
   return std::make_unique<OpenClDevice>(std::move(context));
 }
 
@@ -88,8 +98,7 @@ absl::StatusOr<std::unique_ptr<Device>> AdoptDevice(void* handle, void* device) 
     return Invalid("the OpenCL context or device is null");
   auto context = std::make_shared<Context>();
   ASSIGN_OR_RETURN(context->api, Functions::Load());
-  context->device = static_cast<cl_device_id>(device);
-  ASSIGN_OR_RETURN(context->info, Inspect(context->api, context->device));
+  ASSIGN_OR_RETURN(context->device, Inspect(context->api, static_cast<cl_device_id>(device)));
   RETURN_IF_ERROR(
       Check(context->api.clRetainContext(static_cast<cl_context>(handle)), "clRetainContext"));
   context->handle = {static_cast<cl_context>(handle), {context->api.clReleaseContext}};

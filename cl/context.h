@@ -1,10 +1,10 @@
 #ifndef LITEGPU_CL_CONTEXT_H_
 #define LITEGPU_CL_CONTEXT_H_
 
-#include <atomic>
 #include <utility>
 
 #include "cl/api.h"
+#include "cl/inspection.h"
 #include "common/device/device.h"
 
 namespace litegpu::cl {
@@ -12,15 +12,21 @@ namespace litegpu::cl {
 // What every object of one device shares.
 struct Context {
   Functions api;
-  DeviceInfo info;
-  cl_device_id device = nullptr;
+  FoundDevice device;
   Owned<cl_context> handle;
 };
 
 struct DeviceBuffer : Buffer {
-  explicit DeviceBuffer(Owned<cl_mem> owned) : memory(std::move(owned)) {}
+  DeviceBuffer(Owned<cl_mem> owned, bool maps_in_place)
+      : memory(std::move(owned)), mappable(maps_in_place) {}
+
   Owned<cl_mem> memory;
+  bool mappable;  // With no copy.
 };
+
+inline const DeviceBuffer& BufferOf(const Range& range) {
+  return *static_cast<const DeviceBuffer*>(range.buffer);
+}
 
 }  // namespace litegpu::cl
 

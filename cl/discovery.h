@@ -1,23 +1,23 @@
 #ifndef LITEGPU_CL_DISCOVERY_H_
 #define LITEGPU_CL_DISCOVERY_H_
 
+#include <string>
 #include <vector>
 
-#include "cl/api.h"
-#include "common/device/device_info.h"
+#include "cl/inspection.h"
 
 namespace litegpu::cl {
 
-struct FoundDevice {
-  cl_device_id id;
-  DeviceInfo info;
+struct Discovery {
+  std::vector<FoundDevice> devices;
+  std::vector<std::string> rejections;
 };
 
-// Fails if the device cannot compile OpenCL C 1.2.
-absl::StatusOr<DeviceInfo> Inspect(const Functions& api, cl_device_id id);
+// The devices of all platforms.
+absl::StatusOr<Discovery> FindDevices(const Functions& api);
 
-// The devices of all platforms that can compile OpenCL C 1.2.
-absl::StatusOr<std::vector<FoundDevice>> FindDevices(const Functions& api);
+// Why each driver that is registered with the loader cannot be loaded. The loader does not tell.
+std::vector<std::string> BrokenDrivers();
 
 }  // namespace litegpu::cl
 

@@ -3,7 +3,9 @@
 
 #include <memory>
 #include <utility>
+#include <vector>
 
+#include "cl/bound_kernel.h"
 #include "cl/context.h"
 
 namespace litegpu::cl {
@@ -14,17 +16,20 @@ class DeviceProgram : public Program {
                                                         const ProgramSource& source,
                                                         absl::string_view binary);
 
-  DeviceProgram(std::shared_ptr<const Context> context, Owned<cl_program> program)
-      : context_(std::move(context)), program_(std::move(program)) {}
+  DeviceProgram(std::shared_ptr<const Context> context, Owned<cl_program> program,
+                std::vector<BindingKind> bindings)
+      : context_(std::move(context)),
+        program_(std::move(program)),
+        bindings_(std::move(bindings)) {}
 
   absl::StatusOr<std::string> Binary() const override;
 
-  // A kernel of its own for `launch`, with all arguments set.
-  absl::StatusOr<Owned<cl_kernel>> Bind(const Launch& launch) const;
+  absl::StatusOr<BoundKernel> Bind(const Launch& launch) const;
 
  private:
   std::shared_ptr<const Context> context_;
   Owned<cl_program> program_;
+  std::vector<BindingKind> bindings_;
 };
 
 }  // namespace litegpu::cl

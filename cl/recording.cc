@@ -1,33 +1,25 @@
 #include "cl/recording.h"
 
-#include <array>
+#include <algorithm>
 #include <chrono>
-#include <condition_variable>
-#include <mutex>
-#include <optional>
-#include <thread>
+#include <span>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "cl/program.h"
+#include "cl/queue.h"
+#include "cl/staging.h"
+#include "common/device/waiting.h"
 
 namespace litegpu::cl {
 
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-// Drivers deliver callbacks late, so a short wait for a GPU is spent polling.
-constexpr std::chrono::milliseconds kPollingTime(5);
-
-cl_mem MemoryOf(const Range& range) {
-  return static_cast<const DeviceBuffer*>(range.buffer)->memory.get();
-}
-
-struct Waiter {
-  std::mutex mutex;
-  std::condition_variable woken;
-  std::optional<cl_int> state;
+// The launches between two flushes.
+struct Submission {
+  std::span<const BoundKernel> kernels;
+  Owned<CommandBuffer> recorded;  // Null where the driver could not record them.
 };
 
 // Has a queue of its own, so that interpreters never wait for each other.
@@ -37,56 +29,51 @@ class QueuedRecording : public Recording {
       : context_(std::move(context)),
         api_(context_->api),
         commands_(std::move(commands)),
-        offsets_(StagingOffsets(commands_)) {}
+        timeout_(FirstRunTimeout(commands_, context_->device.info)),
+        staging_(api_) {}
 
   ~QueuedRecording() override {
-    if (staged_ != nullptr)
-      api_.clEnqueueUnmapMemObject(queue_.get(), staging_.get(), staged_, 0, nullptr, nullptr);
-    if (queue_ == nullptr || (!stuck_ && (Wait(queue_.get()).ok() || !stuck_))) {
-      // Newest first: PoCL searches a program's kernels from the newest.
-      while (!kernels_.empty()) kernels_.pop_back();
-      return;
+    if (queue_ != nullptr && !stuck_) {
+      staging_.EnqueueEnd(queue_->get());
+      Wait(*queue_).IgnoreError();
     }
-    // The device may still write here, and releasing its queue would block.
-    std::ignore = staging_.release();
-    std::ignore = queue_.release();
-    std::ignore = waiter_.release();
+    if (stuck_) {
+      staging_.Leak();
+      for (Submission& submission : submissions_) std::ignore = submission.recorded.release();
+    }
+    submissions_.clear();
+    // Newest first: PoCL searches a program's kernels from the newest.
+    while (!kernels_.empty()) kernels_.pop_back();
   }
 
   absl::Status Initialize() {
-    ASSIGN_OR_RETURN(queue_, CreateQueue(0));
-    // Memory that the driver allocates is pinned, so copies run at full speed.
-    const auto bytes = static_cast<size_t>(offsets_.back());
-    ASSIGN_OR_RETURN(staging_,
-                     Create("clCreateBuffer", api_.clCreateBuffer, api_.clReleaseMemObject,
-                            context_->handle.get(), CL_MEM_ALLOC_HOST_PTR, bytes, nullptr));
-    cl_int code = CL_SUCCESS;
-    staged_ = static_cast<std::byte*>(api_.clEnqueueMapBuffer(queue_.get(), staging_.get(), CL_TRUE,
-                                                              CL_MAP_READ | CL_MAP_WRITE, 0, bytes,
-                                                              0, nullptr, nullptr, &code));
-    RETURN_IF_ERROR(Check(code, "clEnqueueMapBuffer"));
+    ASSIGN_OR_RETURN(queue_, Queue::Open(*context_));
+    RETURN_IF_ERROR(CreateMarks());
+    RETURN_IF_ERROR(staging_.Initialize(context_->handle.get(), queue_->get(), commands_));
+    std::ranges::fill(HostMarks(), 0);  // Fresh memory may hold an earlier recording's.
     for (const Launch& launch : commands_.launches) {
       ASSIGN_OR_RETURN(kernels_.emplace_back(),
                        static_cast<const DeviceProgram*>(launch.program)->Bind(launch));
     }
+    size_t first = 0;
+    for (size_t i = 0; i < kernels_.size(); ++i) {
+      if (!commands_.launches[i].ends_submission) continue;
+      AddSubmission(std::span(kernels_).subspan(first, i + 1 - first));
+      first = i + 1;
+    }
+    AddSubmission(std::span(kernels_).subspan(first));
     return absl::OkStatus();
   }
 
-  std::byte* Input(size_t index) override { return staged_ + offsets_[index]; }
-  const std::byte* Output(size_t index) override { return Input(commands_.inputs.size() + index); }
-
-  absl::Status Run() override {
-    if (stuck_) return DeviceFailure("the device has stopped answering");
-    RETURN_IF_ERROR(Enqueue(queue_.get(), nullptr));
-    return Wait(queue_.get());
-  }
+  std::byte* Input(size_t index) override { return staging_.input(index); }
+  const std::byte* Output(size_t index) override { return staging_.output(index); }
+  absl::Status Run() override { return Execute(*queue_, nullptr); }
 
   absl::StatusOr<std::vector<double>> Time() override {
-    ASSIGN_OR_RETURN(const Owned<cl_command_queue> queue, CreateQueue(CL_QUEUE_PROFILING_ENABLE));
+    ASSIGN_OR_RETURN(const std::unique_ptr<Queue> queue,
+                     Queue::Open(*context_, CL_QUEUE_PROFILING_ENABLE));
     std::vector<Owned<cl_event>> events;
-    const absl::Status enqueued = Enqueue(queue.get(), &events);
-    RETURN_IF_ERROR(Wait(queue.get()));
-    RETURN_IF_ERROR(enqueued);
+    RETURN_IF_ERROR(Execute(*queue, &events));
     std::vector<double> seconds;
     for (const Owned<cl_event>& event : events) {
       ASSIGN_OR_RETURN(const cl_ulong start, Timestamp(event.get(), CL_PROFILING_COMMAND_START));
@@ -97,10 +84,29 @@ class QueuedRecording : public Recording {
   }
 
  private:
-  absl::StatusOr<Owned<cl_command_queue>> CreateQueue(
-      cl_command_queue_properties properties) const {
-    return Create("clCreateCommandQueue", api_.clCreateCommandQueue, api_.clReleaseCommandQueue,
-                  context_->handle.get(), context_->device, properties);
+  // The marks come back as one more output.
+  absl::Status CreateMarks() {
+    std::vector<uint32_t> zeros(commands_.SubmissionCount());
+    const size_t bytes = zeros.size() * sizeof(uint32_t);
+    ASSIGN_OR_RETURN(marks_.memory,
+                     Create("clCreateBuffer", api_.clCreateBuffer, api_.clReleaseMemObject,
+                            context_->handle.get(), CL_MEM_COPY_HOST_PTR, bytes, zeros.data()));
+    commands_.outputs.push_back({.buffer = &marks_, .bytes = static_cast<int64_t>(bytes)});
+    return absl::OkStatus();
+  }
+
+  std::span<uint32_t> HostMarks() const {
+    const size_t last = commands_.outputs.size() - 1;
+    return {reinterpret_cast<uint32_t*>(staging_.output(last)),
+            commands_.outputs[last].bytes / sizeof(uint32_t)};
+  }
+
+  void AddSubmission(std::span<const BoundKernel> kernels) {
+    Submission& submission = submissions_.emplace_back(Submission{.kernels = kernels});
+    const auto& functions = context_->device.command_buffers;
+    if (!functions || kernels.size() < 2) return;
+    if (auto recorded = functions->Record(queue_->get(), kernels); recorded.ok())
+      submission.recorded = *std::move(recorded);
   }
 
   absl::StatusOr<cl_ulong> Timestamp(cl_event event, cl_profiling_info which) const {
@@ -111,92 +117,84 @@ class QueuedRecording : public Recording {
     return nanoseconds;
   }
 
+  // With `events`, gives one for each launch.
+  absl::Status Execute(Queue& queue, std::vector<Owned<cl_event>>* events) {
+    if (stuck_) return DeviceFailure("the device has stopped answering");
+    absl::Status status = Enqueue(queue.get(), events);
+    status.Update(Wait(queue));
+    // Drivers give this error both for work that is too large and for a lost device.
+    if (absl::IsResourceExhausted(status) && (stuck_ || !Probe().ok()))
+      return DeviceFailure(status.message());
+    RETURN_IF_ERROR(status);
+    timeout_ = commands_.timeout;
+    return CheckMarks(HostMarks(), runs_);
+  }
+
+  absl::Status Wait(Queue& queue) {
+    absl::Status status = queue.Wait(timeout_);
+    stuck_ |= queue.stuck();
+    return status;
+  }
+
+  // Whether the device still does work.
+  absl::Status Probe() {
+    ASSIGN_OR_RETURN(const std::unique_ptr<Queue> queue, Queue::Open(*context_));
+    RETURN_IF_ERROR(EnqueueMark(queue->get(), 0));
+    return Wait(*queue);
+  }
+
   absl::Status Enqueue(cl_command_queue queue, std::vector<Owned<cl_event>>* events) {
-    for (size_t i = 0; i < commands_.inputs.size(); ++i) {
-      const Range& range = commands_.inputs[i];
-      RETURN_IF_ERROR(
-          Check(api_.clEnqueueWriteBuffer(queue, MemoryOf(range), CL_FALSE, range.offset,
-                                          range.bytes, Input(i), 0, nullptr, nullptr),
-                "clEnqueueWriteBuffer"));
+    ++runs_;
+    RETURN_IF_ERROR(staging_.EnqueueBeforeLaunches(queue));
+    for (size_t i = 0; i < submissions_.size(); ++i) {
+      if (i > 0) RETURN_IF_ERROR(Check(api_.clFlush(queue), "clFlush"));
+      if (events != nullptr || !Replay(submissions_[i]))
+        RETURN_IF_ERROR(EnqueueEach(queue, submissions_[i].kernels, events));
+      RETURN_IF_ERROR(EnqueueMark(queue, i));
     }
-    for (size_t i = 0; i < kernels_.size(); ++i) {
-      const Launch& launch = commands_.launches[i];
-      std::array<size_t, 3> threads{};
-      std::array<size_t, 3> group{};
-      for (size_t axis = 0; axis < group.size(); ++axis) {
-        group[axis] = launch.group_size[axis];
-        threads[axis] = launch.groups[axis] * launch.group_size[axis];
-      }
+    return staging_.EnqueueAfterLaunches(queue);
+  }
+
+  // A driver refuses this while it counts the last replay as pending.
+  bool Replay(const Submission& submission) const {
+    const auto& functions = context_->device.command_buffers;
+    return functions && submission.recorded != nullptr &&
+           functions->enqueue(0, nullptr, submission.recorded.get(), 0, nullptr, nullptr) ==
+               CL_SUCCESS;
+  }
+
+  absl::Status EnqueueEach(cl_command_queue queue, std::span<const BoundKernel> kernels,
+                           std::vector<Owned<cl_event>>* events) const {
+    for (const BoundKernel& bound : kernels) {
       cl_event event = nullptr;
-      RETURN_IF_ERROR(Check(api_.clEnqueueNDRangeKernel(queue, kernels_[i].get(), 3, nullptr,
-                                                        threads.data(), group.data(), 0, nullptr,
-                                                        events != nullptr ? &event : nullptr),
-                            "clEnqueueNDRangeKernel"));
+      RETURN_IF_ERROR(
+          Check(api_.clEnqueueNDRangeKernel(queue, bound.kernel.get(), 3, nullptr,
+                                            bound.threads.data(), bound.group.data(), 0, nullptr,
+                                            events != nullptr ? &event : nullptr),
+                "clEnqueueNDRangeKernel"));
       if (events != nullptr) events->push_back({event, {api_.clReleaseEvent}});
-      if (launch.ends_submission) RETURN_IF_ERROR(Check(api_.clFlush(queue), "clFlush"));
-    }
-    for (size_t i = 0; i < commands_.outputs.size(); ++i) {
-      const Range& range = commands_.outputs[i];
-      RETURN_IF_ERROR(Check(
-          api_.clEnqueueReadBuffer(queue, MemoryOf(range), CL_FALSE, range.offset, range.bytes,
-                                   Input(commands_.inputs.size() + i), 0, nullptr, nullptr),
-          "clEnqueueReadBuffer"));
     }
     return absl::OkStatus();
   }
 
-  // Like clFinish, but with a time limit.
-  absl::Status Wait(cl_command_queue queue) {
-    cl_event marker = nullptr;
-    RETURN_IF_ERROR(Check(api_.clEnqueueMarkerWithWaitList(queue, 0, nullptr, &marker),
-                          "clEnqueueMarkerWithWaitList"));
-    const Owned<cl_event> owner(marker, {api_.clReleaseEvent});
-    RETURN_IF_ERROR(Check(api_.clFlush(queue), "clFlush"));
-
-    cl_int state = CL_QUEUED;
-    const Clock::time_point start = Clock::now();
-    // At least once, as some drivers never call back about an event that is already complete.
-    do {
-      RETURN_IF_ERROR(Check(api_.clGetEventInfo(marker, CL_EVENT_COMMAND_EXECUTION_STATUS,
-                                                sizeof(state), &state, nullptr),
-                            "clGetEventInfo"));
-      if (context_->info.software()) break;
-      std::this_thread::yield();
-    } while (state > CL_COMPLETE && Clock::now() - start < kPollingTime);
-    if (state > CL_COMPLETE) {
-      ASSIGN_OR_RETURN(state, Sleep(marker));
-    }
-    return WithCause(Cause::kDeviceFailed, Check(state, "a command on the device"));
-  }
-
-  absl::StatusOr<cl_int> Sleep(cl_event event) {
-    waiter_->state.reset();
-    const auto wake = [](cl_event, cl_int state, void* data) {
-      auto& waiter = *static_cast<Waiter*>(data);
-      const std::lock_guard lock(waiter.mutex);
-      waiter.state = state;
-      waiter.woken.notify_one();
-    };
-    RETURN_IF_ERROR(Check(api_.clSetEventCallback(event, CL_COMPLETE, wake, waiter_.get()),
-                          "clSetEventCallback"));
-    std::unique_lock lock(waiter_->mutex);
-    stuck_ = !waiter_->woken.wait_for(lock, commands_.timeout,
-                                      [&] { return waiter_->state.has_value(); });
-    if (stuck_)
-      return DeviceFailure(
-          absl::StrCat("the device did not answer in ", commands_.timeout.count(), " ms"));
-    return waiter_->state.value_or(CL_COMPLETE);
+  absl::Status EnqueueMark(cl_command_queue queue, size_t submission) const {
+    return Check(
+        api_.clEnqueueFillBuffer(queue, marks_.memory.get(), &runs_, sizeof(runs_),
+                                 submission * sizeof(runs_), sizeof(runs_), 0, nullptr, nullptr),
+        "clEnqueueFillBuffer");
   }
 
   std::shared_ptr<const Context> context_;
   const Functions& api_;
   Commands commands_;
-  std::vector<int64_t> offsets_;
-  Owned<cl_command_queue> queue_;
-  Owned<cl_mem> staging_;
-  std::byte* staged_ = nullptr;
-  std::vector<Owned<cl_kernel>> kernels_;
-  std::unique_ptr<Waiter> waiter_ = std::make_unique<Waiter>();
+  std::chrono::milliseconds timeout_;
+  std::unique_ptr<Queue> queue_;
+  Staging staging_;
+  std::vector<BoundKernel> kernels_;
+  std::vector<Submission> submissions_;
+  // Each submission's mark is the number of the last run in which it ended.
+  uint32_t runs_ = 0;
+  DeviceBuffer marks_{nullptr, /*maps_in_place=*/false};
   bool stuck_ = false;
 };
 

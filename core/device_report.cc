@@ -1,5 +1,7 @@
 #include "core/device_report.h"
 
+#include "vulkan/backend.h"
+
 namespace litegpu {
 
 namespace {
@@ -42,6 +44,7 @@ Json DeviceJson(const DeviceInfo& device) {
           {"backend", Name(device.api)},
           {"driver", device.driver},
           {"kind", Name(device.kind)},
+          {"unified_memory", device.unified_memory},
           {"class", Name(device.device_class)},
           {"profile", device.profile.empty() ? Json() : Json(device.profile)},
           {"cores", device.traits.cores},
@@ -53,7 +56,9 @@ Json DeviceJson(const DeviceInfo& device) {
 }
 
 std::string DevicesJson(const DeviceList& list) {
-  Json json = {{"devices", Json::array()}, {"problems", list.problems}};
+  Json json = {{"devices", Json::array()},
+               {"problems", list.problems},
+               {"built_with_tensor_cores", vulkan::BuiltWithMatrices()}};
   for (const DeviceInfo& device : list.devices) json["devices"].push_back(DeviceJson(device));
   return JsonText(json);
 }

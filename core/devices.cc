@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <tuple>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -31,6 +32,13 @@ auto Preference(const DeviceInfo& device) {
   return std::tuple(device.kind, (device.api == Api::kOpenCl) == device.software());
 }
 
+// OpenCL only tells whether memory is unified, and rusticl denies that of AMD's APUs.
+void AgreeOnKind(const std::vector<DeviceInfo>& earlier, DeviceInfo& device) {
+  const auto same = std::ranges::find(earlier, device.uuid, &DeviceInfo::uuid);
+  if (!device.uuid.empty() && same != earlier.end() && !same->software() && !device.software())
+    device.kind = same->kind;
+}
+
 std::string Advice(const DeviceList& list, const Options& options) {
   std::vector<std::string> found;
   found.reserve(list.devices.size());
@@ -42,6 +50,7 @@ std::string Advice(const DeviceList& list, const Options& options) {
   }
   if (options.device == "gpu") {
     return absl::StrCat("no GPU found, only software devices: ", absl::StrJoin(found, ", "),
+                        list.problems.empty() ? "" : "; ", absl::StrJoin(list.problems, "; "),
                         ". Install your GPU's Vulkan or OpenCL driver, or set device=any");
   }
   return absl::StrCat("no device matches device=", absl::CHexEscape(options.device),
@@ -67,15 +76,15 @@ DeviceList ListDevices(std::optional<Api> only) {
   DeviceList list;
   for (const Api api : {Api::kVulkan, Api::kOpenCl}) {
     if (only && api != *only) continue;
-    const absl::StatusOr<std::vector<DeviceInfo>> found =
-        api == Api::kVulkan ? vulkan::ListDevices() : cl::ListDevices();
-    if (found.ok() && !found->empty()) {
-      list.devices.insert(list.devices.end(), found->begin(), found->end());
-    } else {
-      list.problems.push_back(
-          absl::StrCat(Name(api), ": ",
-                       found.ok() ? "no driver has a usable device" : found.status().message()));
+    DeviceList found = api == Api::kVulkan ? vulkan::ListDevices() : cl::ListDevices();
+    if (found.devices.empty() && found.problems.empty())
+      found.problems.emplace_back("no driver finds a device");
+    for (DeviceInfo& device : found.devices) {
+      AgreeOnKind(list.devices, device);
+      list.devices.push_back(std::move(device));
     }
+    for (const std::string& problem : found.problems)
+      list.problems.push_back(absl::StrCat(Name(api), ": ", problem));
   }
   return list;
 }

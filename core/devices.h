@@ -12,13 +12,7 @@
 
 namespace litegpu {
 
-struct DeviceList {
-  // Vulkan's first. An index in the `device` option counts in this list.
-  std::vector<DeviceInfo> devices;
-  // For each API that has no device, why.
-  std::vector<std::string> problems;
-};
-
+// Vulkan's come first, and an index in the `device` option counts in this list.
 // With `only`, the other API is not loaded.
 DeviceList ListDevices(std::optional<Api> only = std::nullopt);
 

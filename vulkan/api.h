@@ -14,7 +14,7 @@
   F(vkDestroyInstance) F(vkCreateDevice) F(vkEnumerateDeviceExtensionProperties) \
   F(vkEnumeratePhysicalDevices) F(vkGetDeviceProcAddr) F(vkGetPhysicalDeviceFeatures2) \
   F(vkGetPhysicalDeviceMemoryProperties) F(vkGetPhysicalDeviceProperties2) \
-  F(vkGetPhysicalDeviceQueueFamilyProperties)
+  F(vkGetPhysicalDeviceProperties) F(vkGetPhysicalDeviceQueueFamilyProperties)
 // clang-format on
 
 // clang-format off
@@ -32,7 +32,9 @@
   F(vkDestroyQueryPool) F(vkDestroyShaderModule) F(vkEndCommandBuffer) F(vkFreeMemory) \
   F(vkGetBufferMemoryRequirements) F(vkGetDeviceQueue) F(vkGetPipelineCacheData) \
   F(vkGetQueryPoolResults) F(vkMapMemory) F(vkQueueSubmit) F(vkResetFences) \
-  F(vkUpdateDescriptorSets) F(vkWaitForFences)
+  F(vkUpdateDescriptorSets) F(vkWaitForFences) F(vkGetFenceStatus) F(vkCmdFillBuffer) \
+  F(vkCreateBufferView) F(vkDestroyBufferView) F(vkFlushMappedMemoryRanges) \
+  F(vkInvalidateMappedMemoryRanges)
 // clang-format on
 
 #define LITEGPU_VULKAN_DECLARE(name) PFN_##name name = nullptr;

@@ -1,7 +1,9 @@
 #include "vulkan/backend.h"
 
 #include <algorithm>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "vulkan/buffer.h"
 #include "vulkan/command_list.h"
@@ -16,21 +18,13 @@ class VulkanDevice : public Device {
  public:
   explicit VulkanDevice(ContextPtr context) : context_(std::move(context)) {}
 
-  const DeviceInfo& info() const override { return context_->physical().info; }
+  const DeviceInfo& info() const override { return context_->info(); }
 
   absl::StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t bytes,
                                                    std::span<const std::byte> contents) override {
     ASSIGN_OR_RETURN(std::unique_ptr<DeviceBuffer> buffer,
                      DeviceBuffer::Allocate(context_, bytes, DeviceBuffer::Place::kDevice));
-    if (contents.empty()) return buffer;
-    ASSIGN_OR_RETURN(const std::unique_ptr<DeviceBuffer> staging,
-                     DeviceBuffer::Allocate(context_, bytes, DeviceBuffer::Place::kStaging));
-    std::ranges::copy(contents, staging->mapped());
-    ASSIGN_OR_RETURN(const CommandList list, CommandList::Begin(context_));
-    list.Copy(staging->handle(), 0, buffer->handle(), 0, bytes);
-    list.Barrier(CommandList::Stage::kCompute);
-    RETURN_IF_ERROR(list.End());
-    RETURN_IF_ERROR(list.SubmitAndWait(Commands().timeout));
+    if (!contents.empty()) RETURN_IF_ERROR(Upload(contents, *buffer));
     return buffer;
   }
 
@@ -42,6 +36,7 @@ class VulkanDevice : public Device {
 
   absl::StatusOr<std::unique_ptr<Program>> Compile(const ProgramSource& source,
                                                    absl::string_view binary) override {
+    RETURN_IF_ERROR(AsRefusal(CheckNeeds(source, info().features)));
     absl::StatusOr<std::unique_ptr<Program>> program =
         DeviceProgram::Build(context_, source, binary);
     RETURN_IF_ERROR(AsRefusal(program.status()));
@@ -53,18 +48,43 @@ class VulkanDevice : public Device {
   }
 
  private:
+  absl::Status Upload(std::span<const std::byte> contents, const DeviceBuffer& buffer) {
+    if (buffer.mapped() != nullptr) {
+      std::ranges::copy(contents, buffer.mapped());
+      return buffer.Flush();
+    }
+    ASSIGN_OR_RETURN(
+        const std::unique_ptr<DeviceBuffer> staging,
+        DeviceBuffer::Allocate(context_, std::ssize(contents), DeviceBuffer::Place::kStaging));
+    std::ranges::copy(contents, staging->mapped());
+    RETURN_IF_ERROR(staging->Flush());
+    ASSIGN_OR_RETURN(CommandList list, CommandList::Begin(context_, /*submissions=*/1));
+    list.Copy(staging->handle(), 0, buffer.handle(), 0, std::ssize(contents));
+    list.Barrier(CommandList::Stage::kCompute);
+    RETURN_IF_ERROR(list.End());
+    return list.SubmitAndWait(Commands().timeout);
+  }
+
   ContextPtr context_;
 };
 
+absl::StatusOr<Discovery> Discover(std::vector<std::string>& complaints) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Instance> instance, Instance::Create(&complaints));
+  return FindDevices(*instance);
+}
+
 }  // namespace
 
-absl::StatusOr<std::vector<DeviceInfo>> ListDevices() {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Instance> instance, Instance::Create());
-  ASSIGN_OR_RETURN(const std::vector<FoundDevice> found, instance->FindDevices());
-  std::vector<DeviceInfo> devices;
-  devices.reserve(found.size());
-  for (const FoundDevice& device : found) devices.push_back(device.info);
-  return devices;
+DeviceList ListDevices() {
+  DeviceList list;
+  const absl::StatusOr<Discovery> found = Discover(list.problems);
+  if (!found.ok()) {
+    list.problems.emplace_back(found.status().message());
+    return list;
+  }
+  for (const FoundDevice& device : found->devices) list.devices.push_back(device.info);
+  list.problems.insert(list.problems.end(), found->rejections.begin(), found->rejections.end());
+  return list;
 }
 
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int ordinal) {

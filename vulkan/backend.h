@@ -2,13 +2,15 @@
 #define LITEGPU_VULKAN_BACKEND_H_
 
 #include <memory>
-#include <vector>
 
 #include "common/device/device.h"
 
 namespace litegpu::vulkan {
 
-absl::StatusOr<std::vector<DeviceInfo>> ListDevices();
+DeviceList ListDevices();
+
+// Whether this build's glslang can compile kernels for tensor cores.
+bool BuiltWithMatrices();
 
 // `ordinal` is that of a listed device.
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int ordinal);

@@ -23,17 +23,27 @@ class DeviceBuffer : public Buffer {
   }
 
   VkBuffer handle() const { return buffer_.get(); }
-  // Only for staging.
+  // Null unless the buffer is for staging, or the device has unified memory.
   std::byte* mapped() const { return static_cast<std::byte*>(mapped_); }
+  // The host reads other memory very slowly.
+  bool cached() const { return (flags_ & VK_MEMORY_PROPERTY_HOST_CACHED_BIT) != 0; }
+  // For a mapped buffer: after the host has written, and before it reads.
+  absl::Status Flush() const;
+  absl::Status Invalidate() const;
 
  private:
+  // Calls one of the two functions for caches, if the memory needs it.
+  absl::Status Synchronize(PFN_vkFlushMappedMemoryRanges function, const char* call) const;
+
+  const Context* context_ = nullptr;
+  VkMemoryPropertyFlags flags_ = 0;
   Owned<VkDeviceMemory> memory_;
   Owned<VkBuffer> buffer_;
   void* mapped_ = nullptr;
 };
 
-inline VkBuffer HandleOf(const Range& range) {
-  return static_cast<const DeviceBuffer*>(range.buffer)->handle();
+inline const DeviceBuffer& BufferOf(const Range& range) {
+  return *static_cast<const DeviceBuffer*>(range.buffer);
 }
 
 }  // namespace litegpu::vulkan

@@ -1,10 +1,24 @@
 #include "vulkan/command_list.h"
 
+#include <algorithm>
+#include <span>
+
+#include "common/device/waiting.h"
+
 namespace litegpu::vulkan {
 
-absl::StatusOr<CommandList> CommandList::Begin(const ContextPtr& context) {
+namespace {
+
+constexpr uint32_t kMark = 1;
+
+}  // namespace
+
+absl::StatusOr<CommandList> CommandList::Begin(const ContextPtr& context, size_t submissions) {
   CommandList list;
   list.context_ = context;
+  ASSIGN_OR_RETURN(list.marks_, DeviceBuffer::Allocate(
+                                    context, static_cast<int64_t>(submissions * sizeof(kMark)),
+                                    DeviceBuffer::Place::kStaging));
   const VkCommandPoolCreateInfo pool{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                      .queueFamilyIndex = context->physical().queue_family};
   ASSIGN_OR_RETURN(list.pool_, LITEGPU_VULKAN_CREATE(context, CommandPool, pool));
@@ -58,28 +72,50 @@ absl::Status CommandList::Cut() {
 }
 
 absl::Status CommandList::End() const {
+  Barrier(Stage::kTransfer);
+  context_->api().vkCmdFillBuffer(current(), marks_->handle(),
+                                  (buffers_.size() - 1) * sizeof(kMark), sizeof(kMark), kMark);
+  Barrier(Stage::kHost);
   return Check(context_->api().vkEndCommandBuffer(current()), "vkEndCommandBuffer");
 }
 
-absl::Status CommandList::SubmitAndWait(std::chrono::milliseconds timeout) const {
+absl::Status CommandList::Submit(size_t index) const {
+  return context_->Submit(buffers_[index],
+                          index + 1 == buffers_.size() ? fence_.get() : VK_NULL_HANDLE);
+}
+
+VkResult CommandList::Wait(std::chrono::milliseconds timeout) const {
   const DeviceFunctions& api = context_->api();
-  RETURN_IF_ERROR(Check(api.vkResetFences(context_->device(), 1, &fence_.get()), "vkResetFences"));
+  VkResult state = VK_NOT_READY;
+  const auto answered = [&] {
+    state = api.vkGetFenceStatus(context_->device(), fence_.get());
+    return state != VK_NOT_READY;
+  };
+  if (SpinUntil(context_->info(), answered)) return state;
+  return api.vkWaitForFences(context_->device(), 1, &fence_.get(), VK_TRUE,
+                             std::chrono::nanoseconds(timeout).count());
+}
+
+absl::Status CommandList::SubmitAndWait(std::chrono::milliseconds timeout) const {
+  if (context_->abandoned()) return DeviceFailure("the device has stopped answering");
+  const std::span marks(reinterpret_cast<uint32_t*>(marks_->mapped()), buffers_.size());
+  std::ranges::fill(marks, 0);
+  RETURN_IF_ERROR(marks_->Flush());
   RETURN_IF_ERROR(
-      context_->Submit(buffers_.front(), buffers_.size() == 1 ? fence_.get() : VK_NULL_HANDLE));
+      Check(context_->api().vkResetFences(context_->device(), 1, &fence_.get()), "vkResetFences"));
+  RETURN_IF_ERROR(Submit(0));
   absl::Status status;
-  for (size_t i = 1; i < buffers_.size() && status.ok(); ++i) {
-    status =
-        context_->Submit(buffers_[i], i + 1 == buffers_.size() ? fence_.get() : VK_NULL_HANDLE);
-  }
+  for (size_t i = 1; i < buffers_.size() && status.ok(); ++i) status = Submit(i);
   VkResult waited = VK_NOT_READY;
   if (status.ok()) {
-    waited = api.vkWaitForFences(context_->device(), 1, &fence_.get(), VK_TRUE,
-                                 std::chrono::nanoseconds(timeout).count());
+    waited = Wait(timeout);
     status = Check(waited, "vkWaitForFences");
   }
   // A lost device counts as idle; after any other failure, work may go on.
   if (!status.ok() && waited != VK_ERROR_DEVICE_LOST) context_->Abandon();
-  return status;
+  RETURN_IF_ERROR(status);
+  RETURN_IF_ERROR(marks_->Invalidate());
+  return CheckMarks(marks, kMark);
 }
 
 }  // namespace litegpu::vulkan

@@ -1,19 +1,18 @@
 #include "vulkan/context.h"
 
-#include <algorithm>
+#include <tuple>
 #include <vector>
-#include "vulkan/features.h"
 
 namespace litegpu::vulkan {
 
 absl::StatusOr<ContextPtr> Context::Open(int ordinal) {
   auto context = std::make_shared<Context>();
   ASSIGN_OR_RETURN(context->instance_, Instance::Create());
-  ASSIGN_OR_RETURN(const std::vector<FoundDevice> found, context->instance_->FindDevices());
-  if (ordinal >= std::ssize(found)) return absl::UnavailableError("the Vulkan device is gone");
-  const FoundDevice& physical = context->physical_ = found[ordinal];
+  ASSIGN_OR_RETURN(const Discovery found, FindDevices(*context->instance_));
+  if (ordinal >= std::ssize(found.devices))
+    return absl::UnavailableError("the Vulkan device is gone");
+  const FoundDevice& physical = context->physical_ = found.devices[ordinal];
   const InstanceFunctions& api = context->instance_->api();
-  api.vkGetPhysicalDeviceMemoryProperties(physical.handle, &context->memory_);
 
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
@@ -22,9 +21,8 @@ absl::StatusOr<ContextPtr> Context::Open(int ordinal) {
                                       .pQueuePriorities = &priority};
   const VkPhysicalDeviceFeatures features{.shaderInt64 =
                                               physical.info.limits.int64 ? VK_TRUE : VK_FALSE};
-  FeatureChain optional(physical.info);
-  std::vector<const char*> extensions = optional.extensions();
-  if (physical.portability_subset) extensions.push_back("VK_KHR_portability_subset");
+  FeatureChain optional(physical.info.features, physical.extras);
+  const std::vector<const char*>& extensions = optional.extensions();
   const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                 .pNext = optional.chain(),
                                 .queueCreateInfoCount = 1,
@@ -44,22 +42,25 @@ absl::StatusOr<ContextPtr> Context::Adopt(const GivenDevice& given) {
       given.queue == nullptr)
     return Invalid("a handle of the Vulkan device is null");
   auto context = std::make_shared<Context>();
-  ASSIGN_OR_RETURN(context->instance_, Instance::Create(static_cast<VkInstance>(given.instance)));
-  ASSIGN_OR_RETURN(const std::vector<FoundDevice> found, context->instance_->FindDevices());
-  const auto physical = std::ranges::find(
-      found, static_cast<VkPhysicalDevice>(given.physical_device), &FoundDevice::handle);
-  if (physical == found.end()) return Unsupported("the device lacks Vulkan 1.1 or a compute queue");
-  context->physical_ = *physical;
-  context->physical_.queue_family = given.queue_family;
-  // FeatureChain that the application may not have turned on stay unused.
-  DeviceInfo& info = context->physical_.info;
-  info.limits.int64 = given.int64;
-  info.features = {.subgroup_arithmetic = info.features.subgroup_arithmetic,
-                   .subgroup_size = info.features.subgroup_size};
+  ASSIGN_OR_RETURN(context->instance_, Instance::Borrow(static_cast<VkInstance>(given.instance)));
+  const InstanceFunctions& api = context->instance_->api();
+  FoundDevice& physical = context->physical_;
+  ASSIGN_OR_RETURN(physical, Inspect(api, static_cast<VkPhysicalDevice>(given.physical_device)));
+  if (given.queue_family >= physical.timestamp_bits.size())
+    return Invalid("the Vulkan device has no queue family ", given.queue_family);
+  physical.queue_family = given.queue_family;
   context->device_ = static_cast<VkDevice>(given.device);
   context->queue_ = static_cast<VkQueue>(given.queue);
-  const InstanceFunctions& api = context->instance_->api();
-  api.vkGetPhysicalDeviceMemoryProperties(physical->handle, &context->memory_);
+
+  // Features that the application may not have turned on stay unused.
+  DeviceInfo& info = physical.info;
+  info.limits.int64 = given.int64;
+  info.features = {.subgroup_arithmetic = info.features.subgroup_arithmetic,
+                   .subgroup_size = info.features.subgroup_size,
+                   .most_texels = info.features.most_texels};
+  // Float modes need no turning on from Vulkan 1.2, which also brought this function.
+  if (api.vkGetDeviceProcAddr(context->device_, "vkWaitSemaphores") == nullptr)
+    physical.extras.float_modes = {};
   RETURN_IF_ERROR(context->api_.Load(api.vkGetDeviceProcAddr, context->device_));
   return context;
 }

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "vulkan/backend.h"
-#include "vulkan/instance.h"
+#include "vulkan/discovery.h"
 
 namespace litegpu::vulkan {
 
@@ -28,7 +28,7 @@ class Context {
   const Instance& instance() const { return *instance_; }
   VkDevice device() const { return device_; }
   const FoundDevice& physical() const { return physical_; }
-  const VkPhysicalDeviceMemoryProperties& memory() const { return memory_; }
+  const DeviceInfo& info() const { return physical_.info; }
 
   absl::Status Submit(VkCommandBuffer commands, VkFence fence);
 
@@ -39,8 +39,7 @@ class Context {
 
  private:
   std::unique_ptr<Instance> instance_;
-  FoundDevice physical_{};
-  VkPhysicalDeviceMemoryProperties memory_{};
+  FoundDevice physical_;
   VkDevice device_ = VK_NULL_HANDLE;
   DeviceFunctions api_;
   VkQueue queue_ = VK_NULL_HANDLE;
@@ -90,9 +89,9 @@ absl::StatusOr<Owned<Handle>> Create(const ContextPtr& context, const char* call
 }
 
 // Calls vkCreate<Kind>, and owns the result.
-#define LITEGPU_VULKAN_CREATE(context, Kind, info)                   \
-  Create(context, "vkCreate" #Kind, (context)->api().vkCreate##Kind, \
-         (context)->api().vkDestroy##Kind, info)
+#define LITEGPU_VULKAN_CREATE(context, Kind, info)                           \
+  vulkan::Create(context, "vkCreate" #Kind, (context)->api().vkCreate##Kind, \
+                 (context)->api().vkDestroy##Kind, info)
 
 }  // namespace litegpu::vulkan
 

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
+#include <tuple>
 
 #include "glslang/build_info.h"
+#include "vulkan/backend.h"
 
 // Cooperative matrices need glslang 13 and headers of its time.
 #if defined(VK_KHR_cooperative_matrix) && GLSLANG_VERSION_MAJOR >= 13
@@ -13,96 +16,134 @@
 namespace litegpu::vulkan {
 namespace {
 
-template <typename Struct>
-Struct FeaturesOf(const InstanceFunctions& api, VkPhysicalDevice device, VkStructureType type) {
-  Struct features{.sType = type};
-  VkPhysicalDeviceFeatures2 chain{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,
-                                  .pNext = &features};
-  api.vkGetPhysicalDeviceFeatures2(device, &chain);
-  return features;
+constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
+
+VkPhysicalDeviceShaderFloat16Int8Features NarrowTypes(const PhysicalDevice& device) {
+  return device.FeaturesOf<VkPhysicalDeviceShaderFloat16Int8Features>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES,
+      VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME);
 }
 
-template <typename Struct>
-Struct PropertiesOf(const InstanceFunctions& api, VkPhysicalDevice device, VkStructureType type) {
-  Struct properties{.sType = type};
-  VkPhysicalDeviceProperties2 chain{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
-                                    .pNext = &properties};
-  api.vkGetPhysicalDeviceProperties2(device, &chain);
-  return properties;
+VkPhysicalDeviceSubgroupSizeControlFeatures SizeControl(const PhysicalDevice& device) {
+  return device.FeaturesOf<VkPhysicalDeviceSubgroupSizeControlFeatures>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES,
+      VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
 }
 
 #ifdef LITEGPU_COOPERATIVE_MATRICES
-int MatrixSize(const InstanceFunctions& api, VkPhysicalDevice device) {
+bool HasMatrices(const PhysicalDevice& device) {
+  const auto matrices = device.FeaturesOf<VkPhysicalDeviceCooperativeMatrixFeaturesKHR>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR,
+      VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
+  const auto memory_model = device.FeaturesOf<VkPhysicalDeviceVulkanMemoryModelFeatures>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES,
+      VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME);
+  return matrices.cooperativeMatrix != 0 && memory_model.vulkanMemoryModelDeviceScope != 0;
+}
+
+std::optional<MatrixShape::Types> TypesOf(const VkCooperativeMatrixPropertiesKHR& kind,
+                                          const VkPhysicalDeviceShaderFloat16Int8Features& narrow) {
+  const auto is = [&](VkComponentTypeKHR factors, VkComponentTypeKHR sums) {
+    return kind.AType == factors && kind.BType == factors && kind.CType == sums &&
+           kind.ResultType == sums;
+  };
+  if (kind.scope != VK_SCOPE_SUBGROUP_KHR || kind.saturatingAccumulation != 0) return std::nullopt;
+  if (narrow.shaderFloat16 != 0 && is(VK_COMPONENT_TYPE_FLOAT16_KHR, VK_COMPONENT_TYPE_FLOAT32_KHR))
+    return MatrixShape::Types::kHalfIntoFloat;
+  if (narrow.shaderInt8 != 0 && is(VK_COMPONENT_TYPE_SINT8_KHR, VK_COMPONENT_TYPE_SINT32_KHR))
+    return MatrixShape::Types::kInt8IntoInt32;
+  return std::nullopt;
+}
+
+std::vector<MatrixShape> MatrixShapes(const PhysicalDevice& device) {
   const auto list = reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
-      api.list_cooperative_matrices);
-  const bool usable =
-      list != nullptr && HasExtension(api, device, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME) &&
-      HasExtension(api, device, VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME) &&
-      HasExtension(api, device, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME) &&
-      FeaturesOf<VkPhysicalDeviceCooperativeMatrixFeaturesKHR>(
-          api, device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR)
-              .cooperativeMatrix != 0 &&
-      FeaturesOf<VkPhysicalDeviceVulkanMemoryModelFeatures>(
-          api, device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES)
-              .vulkanMemoryModelDeviceScope != 0 &&
-      FeaturesOf<VkPhysicalDeviceShaderFloat16Int8Features>(
-          api, device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES)
-              .shaderFloat16 != 0;
+      device.api().list_cooperative_matrices);
   uint32_t count = 0;
-  if (!usable || list(device, &count, nullptr) != VK_SUCCESS) return 0;
+  if (list == nullptr || !HasMatrices(device) ||
+      list(device.handle(), &count, nullptr) != VK_SUCCESS)
+    return {};
   std::vector<VkCooperativeMatrixPropertiesKHR> kinds(
       count, {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
-  if (list(device, &count, kinds.data()) != VK_SUCCESS) return 0;
-  uint32_t size = 0;
+  if (list(device.handle(), &count, kinds.data()) != VK_SUCCESS) return {};
+
+  const VkPhysicalDeviceShaderFloat16Int8Features narrow = NarrowTypes(device);
+  std::vector<MatrixShape> shapes;
   for (const VkCooperativeMatrixPropertiesKHR& kind : kinds) {
-    const bool square = kind.MSize == kind.NSize && kind.MSize == kind.KSize &&
-                        (kind.MSize == 8 || kind.MSize == 16);
-    if (square && kind.scope == VK_SCOPE_SUBGROUP_KHR &&
-        kind.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && kind.BType == kind.AType &&
-        kind.CType == VK_COMPONENT_TYPE_FLOAT32_KHR && kind.ResultType == kind.CType)
-      size = std::max(size, kind.MSize);
+    if (const std::optional<MatrixShape::Types> types = TypesOf(kind, narrow)) {
+      shapes.push_back({.rows = static_cast<int>(kind.MSize),
+                        .cols = static_cast<int>(kind.NSize),
+                        .depth = static_cast<int>(kind.KSize),
+                        .types = *types});
+    }
   }
-  return static_cast<int>(size);
+  std::ranges::sort(shapes, {}, [](const MatrixShape& shape) {
+    return std::tuple(shape.types, -shape.rows * shape.cols * shape.depth, -shape.rows,
+                      -shape.cols);
+  });
+  return shapes;
 }
+#else
+std::vector<MatrixShape> MatrixShapes(const PhysicalDevice&) { return {}; }
 #endif
+
+FloatModes FloatModesOf(const PhysicalDevice& device) {
+  const auto controls = device.PropertiesOf<VkPhysicalDeviceFloatControlsProperties>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES,
+      VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME);
+  // A mode that is not independent would have to be set for float32 too.
+  constexpr auto kTied = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+  return {.special_floats = controls.shaderSignedZeroInfNanPreserveFloat32 != 0,
+          .special_halves = controls.shaderSignedZeroInfNanPreserveFloat16 != 0,
+          .subnormal_halves = controls.shaderDenormPreserveFloat16 != 0 &&
+                              controls.denormBehaviorIndependence != kTied,
+          .nearest_halves = controls.shaderRoundingModeRTEFloat16 != 0 &&
+                            controls.roundingModeIndependence != kTied};
+}
 
 }  // namespace
 
-bool HasExtension(const InstanceFunctions& api, VkPhysicalDevice device, absl::string_view name) {
-  uint32_t count = 0;
-  api.vkEnumerateDeviceExtensionProperties(device, nullptr, &count, nullptr);
-  std::vector<VkExtensionProperties> extensions(count);
-  api.vkEnumerateDeviceExtensionProperties(device, nullptr, &count, extensions.data());
-  return std::ranges::any_of(extensions, [&](const VkExtensionProperties& extension) {
-    return name == extension.extensionName;
-  });
+bool BuiltWithMatrices() {
+#ifdef LITEGPU_COOPERATIVE_MATRICES
+  return true;
+#else
+  return false;
+#endif
 }
 
-void FeatureChain::Detect(const InstanceFunctions& api, VkPhysicalDevice device, DeviceInfo& info) {
-  const auto subgroups = PropertiesOf<VkPhysicalDeviceSubgroupProperties>(
-      api, device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
-  info.features.subgroup_size = static_cast<int>(subgroups.subgroupSize);
-  info.features.subgroup_arithmetic =
-      (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
-      (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0;
+Features DetectFeatures(const PhysicalDevice& device) {
+  const auto subgroups = device.PropertiesOf<VkPhysicalDeviceSubgroupProperties>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
+  const auto dot = device.FeaturesOf<VkPhysicalDeviceShaderIntegerDotProductFeatures>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES,
+      VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME);
+  const auto dot_speed = device.PropertiesOf<VkPhysicalDeviceShaderIntegerDotProductProperties>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES,
+      VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME);
+  Features features{
+      .half_arithmetic = NarrowTypes(device).shaderFloat16 != 0,
+      .integer_dot = dot.shaderIntegerDotProduct != 0,
+      .fast_integer_dot = dot_speed.integerDotProduct4x8BitPackedSignedAccelerated != 0,
+      .subgroup_arithmetic =
+          (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
+          (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0,
+      .subgroup_size = static_cast<int>(subgroups.subgroupSize),
+      .full_subgroups = SizeControl(device).computeFullSubgroups != 0};
+  if (features.full_subgroups) features.matrix_shapes = MatrixShapes(device);
+  return features;
+}
 
-  const bool dot =
-      HasExtension(api, device, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME) &&
-      FeaturesOf<VkPhysicalDeviceShaderIntegerDotProductFeatures>(
-          api, device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES)
-              .shaderIntegerDotProduct != 0;
-  info.features.integer_dot = dot;
-  info.features.fast_integer_dot =
-      dot &&
-      PropertiesOf<VkPhysicalDeviceShaderIntegerDotProductProperties>(
-          api, device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES)
-              .integerDotProduct4x8BitPackedSignedAccelerated != 0;
-#ifdef LITEGPU_COOPERATIVE_MATRICES
-  // The kernel counts on subgroups of the reported size, which Intel's GPUs vary.
-  constexpr uint32_t kIntel = 0x8086;
-  if (const int side = MatrixSize(api, device); side > 0 && info.vendor_id != kIntel)
-    info.features.matrix_shapes = {{side, side, side}};
-#endif
+Extras DetectExtras(const PhysicalDevice& device, const Features& features) {
+  Extras extras{.float_modes = FloatModesOf(device),
+                .portability_subset = device.Has(kPortabilitySubset)};
+  const auto sizes = device.PropertiesOf<VkPhysicalDeviceSubgroupSizeControlProperties>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES,
+      VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
+  if (features.full_subgroups && SizeControl(device).subgroupSizeControl != 0 &&
+      (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0) {
+    extras.most_threads_in_sized_subgroups =
+        int64_t{sizes.maxComputeWorkgroupSubgroups} * features.subgroup_size;
+  }
+  return extras;
 }
 
 template <typename Struct>
@@ -113,23 +154,38 @@ Struct& FeatureChain::Add(const char* extension, VkStructureType type) {
   return *features;
 }
 
-FeatureChain::FeatureChain(const DeviceInfo& info) {
-  if (info.features.integer_dot) {
+FeatureChain::FeatureChain(const Features& features, const Extras& extras) {
+  if (extras.portability_subset) extensions_.push_back(kPortabilitySubset);
+  if (extras.float_modes != FloatModes())
+    extensions_.push_back(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME);
+  if (features.integer_dot) {
     Add<VkPhysicalDeviceShaderIntegerDotProductFeatures>(
         VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME,
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES)
         .shaderIntegerDotProduct = VK_TRUE;
   }
+  const bool int8 = std::ranges::count(features.matrix_shapes, MatrixShape::Types::kInt8IntoInt32,
+                                       &MatrixShape::types) > 0;
+  if (features.half_arithmetic || int8) {
+    auto& narrow = Add<VkPhysicalDeviceShaderFloat16Int8Features>(
+        VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME,
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES);
+    narrow.shaderFloat16 = static_cast<VkBool32>(features.half_arithmetic);
+    narrow.shaderInt8 = static_cast<VkBool32>(int8);
+  }
+  if (features.full_subgroups) {
+    auto& control = Add<VkPhysicalDeviceSubgroupSizeControlFeatures>(
+        VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME,
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES);
+    control.computeFullSubgroups = VK_TRUE;
+    control.subgroupSizeControl = static_cast<VkBool32>(extras.most_threads_in_sized_subgroups > 0);
+  }
 #ifdef LITEGPU_COOPERATIVE_MATRICES
-  if (info.features.matrix_shapes.empty()) return;
+  if (features.matrix_shapes.empty()) return;
   Add<VkPhysicalDeviceCooperativeMatrixFeaturesKHR>(
       VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME,
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR)
       .cooperativeMatrix = VK_TRUE;
-  Add<VkPhysicalDeviceShaderFloat16Int8Features>(
-      VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME,
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES)
-      .shaderFloat16 = VK_TRUE;
   auto& model = Add<VkPhysicalDeviceVulkanMemoryModelFeatures>(
       VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME,
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES);

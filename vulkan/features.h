@@ -1,24 +1,32 @@
 #ifndef LITEGPU_VULKAN_FEATURES_H_
 #define LITEGPU_VULKAN_FEATURES_H_
 
+// The optional features that kernels use: finding them, and turning them on.
+
 #include <memory>
 #include <vector>
 
-#include "absl/strings/string_view.h"
 #include "common/device/device_info.h"
-#include "vulkan/api.h"
+#include "vulkan/physical_device.h"
+#include "vulkan/spirv.h"
 
 namespace litegpu::vulkan {
 
-bool HasExtension(const InstanceFunctions& api, VkPhysicalDevice device, absl::string_view name);
+// What the backend must know of a device beyond its Features.
+struct Extras {
+  FloatModes float_modes;
+  // The largest group for which a pipeline can name its subgroups' size; 0 if none can.
+  int64_t most_threads_in_sized_subgroups = 0;
+  bool portability_subset = false;
+};
 
-// The optional features that kernels use: dot products, subgroups and
-// cooperative matrices. An object holds what turns them on in a new device.
+Features DetectFeatures(const PhysicalDevice& device);
+Extras DetectExtras(const PhysicalDevice& device, const Features& features);
+
+// Holds what turns the features on in a new device.
 class FeatureChain {
  public:
-  static void Detect(const InstanceFunctions& api, VkPhysicalDevice device, DeviceInfo& info);
-
-  explicit FeatureChain(const DeviceInfo& info);
+  FeatureChain(const Features& features, const Extras& extras);
   FeatureChain(const FeatureChain&) = delete;
   FeatureChain& operator=(const FeatureChain&) = delete;
 

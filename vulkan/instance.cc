@@ -2,117 +2,95 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
-#include <optional>
 
-#include "common/device/classify.h"
+#include "common/base/catching.h"
 #include "common/device/shared_library.h"
-#include "vulkan/features.h"
 
 namespace litegpu::vulkan {
 
 namespace {
 
-Limits LimitsOf(const VkPhysicalDeviceLimits& reported, VkDeviceSize allocation_bytes) {
-  Limits limits;
-  limits.group_size =
-      std::min({reported.maxComputeWorkGroupInvocations, reported.maxComputeWorkGroupSize[0],
-                reported.maxComputeWorkGroupSize[1]});
-  limits.groups = std::ranges::min(reported.maxComputeWorkGroupCount);
-  limits.shared_bytes = reported.maxComputeSharedMemorySize;
-  limits.bindings = static_cast<int>(std::min(reported.maxPerStageDescriptorStorageBuffers, 16U));
-  limits.sizes = static_cast<int>(std::min(reported.maxPushConstantsSize, 256U) / sizeof(int32_t));
-  limits.buffer_bytes = static_cast<int64_t>(std::min<VkDeviceSize>(allocation_bytes, INT32_MAX));
-  limits.binding_bytes = std::min<int64_t>(reported.maxStorageBufferRange, limits.buffer_bytes);
-  limits.alignment =
-      static_cast<int64_t>(std::max<VkDeviceSize>(reported.minStorageBufferOffsetAlignment, 64));
-  return limits;
+absl::StatusOr<PFN_vkGetInstanceProcAddr> OpenLoader() {
+  // Android has the second, and macOS the last two.
+  static constexpr std::array kNames = {"libvulkan.so.1", "libvulkan.so", "libvulkan.1.dylib",
+                                        "libMoltenVK.dylib"};
+  ASSIGN_OR_RETURN(void* const library, OpenAnyLibrary(kNames));
+  ASSIGN_OR_RETURN(void* const symbol, FindSymbol(library, "vkGetInstanceProcAddr"));
+  return reinterpret_cast<PFN_vkGetInstanceProcAddr>(symbol);
 }
 
-std::optional<FoundDevice> Inspect(const InstanceFunctions& api, VkPhysicalDevice device) {
-  VkPhysicalDeviceDriverProperties driver{.sType =
-                                              VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
-  VkPhysicalDeviceMaintenance3Properties allocation{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
-  if (HasExtension(api, device, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME))
-    allocation.pNext = &driver;
-  VkPhysicalDeviceProperties2 chain{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
-                                    .pNext = &allocation};
-  api.vkGetPhysicalDeviceProperties2(device, &chain);
-  const VkPhysicalDeviceProperties& properties = chain.properties;
-  if (properties.apiVersion < VK_API_VERSION_1_1) return std::nullopt;
+std::vector<VkExtensionProperties> InstanceExtensions(PFN_vkGetInstanceProcAddr find) {
+  const auto list = reinterpret_cast<PFN_vkEnumerateInstanceExtensionProperties>(
+      find(nullptr, "vkEnumerateInstanceExtensionProperties"));
+  // In one call, since the loader opens every driver at each.
+  std::vector<VkExtensionProperties> extensions(256);
+  auto count = static_cast<uint32_t>(extensions.size());
+  if (list == nullptr || list(nullptr, &count, extensions.data()) < VK_SUCCESS) return {};
+  extensions.resize(count);
+  return extensions;
+}
 
-  uint32_t count = 0;
-  api.vkGetPhysicalDeviceQueueFamilyProperties(device, &count, nullptr);
-  std::vector<VkQueueFamilyProperties> families(count);
-  api.vkGetPhysicalDeviceQueueFamilyProperties(device, &count, families.data());
-  const auto family = std::ranges::find_if(families, [](const VkQueueFamilyProperties& one) {
-    return (one.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0;
-  });
-  if (family == families.end()) return std::nullopt;
-
-  VkPhysicalDeviceFeatures2 features{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
-  api.vkGetPhysicalDeviceFeatures2(device, &features);
-
-  DeviceInfo info;
-  info.name = properties.deviceName;
-  info.vendor_id = properties.vendorID;
-  info.driver = driver.driverInfo[0] != '\0' ? driver.driverInfo
-                                             : absl::StrCat("driver ", properties.driverVersion);
-  if (properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU)
-    info.kind = DeviceInfo::Kind::kIntegrated;
-  if (properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) info.kind = DeviceInfo::Kind::kSoftware;
-  info.limits = LimitsOf(properties.limits, allocation.maxMemoryAllocationSize);
-  info.limits.int64 = features.features.shaderInt64 != 0;
-  FeatureChain::Detect(api, device, info);
-  Classify(std::nullopt, info);
-  return FoundDevice{device, info, static_cast<uint32_t>(family - families.begin()),
-                     family->timestampValidBits > 0 ? properties.limits.timestampPeriod * 1e-9 : 0,
-                     HasExtension(api, device, "VK_KHR_portability_subset")};
+VkBool32 NoteComplaint(VkDebugUtilsMessageSeverityFlagBitsEXT, VkDebugUtilsMessageTypeFlagsEXT,
+                       const VkDebugUtilsMessengerCallbackDataEXT* data, void* complaints) {
+  Catching([&] {
+    auto& lines = *static_cast<std::vector<std::string>*>(complaints);
+    if (std::ranges::count(lines, data->pMessage) == 0) lines.emplace_back(data->pMessage);
+    return absl::OkStatus();
+  }).IgnoreError();
+  return VK_FALSE;
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Instance>> Instance::Create(VkInstance borrowed) {
-  ASSIGN_OR_RETURN(void* const library, OpenLibrary("libvulkan.so.1"));
-  ASSIGN_OR_RETURN(void* const symbol, FindSymbol(library, "vkGetInstanceProcAddr"));
-  const auto find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(symbol);
+absl::StatusOr<std::unique_ptr<Instance>> Instance::Create(std::vector<std::string>* complaints) {
+  ASSIGN_OR_RETURN(const PFN_vkGetInstanceProcAddr find, OpenLoader());
   const auto create = reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance"));
   if (create == nullptr) return absl::NotFoundError("the loader lacks vkCreateInstance");
 
+  const std::vector<VkExtensionProperties> offered = InstanceExtensions(find);
+  std::vector<const char*> extensions;
+  const auto enable = [&](const char* name) {
+    const bool found = std::ranges::any_of(offered, [&](const VkExtensionProperties& one) {
+      return absl::string_view(one.extensionName) == name;
+    });
+    if (found) extensions.push_back(name);
+    return found;
+  };
   const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                       .pEngineName = "litegpu",
                                       .apiVersion = VK_API_VERSION_1_1};
-  const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
-                                  .pApplicationInfo = &application};
+  const VkDebugUtilsMessengerCreateInfoEXT messenger{
+      .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT,
+      .messageSeverity = VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
+      .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_GENERAL_BIT_EXT,
+      .pfnUserCallback = NoteComplaint,
+      .pUserData = complaints};
+  VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                            .pApplicationInfo = &application};
+  if (complaints != nullptr && enable(VK_EXT_DEBUG_UTILS_EXTENSION_NAME)) info.pNext = &messenger;
+  // Without this the loader hides drivers that are layered on another API, such as MoltenVK.
+  if (enable(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME))
+    info.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
+  info.enabledExtensionCount = static_cast<uint32_t>(extensions.size());
+  info.ppEnabledExtensionNames = extensions.data();
+
   auto instance = std::make_unique<Instance>();
-  instance->handle_ = borrowed;
-  instance->borrowed_ = borrowed != VK_NULL_HANDLE;
-  if (!instance->borrowed_)
-    RETURN_IF_ERROR(Check(create(&info, nullptr, &instance->handle_), "vkCreateInstance"));
+  RETURN_IF_ERROR(Check(create(&info, nullptr, &instance->handle_), "vkCreateInstance"));
   RETURN_IF_ERROR(instance->api_.Load(find, instance->handle_));
+  return instance;
+}
+
+absl::StatusOr<std::unique_ptr<Instance>> Instance::Borrow(VkInstance handle) {
+  ASSIGN_OR_RETURN(const PFN_vkGetInstanceProcAddr find, OpenLoader());
+  auto instance = std::make_unique<Instance>();
+  instance->handle_ = handle;
+  instance->borrowed_ = true;
+  RETURN_IF_ERROR(instance->api_.Load(find, handle));
   return instance;
 }
 
 Instance::~Instance() {
   if (api_.vkDestroyInstance != nullptr && !borrowed_) api_.vkDestroyInstance(handle_, nullptr);
-}
-
-absl::StatusOr<std::vector<FoundDevice>> Instance::FindDevices() const {
-  std::array<VkPhysicalDevice, 64> handles{};
-  auto count = static_cast<uint32_t>(handles.size());
-  const VkResult result = api_.vkEnumeratePhysicalDevices(handle_, &count, handles.data());
-  // The loader's answer when no installed driver finds its hardware.
-  if (result == VK_ERROR_INITIALIZATION_FAILED) return std::vector<FoundDevice>();
-  RETURN_IF_ERROR(Check(result, "vkEnumeratePhysicalDevices"));
-  std::vector<FoundDevice> found;
-  for (uint32_t i = 0; i < count; ++i) {
-    if (std::optional<FoundDevice> device = Inspect(api_, handles[i])) {
-      device->info.ordinal = static_cast<int>(found.size());
-      found.push_back(*device);
-    }
-  }
-  return found;
 }
 
 }  // namespace litegpu::vulkan

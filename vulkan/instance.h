@@ -2,25 +2,20 @@
 #define LITEGPU_VULKAN_INSTANCE_H_
 
 #include <memory>
+#include <string>
 #include <vector>
 
-#include "common/device/device_info.h"
 #include "vulkan/api.h"
 
 namespace litegpu::vulkan {
 
-struct FoundDevice {
-  VkPhysicalDevice handle;
-  DeviceInfo info;
-  uint32_t queue_family;
-  double seconds_per_tick;  // 0 if the queue has no timestamps.
-  bool portability_subset;
-};
-
 class Instance {
  public:
-  // Wraps `borrowed` if it is given, and then does not destroy it.
-  static absl::StatusOr<std::unique_ptr<Instance>> Create(VkInstance borrowed = VK_NULL_HANDLE);
+  // The loader adds to `complaints` why it skips a driver. They must outlive the instance.
+  static absl::StatusOr<std::unique_ptr<Instance>> Create(
+      std::vector<std::string>* complaints = nullptr);
+  // Wraps an application's instance, and does not destroy it.
+  static absl::StatusOr<std::unique_ptr<Instance>> Borrow(VkInstance handle);
 
   Instance() = default;
   Instance(const Instance&) = delete;
@@ -30,9 +25,6 @@ class Instance {
   VkInstance handle() const { return handle_; }
   bool borrowed() const { return borrowed_; }
   const InstanceFunctions& api() const { return api_; }
-
-  // The devices with Vulkan 1.1 and a compute queue.
-  absl::StatusOr<std::vector<FoundDevice>> FindDevices() const;
 
  private:
   VkInstance handle_ = VK_NULL_HANDLE;

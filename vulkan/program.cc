@@ -6,13 +6,27 @@
 
 namespace litegpu::vulkan {
 
+namespace {
+
+SpirvOptions OptionsFor(const Context& context, const ProgramNeeds& needs) {
+  SpirvOptions options{.float_modes = context.physical().extras.float_modes,
+                       .unroll = context.info().quirks.unrolls_late};
+  // Other kernels round their own halves as they pack them, which this mode would slow.
+  if (!needs.half_arithmetic) options.float_modes.nearest_halves = false;
+  return options;
+}
+
+}  // namespace
+
 absl::StatusOr<std::unique_ptr<Program>> DeviceProgram::Build(const ContextPtr& context,
                                                               const ProgramSource& source,
                                                               absl::string_view binary) {
   auto program = std::make_unique<DeviceProgram>();
   program->context_ = context;
+  program->bindings_ = source.bindings;
   if (binary.empty()) {
-    ASSIGN_OR_RETURN(program->spirv_, CompileToSpirv(source.text));
+    ASSIGN_OR_RETURN(program->spirv_,
+                     CompileToSpirv(source.text, OptionsFor(*context, source.needs)));
   } else {
     uint32_t words = 0;
     binary.copy(reinterpret_cast<char*>(&words), sizeof(words));
@@ -23,14 +37,14 @@ absl::StatusOr<std::unique_ptr<Program>> DeviceProgram::Build(const ContextPtr& 
     binary.remove_prefix((words + size_t{1}) * sizeof(words));
   }
   RETURN_IF_ERROR(program->CreateLayouts(source));
-  RETURN_IF_ERROR(program->CreatePipeline(binary));
+  RETURN_IF_ERROR(program->CreatePipeline(source, binary));
   return program;
 }
 
 absl::Status DeviceProgram::CreateLayouts(const ProgramSource& source) {
   std::vector<VkDescriptorSetLayoutBinding> bindings(source.bindings.size());
   for (uint32_t i = 0; i < bindings.size(); ++i)
-    bindings[i] = {i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT, nullptr};
+    bindings[i] = {i, DescriptorTypeOf(bindings_[i]), 1, VK_SHADER_STAGE_COMPUTE_BIT, nullptr};
   const VkDescriptorSetLayoutCreateInfo set{
       .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
       .bindingCount = static_cast<uint32_t>(bindings.size()),
@@ -48,7 +62,7 @@ absl::Status DeviceProgram::CreateLayouts(const ProgramSource& source) {
   return absl::OkStatus();
 }
 
-absl::Status DeviceProgram::CreatePipeline(absl::string_view cached) {
+absl::Status DeviceProgram::CreatePipeline(const ProgramSource& source, absl::string_view cached) {
   const VkPipelineCacheCreateInfo cache{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
                                         .initialDataSize = cached.size(),
                                         .pInitialData = cached.data()};
@@ -59,13 +73,22 @@ absl::Status DeviceProgram::CreatePipeline(absl::string_view cached) {
   ASSIGN_OR_RETURN(const Owned<VkShaderModule> shader,
                    LITEGPU_VULKAN_CREATE(context_, ShaderModule, code));
 
-  const VkComputePipelineCreateInfo info{
+  VkComputePipelineCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                 .module = shader.get(),
                 .pName = "main"},
       .layout = layout()};
+  VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroups{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+      .requiredSubgroupSize = static_cast<uint32_t>(context_->info().features.subgroup_size)};
+  if (source.needs.full_subgroups || source.needs.matrices) {
+    info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+    // Intel's drivers otherwise choose a size for each kernel.
+    if (source.group_threads <= context_->physical().extras.most_threads_in_sized_subgroups)
+      info.stage.pNext = &subgroups;
+  }
   const DeviceFunctions& api = context_->api();
   VkPipeline pipeline = VK_NULL_HANDLE;
   RETURN_IF_ERROR(Check(

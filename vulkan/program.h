@@ -19,21 +19,32 @@ class DeviceProgram : public Program {
   // The count of SPIR-V words, the words, then the driver's pipeline cache.
   absl::StatusOr<std::string> Binary() const override;
 
+  const std::vector<BindingKind>& bindings() const { return bindings_; }
   VkDescriptorSetLayout set_layout() const { return set_layout_.get(); }
   VkPipelineLayout layout() const { return layout_.get(); }
   VkPipeline pipeline() const { return pipeline_.get(); }
 
  private:
   absl::Status CreateLayouts(const ProgramSource& source);
-  absl::Status CreatePipeline(absl::string_view cached);
+  absl::Status CreatePipeline(const ProgramSource& source, absl::string_view cached);
 
   ContextPtr context_;
+  std::vector<BindingKind> bindings_;
   std::vector<uint32_t> spirv_;
   Owned<VkDescriptorSetLayout> set_layout_;
   Owned<VkPipelineLayout> layout_;
   Owned<VkPipelineCache> cache_;
   Owned<VkPipeline> pipeline_;
 };
+
+inline const DeviceProgram& ProgramOf(const Launch& launch) {
+  return *static_cast<const DeviceProgram*>(launch.program);
+}
+
+inline VkDescriptorType DescriptorTypeOf(BindingKind kind) {
+  return kind == BindingKind::kBuffer ? VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
+                                      : VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER;
+}
 
 }  // namespace litegpu::vulkan
 

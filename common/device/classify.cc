@@ -60,8 +60,12 @@ void ClassifyCpu(std::optional<int> cores, DeviceInfo& info) {
   info.traits.bytes_per_second = vectors ? 4e9 : 1e9;
   info.traits.threads_per_core = vectors ? 1 : std::max(info.features.subgroup_size, 1);
   info.traits.fast_shared_memory = false;
+  info.traits.uses_host_cores = true;
+  if (info.features.subgroup_arithmetic)
+    info.features.subgroup_size = std::max(info.features.subgroup_size, 1);
   info.traits.unaligned_vectors = info.traits.slow_compiles = vectors;
   info.quirks.slow_binaries = info.quirks.mixed_sines_wrong = vectors;
+  info.quirks.no_images_of_sub_buffers = vectors;
   info.quirks.compiles_at_launch = true;
   if (absl::StrContains(info.name, "llvmpipe")) info.quirks.loop_budget = 65535;
 }

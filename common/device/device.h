@@ -29,19 +29,28 @@ struct Range {
   int64_t bytes = 0;
 };
 
+inline bool Overlap(const Range& a, const Range& b) {
+  return a.buffer == b.buffer && a.offset < b.offset + b.bytes && b.offset < a.offset + a.bytes;
+}
+
 // How a kernel reads a binding. A texture is a read-only view of the same bytes in texels
 // of four elements, from the start of the binding's range: a uniform texel buffer in Vulkan,
 // and an image1d_buffer_t in OpenCL.
 enum class BindingKind : uint8_t { kBuffer, kFloatTexture, kHalfTexture };
+
+constexpr int64_t TexelBytes(BindingKind kind) {
+  return kind == BindingKind::kHalfTexture ? 8 : 16;
+}
 
 // The members of Features that a program uses.
 struct ProgramNeeds {
   bool half_arithmetic = false;
   bool integer_dot = false;
   bool subgroup_arithmetic = false;
-  // Every subgroup is full, and has the device's `subgroup_size`.
+  // Every subgroup is full, and has the device's `subgroup_size`, of which a group's size
+  // along X must be a multiple.
   bool full_subgroups = false;
-  bool matrices = false;
+  bool matrices = false;  // Implies `full_subgroups`.
 };
 
 struct ProgramSource {
@@ -76,8 +85,13 @@ struct Launch {
   bool ends_submission = false;
 };
 
-// Buffers and programs must outlive the recording that is made of these.
+// Buffers and programs must outlive the recording that is made of these. Meanwhile no other
+// recording may use an allocated buffer that holds one of its inputs or outputs.
 struct Commands {
+  size_t SubmissionCount() const;
+  // Whether a launch writes to any of `range`.
+  bool Overwrites(const Range& range) const;
+
   std::vector<Range> inputs;
   std::vector<Launch> launches;
   std::vector<Range> outputs;
@@ -88,10 +102,11 @@ struct Commands {
 class Recording {
  public:
   virtual ~Recording() = default;
-  // Host memory for the copies; it stays in place.
+  // Host memory, which may move at each run. With unified memory it can be the buffer itself,
+  // but never for an input that a launch overwrites: inputs last from run to run.
   virtual std::byte* Input(size_t index) = 0;
   virtual const std::byte* Output(size_t index) = 0;
-  // Copies in, launches, copies out and waits.
+  // Copies in, launches, copies out and waits. Succeeds only if each submission left its mark.
   virtual absl::Status Run() = 0;
   // Runs once, and gives each launch's seconds on the device.
   virtual absl::StatusOr<std::vector<double>> Time() = 0;
@@ -115,6 +130,9 @@ class Device {
                                                            absl::string_view binary) = 0;
   virtual absl::StatusOr<std::unique_ptr<Recording>> Record(const Commands& commands) = 0;
 };
+
+// Fails if `source` needs what the device lacks; a driver need not notice that.
+absl::Status CheckNeeds(const ProgramSource& source, const Features& features);
 
 // Marks a compiler's failure as Cause::kProgramRefused, unless the device itself has failed.
 absl::Status AsRefusal(absl::Status status);

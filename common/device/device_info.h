@@ -97,6 +97,8 @@ struct Traits {
   bool unaligned_vectors = false;
   // A program takes so long to compile that layers should share them.
   bool slow_compiles = false;
+  // Kernels run on the host's own cores, so a thread that spins while it waits slows them.
+  bool uses_host_cores = false;
 };
 
 // Faults of the driver that runs the kernels, whichever device they were chosen for.
@@ -110,6 +112,11 @@ struct Quirks {
   bool compiles_at_launch = false;
   // PoCL 3.1 gets the sine of a vector's small lanes wrong when another lane is large.
   bool mixed_sines_wrong = false;
+  // PoCL 3.1 makes no image of a sub-buffer.
+  bool no_images_of_sub_buffers = false;
+  // V3DV and NVK move an array that a loop indexes to memory before they unroll the loop
+  // (broadcom/compiler/vir.c in Mesa 25.0), so loops are unrolled for them.
+  bool unrolls_late = false;
 };
 
 struct DeviceInfo {
@@ -133,12 +140,20 @@ struct DeviceInfo {
   // A profile with no driver behind it: plans can be made, and not run.
   bool planning_only = false;
   Kind kind = Kind::kDiscrete;
+  // The host can reach the device's buffers, with no staging area between.
+  bool unified_memory = false;
   DeviceClass device_class = DeviceClass::kDesktop;
   std::string profile;  // The one whose traits it has; empty for a CPU's own.
   Limits limits;
   Features features;
   Traits traits;
   Quirks quirks;
+};
+
+struct DeviceList {
+  std::vector<DeviceInfo> devices;
+  // Each device or library that cannot be used, and why.
+  std::vector<std::string> problems;
 };
 
 absl::string_view Name(DeviceInfo::Kind kind);

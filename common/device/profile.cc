@@ -62,6 +62,7 @@ DeviceInfo ReadProfile(absl::string_view name, const nlohmann::json& profile, Ap
   info.planning_only = true;
   info.kind = profile.at("kind") == "discrete" ? DeviceInfo::Kind::kDiscrete
                                                : DeviceInfo::Kind::kIntegrated;
+  info.unified_memory = info.kind == DeviceInfo::Kind::kIntegrated;
   info.device_class =
       profile.at("class") == "desktop" ? DeviceClass::kDesktop : DeviceClass::kMobile;
   info.profile = std::string(name);

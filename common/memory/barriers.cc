@@ -10,9 +10,7 @@ namespace {
 constexpr size_t kMostPending = 256;
 
 bool Conflict(const Launch::Binding& a, const Launch::Binding& b) {
-  return (a.written || b.written) && a.range.buffer == b.range.buffer &&
-         a.range.offset < b.range.offset + b.range.bytes &&
-         b.range.offset < a.range.offset + a.range.bytes;
+  return (a.written || b.written) && Overlap(a.range, b.range);
 }
 
 }  // namespace

@@ -77,7 +77,7 @@ class OpenClApplication : public Application {
 
  private:
   cl::Functions api_ = cl::Functions::Load().value();
-  cl_device_id device_ = cl::FindDevices(api_).value().at(0).id;
+  cl_device_id device_ = cl::FindDevices(api_).value().devices.at(0).id;
   cl::Owned<cl_context> context_ = *cl::Create("", api_.clCreateContext, api_.clReleaseContext,
                                                nullptr, 1, &device_, nullptr, nullptr);
   litegpu_opencl_device given_ = {context_.get(), device_};

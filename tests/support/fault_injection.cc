@@ -80,7 +80,8 @@ auto Tamper(absl::string_view name, Function real, Arguments... arguments) {
   if constexpr (std::is_same_v<decltype(real(arguments...)), cl_int>) {
     if (name == "clFlush") --submissions_to_drop;
     if (name == "clBuildProgram" && compiler.Refuses(name)) return CL_BUILD_PROGRAM_FAILURE;
-    if (name == "clEnqueueNDRangeKernel" && submissions_to_drop == 0) return CL_SUCCESS;
+    if (Mentions(name, {"NDRangeKernel", "FillBuffer"}) && submissions_to_drop == 0)
+      return CL_SUCCESS;
   } else if constexpr (std::is_same_v<Function, PFN_vkCreateComputePipelines>) {
     if (compiler.Refuses(name)) return VK_ERROR_UNKNOWN;
   }
@@ -169,7 +170,8 @@ struct Hook<kId, Result (*)(Arguments...)> {
 };
 
 void* Wrap(absl::string_view name, void* real) {
-  if (real == nullptr) return real;
+  // With no command buffers, every launch passes through here.
+  if (real == nullptr || name == "clGetExtensionFunctionAddressForPlatform") return nullptr;
 #define LITEGPU_HOOK(function, Type) \
   if (name == #function) return Hook<__COUNTER__, Type>::Install(#function, real);
 #define LITEGPU_OPENCL_HOOK(function) LITEGPU_HOOK(function, decltype(&::function))

@@ -1,0 +1,61 @@
+#include "cl/texture.h"
+
+#include <memory>
+
+#include "cl/queue.h"
+
+namespace litegpu::cl {
+
+namespace {
+
+// A CPU's buffer stays where it was mapped, so a second one can be made of the same memory.
+absl::StatusOr<Owned<cl_mem>> CreateAlias(const Context& context, const Range& range) {
+  const Functions& api = context.api;
+  cl_mem whole = BufferOf(range).memory.get();
+  ASSIGN_OR_RETURN(const std::unique_ptr<Queue> queue, Queue::Open(context));
+  cl_int code = CL_SUCCESS;
+  void* bytes = api.clEnqueueMapBuffer(queue->get(), whole, CL_TRUE, CL_MAP_READ, range.offset,
+                                       range.bytes, 0, nullptr, nullptr, &code);
+  RETURN_IF_ERROR(Check(code, "clEnqueueMapBuffer"));
+  RETURN_IF_ERROR(
+      Check(api.clEnqueueUnmapMemObject(queue->get(), whole, bytes, 0, nullptr, nullptr),
+            "clEnqueueUnmapMemObject"));
+  RETURN_IF_ERROR(queue->Wait(Commands().timeout));
+  return Create("clCreateBuffer", api.clCreateBuffer, api.clReleaseMemObject, context.handle.get(),
+                CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR, static_cast<size_t>(range.bytes), bytes);
+}
+
+absl::StatusOr<Owned<cl_mem>> CreatePart(const Context& context, const Range& range) {
+  if (context.device.info.quirks.no_images_of_sub_buffers) return CreateAlias(context, range);
+  const cl_buffer_region region{static_cast<size_t>(range.offset),
+                                static_cast<size_t>(range.bytes)};
+  return Create("clCreateSubBuffer", context.api.clCreateSubBuffer, context.api.clReleaseMemObject,
+                BufferOf(range).memory.get(), CL_MEM_READ_ONLY, CL_BUFFER_CREATE_TYPE_REGION,
+                &region);
+}
+
+}  // namespace
+
+absl::StatusOr<cl_mem> CreateTexture(const Context& context, const Range& range, BindingKind kind,
+                                     std::vector<Owned<cl_mem>>& views) {
+  const Functions& api = context.api;
+  // An image starts where its buffer does.
+  cl_mem buffer = BufferOf(range).memory.get();
+  if (range.offset != 0) {
+    ASSIGN_OR_RETURN(views.emplace_back(), CreatePart(context, range));
+    buffer = views.back().get();
+  }
+  const cl_image_format format{
+      CL_RGBA,
+      static_cast<cl_channel_type>(kind == BindingKind::kHalfTexture ? CL_HALF_FLOAT : CL_FLOAT)};
+  cl_image_desc shape{};
+  shape.image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER;
+  shape.image_width = range.bytes / TexelBytes(kind);
+  shape.buffer = buffer;
+  ASSIGN_OR_RETURN(views.emplace_back(),
+                   Create("clCreateImage", api.clCreateImage, api.clReleaseMemObject,
+                          context.handle.get(), CL_MEM_READ_ONLY, &format, &shape, nullptr));
+  return views.back().get();
+}
+
+}  // namespace litegpu::cl
