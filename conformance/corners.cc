@@ -21,14 +21,15 @@ absl::StatusOr<Choice> CornerOf(const Variant& variant, int corner, const Op& op
   };
   Choice choice = {&variant, {}};
   for (const Parameter& parameter : variant.space)
-    choice.config[parameter.name] = parameter.values.front();
+    choice.values.push_back(parameter.values.front());
+  if (!fits(choice).ok()) choice.values = variant.plain;
   // Each corner favours another parameter where they compete for a limit.
   for (size_t i = 0; i < variant.space.size(); ++i) {
     const size_t position = (i + corner) % variant.space.size();
     const Parameter& parameter = variant.space[position];
     for (auto value = parameter.values.rbegin();
          IsHigh(corner, position) && value != parameter.values.rend(); ++value) {
-      choice.config[parameter.name] = *value;
+      choice.values[position] = *value;
       if (fits(choice).ok()) break;
     }
   }

@@ -5,6 +5,7 @@
 
 #include "common/base/catching.h"
 #include "common/base/status.h"
+#include "conformance/building.h"
 
 namespace litegpu::conformance {
 
@@ -13,10 +14,10 @@ CasePlan PlanCase(const std::string& text, uint64_t seed, DeviceEngine& engine,
   absl::StatusOr<PlanReport> report = Catching([&]() -> absl::StatusOr<PlanReport> {
     ASSIGN_OR_RETURN(const Case test, Case::Parse(text, seed));
     if (test.Has("invalid")) return PlanReport();
-    ASSIGN_OR_RETURN(Stage stage, test.Lower(engine.device().limits.int64));
-    engine.target().half_storage = test.Has("fp16");
+    ASSIGN_OR_RETURN(const Stage stage, test.Lower(engine.device().limits.int64));
+    std::string forced;
     ASSIGN_OR_RETURN(const std::unique_ptr<Executable> executable,
-                     engine.Compile(std::move(stage.graph)));
+                     BuildAsAsked(test, Optimized(test, stage.graph, engine), engine, forced));
     return executable->Report(detail);
   });
   if (report.ok()) return {.outcome = {}, .steps = std::move(report->steps)};

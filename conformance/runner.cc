@@ -11,13 +11,11 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "common/base/status.h"
 #include "common/reference/reference.h"
-
-#include "conformance/corners.h"
+#include "conformance/building.h"
 #include "conformance/tolerance.h"
 
 namespace litegpu::conformance {
@@ -26,7 +24,6 @@ namespace {
 using Bytes = std::vector<std::byte>;
 
 constexpr int64_t kGuardBytes = 512;
-constexpr int kMostBindings = 16;
 // As a float this is far from any result, and as a bool it is neither value.
 constexpr std::byte kPoison{0xF5};
 
@@ -74,28 +71,6 @@ struct Memory {
   std::vector<std::byte*> outputs;
 };
 
-// Builds `graph`, with the case's variant for the first op that it applies to.
-absl::StatusOr<std::unique_ptr<Executable>> BuildAsAsked(const Case& test, const Graph& graph,
-                                                         DeviceEngine& engine,
-                                                         std::string& forced) {
-  if (!test.Has("variant")) return engine.Build(graph, nullptr);
-  const Variant* variant = FindVariant(test.directives.at("variant"));
-  int corner = 0;
-  if (variant == nullptr || !test.Has("corner") ||
-      !absl::SimpleAtoi(test.directives.at("corner"), &corner))
-    return Invalid("the variant or its corner is unknown");
-  absl::StatusOr<Choice> choice = Invalid(variant->name, " applies to no op of the case");
-  absl::StatusOr<std::unique_ptr<Executable>> executable =
-      engine.Build(graph, [&](const Op& op, const Graph& current) -> std::optional<Choice> {
-        if (choice.ok() || !variant->applies(op)) return std::nullopt;
-        choice = CornerOf(*variant, corner, op, current, engine.target());
-        return choice.ok() ? std::optional(*choice) : std::nullopt;
-      });
-  RETURN_IF_ERROR(choice.status());
-  forced = absl::StrCat(" (", choice->ToString(), ")");
-  return executable;
-}
-
 bool UsesWinograd(Executable& executable) {
   const PlanReport report = executable.Report({}).value_or(PlanReport());
   return std::ranges::count(report.steps, "winograd_input", &PlanReport::Step::kernel) > 0;
@@ -136,16 +111,7 @@ Outcome RunCase(const Case& test, DeviceEngine& engine) {
   if (verdict.ok() == test.Has("out_of_range"))
     return Failed(absl::StrCat("the reference gives ", verdict.ToString()));
 
-  Graph graph = stage->graph;
-  engine.target().half_storage = test.Has("fp16");
-  PassOptions passes = engine.pass_options();
-  passes.keep_fragile_images = false;
-  // A forced variant needs its op, whether or not the device's class would fuse it.
-  if (test.Has("variant")) {
-    passes.max_bindings = kMostBindings;
-    passes.fuse_depthwise = true;
-  }
-  Optimize(graph, passes);
+  Graph graph = Optimized(test, stage->graph, engine);
   const std::vector<bool> guarded = AddGuards(graph);
   std::string forced;
   const absl::StatusOr<std::unique_ptr<Executable>> executable =

@@ -14,6 +14,7 @@ find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cc)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE conformance GTest::gmock_main ${RAPIDCHECK_LIBRARY})
+target_compile_definitions(unit_tests PRIVATE LITEGPU_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 litegpu_unite_folders(unit_tests)
 
 file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.cc)

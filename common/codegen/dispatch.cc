@@ -1,37 +1,49 @@
 #include "common/codegen/dispatch.h"
 
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
 #include "common/base/embedded.h"
 
 namespace litegpu {
 
 namespace {
 
-absl::string_view Shader(absl::string_view path) {
-  return EmbeddedText(absl::StrCat("shaders/", path));
+// Each piece says where it is from, so that a compiler's errors name the line of its file.
+void AppendPiece(const SourcePiece& piece, std::string& text) {
+  if (piece.kind == SourcePiece::Kind::kText) {
+    absl::StrAppend(&text, "#line 1 \"generated\"\n", piece.content);
+    return;
+  }
+  const std::string path = absl::StrCat("shaders/", piece.content);
+  absl::StrAppend(&text, "#line 1 \"", path, "\"\n", EmbeddedText(path));
 }
 
 }  // namespace
 
 ProgramSource Dispatch::Source(Api api) const {
   const bool glsl = api == Api::kVulkan;
-  std::string text = absl::StrCat(glsl ? "#version 450\n" : "", definitions,
-                                  Shader(glsl ? "dialect/prelude.glsl" : "dialect/prelude.cl"),
-                                  Shader("dialect/common.kernel"));
-  for (absl::string_view line : absl::StrSplit(accessors, '\n')) {
-    absl::StrAppend(&text, absl::ConsumePrefix(&line, "#include ") ? Shader(line) : line, "\n");
-  }
-  absl::StrAppend(&text, Shader(absl::StrCat(kernel, ".kernel")), "END_OF_KERNEL\n");
-  return {.text = text,
-          .bindings = std::vector(bindings.size(), BindingKind::kBuffer),
+  std::string text = absl::StrCat(
+      glsl ? "#version 450\n#extension GL_GOOGLE_cpp_style_line_directive : require\n" : "",
+      definitions);
+  for (const char* file : {"features", "prelude", "storage"})
+    AppendPiece(SourcePiece::File(absl::StrCat("dialect/", file, glsl ? ".glsl" : ".cl")), text);
+  AppendPiece(SourcePiece::File("dialect/common.kernel"), text);
+  for (const SourcePiece& piece : pieces) AppendPiece(piece, text);
+  AppendPiece(SourcePiece::File(absl::StrCat(path, ".kernel")), text);
+  absl::StrAppend(&text, "END_OF_KERNEL\n");
+  return {.text = std::move(text),
+          .bindings = binding_kinds,
           .sizes = static_cast<int>(sizes.size()),
           .group_threads = group_size[0] * group_size[1],
           .needs = needs};
 }
 
 Digest Dispatch::ProgramKey() const {
-  return DigestOf(absl::StrCat(kernel, definitions, accessors));
+  std::string text = absl::StrCat(path, definitions);
+  for (const SourcePiece& piece : pieces) text += piece.content;
+  return DigestOf(text);
 }
 
 }  // namespace litegpu

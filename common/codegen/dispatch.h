@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "common/codegen/packed_constants.h"
+#include "common/codegen/source_piece.h"
 #include "common/device/device.h"
+#include "common/graph/graph.h"
 
 namespace litegpu {
 
@@ -14,6 +16,10 @@ namespace litegpu {
 struct Dispatch {
   // Stands for `constants` among the bindings.
   static constexpr ValueId kConstants = -1;
+
+  static ValueId BoundAs(const Graph& graph, ValueId value) {
+    return graph.values[value].constant != nullptr ? kConstants : value;
+  }
 
   struct Binding {
     ValueId value;
@@ -25,14 +31,15 @@ struct Dispatch {
   // Equal for dispatches that can share a program.
   Digest ProgramKey() const;
 
-  // The file in shaders/, less its ending.
+  // The kernel's file in shaders/, less its ending, and the same less its folder.
+  std::string path;
   std::string kernel;
-  // Generated text: what comes before the prelude, and what comes after. In the
-  // latter, a line `#include PATH` stands for a file of shaders/.
+  // What comes before the dialect, and what comes between it and the kernel's file.
   std::string definitions;
-  std::string accessors;
+  std::vector<SourcePiece> pieces;
 
   std::vector<Binding> bindings;
+  std::vector<BindingKind> binding_kinds;
   PackedConstants constants;
   std::vector<int32_t> sizes;
   ProgramNeeds needs;
@@ -44,6 +51,8 @@ struct Dispatch {
   std::vector<int> origins;
   double flops = 0;
   double bytes = 0;
+  // At most how often one thread goes round its loops.
+  int64_t rounds = 0;
   // For counting instructions: the op's multiply-adds for each thread and each round of its hot
   // loop, so idle threads count against it. With one rolled loop inside that one, its rounds.
   double loop_multiply_adds = 0;

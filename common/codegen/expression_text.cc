@@ -1,6 +1,7 @@
 #include "common/codegen/expression_text.h"
 
 #include "absl/strings/substitute.h"
+#include "common/codegen/target.h"
 
 namespace litegpu {
 
@@ -44,13 +45,17 @@ std::string Pattern(const Term& term, Arithmetic from, int width, MathLibrary& m
   const auto special = [&](absl::string_view name) {
     return real ? math.Special(name) + arguments : function(name);
   };
+  const auto wrapping = [&](absl::string_view symbol) {
+    return real ? absl::StrCat("$0 ", symbol, " $1")
+                : absl::StrCat("WRAPPING($4, $0, ", symbol, ", $1)");
+  };
   switch (term.opcode) {
     case kCast:
       return CastPattern(from, term.type, width);
     case kAbs:
-      return real ? "op_abs($0)" : "max($0, -$0)";
+      return real ? "op_abs($0)" : "max($0, NEGATED($4, $0))";
     case kNeg:
-      return "-$0";
+      return real ? "-$0" : "NEGATED($4, $0)";
     case kFloor:
       return "floor($0)";
     case kCeil:
@@ -82,11 +87,11 @@ std::string Pattern(const Term& term, Arithmetic from, int width, MathLibrary& m
     case kErf:
       return function("op_erf");
     case kAdd:
-      return "$0 + $1";
+      return wrapping("+");
     case kSub:
-      return "$0 - $1";
+      return wrapping("-");
     case kMul:
-      return "$0 * $1";
+      return wrapping("*");
     case kDiv:
       return function("op_div");
     case kRem:
@@ -112,7 +117,7 @@ std::string Pattern(const Term& term, Arithmetic from, int width, MathLibrary& m
     case kXor:
       return "$0 ^ $1";
     case kShiftLeft:
-      return "$0 << $1";
+      return wrapping("<<");
     case kShiftRight:
       return "$0 >> $1";
     case kRescale:
@@ -150,21 +155,38 @@ std::string MathLibrary::Special(absl::string_view function) {
   return std::string(function);
 }
 
-std::string MathLibrary::Includes(Api api) const {
-  std::string text;
+std::vector<SourcePiece> MathLibrary::Pieces() const {
+  std::vector<SourcePiece> pieces;
+  const char* basics = HasSerialCores(device_) ? "cpu" : "math";
   for (const auto& [type, width] : instances_) {
-    const bool real = type == Arithmetic::kFloat;
-    absl::SubstituteAndAppend(
-        &text,
-        "#define NAME(f) f##_$0\n#define Real $1\n#define Whole $2\n#define "
-        "WHOLE_BITS $3\n#define MATH_WIDTH $5\n#include math/$4.kernel\n"
-        "#undef NAME\n#undef Real\n#undef Whole\n#undef WHOLE_BITS\n#undef MATH_WIDTH\n",
+    const char* family = type == Arithmetic::kFloat ? "real" : "integer";
+    pieces.push_back(SourcePiece::Text(absl::Substitute(
+        "#define NAME(f) f##_$0\n#define Real $1\n#define Whole $2\n#define WHOLE_BITS $3\n"
+        "#define MATH_WIDTH $4\n",
         TypeName(type, width), TypeName(Arithmetic::kFloat, width), MaskType(type, width),
-        BitsOf(StorageOf(type)), real ? "real" : "integer", width);
+        BitsOf(StorageOf(type)), width)));
+    pieces.push_back(SourcePiece::File(absl::StrCat(basics, "/", family, "_basics.kernel")));
+    pieces.push_back(SourcePiece::File(absl::StrCat("math/", family, ".kernel")));
+    pieces.push_back(SourcePiece::Text(
+        "#undef NAME\n#undef Real\n#undef Whole\n#undef WHOLE_BITS\n#undef MATH_WIDTH\n"));
   }
-  if (special_)
-    absl::StrAppend(&text, "#include math/special.", api == Api::kVulkan ? "glsl" : "cl", "\n");
-  return text;
+  if (!special_) return pieces;
+  pieces.push_back(
+      SourcePiece::File(device_.api == Api::kVulkan ? "math/special.glsl" : "math/special.cl"));
+  if (device_.quirks.mixed_sines_wrong) pieces.push_back(SourcePiece::File("cpu/sines.cl"));
+  return pieces;
+}
+
+int64_t LoopRounds(const Expression& expression) {
+  // A power has a round for each bit, and a remainder one for each byte of exponent in each lane.
+  constexpr int64_t kRemainderRounds = int64_t{4} * 33;
+  int64_t rounds = 0;
+  for (const Term& term : expression.terms()) {
+    const bool real = term.type == Arithmetic::kFloat;
+    if (term.opcode == kPow && !real) rounds += BitsOf(StorageOf(term.type));
+    if (term.opcode == kRem && real) rounds += kRemainderRounds;
+  }
+  return rounds;
 }
 
 std::string TermText(const std::vector<Term>& terms, const Term& term, int width,

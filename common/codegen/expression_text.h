@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "common/codegen/source_piece.h"
 #include "common/device/device_info.h"
 #include "common/graph/expression.h"
 
@@ -16,17 +17,23 @@ std::string TypeName(Arithmetic type, int width);
 // Collects the files of shaders/math/ that a program needs.
 class MathLibrary {
  public:
+  explicit MathLibrary(const DeviceInfo& device) : device_(device) {}
+
   // The name of the dialect's function `function` for this type and width.
   std::string Function(absl::string_view function, Arithmetic type, int width);
   // The same for the float functions that each API defines in its own way.
   std::string Special(absl::string_view function);
 
-  std::string Includes(Api api) const;
+  std::vector<SourcePiece> Pieces() const;
 
  private:
+  const DeviceInfo& device_;
   std::set<std::pair<Arithmetic, int>> instances_;
   bool special_ = false;
 };
+
+// At most how often the functions in `expression` go round their loops, for a vector of four.
+int64_t LoopRounds(const Expression& expression);
 
 // The text of a term with arguments, in which term i is called `t<i>`.
 std::string TermText(const std::vector<Term>& terms, const Term& term, int width,

@@ -1,123 +1,174 @@
 #include "common/codegen/kernel_writer.h"
 
 #include <algorithm>
-#include <utility>
+#include <array>
+#include <string>
+#include <vector>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
 #include "common/base/integers.h"
+#include "common/base/status.h"
 
 namespace litegpu {
 
 namespace {
 
-constexpr std::array kAxisNames = {"X", "Y", "Z"};
+constexpr std::array kBaseNames = {"BASE_X", "BASE_Y", "BASE_Z"};
+
+// The most groups along each axis that one dispatch takes.
+Grid PartOf(const Grid& groups, double flops, const Target& target) {
+  Grid part = groups;
+  for (int64_t& side : part) side = std::min(side, target.device.limits.groups);
+  const double each = flops / static_cast<double>(groups[0] * groups[1] * groups[2]);
+  // The outer axes go first, since groups that are near in x share their operands.
+  for (int axis = 2; axis >= 0; --axis) {
+    const double excess =
+        each * static_cast<double>(part[0] * part[1] * part[2]) / target.most_dispatch_flops;
+    if (excess > 1)
+      part[axis] =
+          std::max<int64_t>(static_cast<int64_t>(static_cast<double>(part[axis]) / excess), 1);
+  }
+  return part;
+}
 
 }  // namespace
 
 KernelWriter::KernelWriter(const Graph& graph, const Target& target, absl::string_view kernel,
                            bool bake)
-    : graph_(graph), target_(target), bake_(bake) {
-  dispatch_.kernel = std::string(kernel);
-
-  Define("CPU_VECTORS", target.device.device_class == DeviceClass::kCpuVector ? 1 : 0);
-}
-
-void KernelWriter::Define(absl::string_view name, const absl::AlphaNum& value) {
-  absl::StrAppend(&dispatch_.definitions, "#define ", name, " ", value, "\n");
-}
-
-void KernelWriter::Size(absl::string_view name, int64_t value) {
-  // Room is kept for the bases of a folded grid.
-  if (bake_ || std::ssize(size_names_) + std::ssize(kAxisNames) >= target_.device.limits.sizes) {
-    Define(name, value == INT32_MIN ? "(-2147483647 - 1)" : absl::StrCat("(", value, ")"));
-    return;
-  }
-  size_names_.emplace_back(name);
-  dispatch_.sizes.push_back(static_cast<int32_t>(value));
-}
-
-void KernelWriter::Size(absl::string_view name, int64_t value, int64_t usual) {
-  if (value == usual) {
-    Define(name, value);
-  } else {
-    Size(name, value);
-  }
-}
-
-std::string KernelWriter::Passed(const std::string& name, int64_t value) {
-  Size(name, value);
-  return name;
+    : graph_(graph),
+      target_(target),
+      definitions_(bake, target.device.limits.sizes - static_cast<int>(kBaseNames.size())),
+      math_(target.device) {
+  dispatch_.path = std::string(kernel);
+  dispatch_.kernel = std::string(kernel.substr(kernel.rfind('/') + 1));
 }
 
 void KernelWriter::DefineTypes(Arithmetic type, int width) {
   uses_long_ |= type == Arithmetic::kLong;
+  width_ = width;
   Define("WIDTH", width);
   Define("Scalar", TypeName(type, 1));
   Define("Vector", TypeName(type, width));
+  Flag("INTEGERS", type != Arithmetic::kFloat);
 }
 
-void KernelWriter::Include(absl::string_view part) {
-  absl::StrAppend(&parts_, "#include parts/", part, ".kernel\n");
+void KernelWriter::Include(absl::string_view path) {
+  parts_.push_back(SourcePiece::File(absl::StrCat(path, ".kernel")));
 }
 
-std::string KernelWriter::Bind(ValueId value, bool written) {
+std::string KernelWriter::Bind(ValueId value, BindingKind kind, bool written) {
   std::vector<Dispatch::Binding>& bindings = dispatch_.bindings;
-  auto binding = std::ranges::find(bindings, value, &Dispatch::Binding::value);
-  if (binding == bindings.end()) binding = bindings.insert(binding, {value, false});
-  binding->written |= written;
-  return absl::StrCat("buffer", binding - bindings.begin());
+  std::vector<BindingKind>& kinds = dispatch_.binding_kinds;
+  size_t slot = 0;
+  while (slot < bindings.size() && (bindings[slot].value != value || kinds[slot] != kind)) ++slot;
+  if (slot == bindings.size()) {
+    bindings.push_back({value, false});
+    kinds.push_back(kind);
+  }
+  bindings[slot].written |= written;
+  return absl::StrCat("buffer", slot);
 }
 
-absl::StatusOr<std::vector<Dispatch>> KernelWriter::Finish(const Grid& groups,
-                                                           const Grid& group_size) && {
-  const Limits& limits = target_.device.limits;
+absl::Status KernelWriter::CheckLimits(const Grid& group_size) const {
+  const auto& [limits, features] = std::tie(target_.device.limits, target_.device.features);
   if (group_size[0] * group_size[1] > limits.group_size) {
     return Unsupported("groups of ", group_size[0] * group_size[1],
                        " threads are above the device's ", limits.group_size);
   }
-  if (std::ssize(dispatch_.bindings) > limits.bindings)
-    return Unsupported(dispatch_.bindings.size(), " buffers are above the device's ",
-                       limits.bindings);
+  const auto buffers = std::ranges::count(dispatch_.binding_kinds, BindingKind::kBuffer);
+  if (buffers > limits.bindings)
+    return Unsupported(buffers, " buffers are above the device's ", limits.bindings);
+  if (width_ > target_.device.max_vector_width())
+    return Unsupported("the API has no vectors of ", width_);
   if (uses_long_ && !limits.int64) return Unsupported("the device lacks int64");
+  const ProgramNeeds& needs = dispatch_.needs;
+  if (needs.half_arithmetic && !features.half_arithmetic)
+    return Unsupported("the device has no float16 arithmetic");
+  if (needs.subgroup_arithmetic && !features.subgroup_arithmetic)
+    return Unsupported("the device has no subgroup arithmetic");
+
+  for (size_t slot = 0; slot < dispatch_.bindings.size(); ++slot) {
+    const BindingKind kind = dispatch_.binding_kinds[slot];
+    if (kind == BindingKind::kBuffer) continue;
+    const ValueId value = dispatch_.bindings[slot].value;
+    const int64_t bytes = value == Dispatch::kConstants
+                              ? dispatch_.constants.bytes()
+                              : target_.device.BoundBytes(graph_.values[value].bytes());
+    if (bytes / (kind == BindingKind::kHalfTexture ? 8 : 16) > features.most_texels)
+      return Unsupported("a tensor is larger than the device's textures");
+  }
+  return absl::OkStatus();
+}
+
+void KernelWriter::DefineInterface(const Grid& group_size, bool in_parts) {
   Define("GROUP_SIZE_X", group_size[0]);
   Define("GROUP_SIZE_Y", group_size[1]);
-  Define("USES_LONG", uses_long_ ? 1 : 0);
-  dispatch_.group_size = group_size;
+  Flag("USES_LONG", uses_long_);
+  Flag("USES_HALF", dispatch_.needs.half_arithmetic);
+  Flag("USES_DOT", dispatch_.needs.integer_dot);
+  Flag("USES_SUBGROUPS", dispatch_.needs.subgroup_arithmetic);
+  Flag("USES_MATRICES", dispatch_.needs.matrices);
+  Flag("EXACT_HALVES", !target_.half_storage);
 
-  const bool folded = std::ranges::max(groups) > limits.groups;
-  for (const char* axis : kAxisNames) {
-    if (folded) {
-      size_names_.push_back(absl::StrCat("BASE_", axis));
-    } else {
-      Define(absl::StrCat("BASE_", axis), 0);
-    }
-  }
   std::string buffers;
   for (size_t slot = 0; slot < dispatch_.bindings.size(); ++slot) {
-    absl::StrAppend(&buffers, dispatch_.bindings[slot].written ? " WRITE(" : " READ(", slot,
-                    ", buffer", slot, ")");
+    const char* use = dispatch_.binding_kinds[slot] != BindingKind::kBuffer ? "TEXTURE"
+                      : dispatch_.bindings[slot].written                    ? "WRITE"
+                                                                            : "READ";
+    absl::SubstituteAndAppend(&buffers, " $0($1, buffer$1)", use, slot);
   }
-  Define("BUFFERS(READ, WRITE)", buffers);
-  std::string sizes;
-  for (const std::string& name : size_names_) absl::StrAppend(&sizes, " SIZE(", name, ")");
-  Define("SIZES(SIZE)", sizes);
-  Define("SIZE_COUNT", size_names_.size());
-  dispatch_.accessors =
-      absl::StrCat(math_.Includes(target_.device.api), dispatch_.accessors, parts_);
+  Define("BUFFERS(READ, WRITE, TEXTURE)", buffers);
 
+  std::vector<std::string> passed = definitions_.passed_names();
+  for (const char* base : kBaseNames) {
+    if (in_parts) {
+      passed.emplace_back(base);
+    } else {
+      Define(base, 0);
+    }
+  }
+  std::string sizes;
+  for (const std::string& name : passed) absl::StrAppend(&sizes, " SIZE(", name, ")");
+  Define("SIZES(SIZE)", sizes);
+  Define("SIZE_COUNT", passed.size());
+}
+
+absl::StatusOr<std::vector<Dispatch>> KernelWriter::Finish(const Grid& groups,
+                                                           const Grid& group_size,
+                                                           double flops) && {
+  RETURN_IF_ERROR(CheckLimits(group_size));
+  const Grid step = PartOf(groups, flops, target_);
+  const bool in_parts = step != groups;
+  DefineInterface(group_size, in_parts);
+  dispatch_.group_size = group_size;
+  dispatch_.sizes = definitions_.passed_values();
+  dispatch_.definitions = definitions_.text();
+  if (target_.device.traits.unaligned_vectors)
+    dispatch_.pieces.push_back(SourcePiece::File("cpu/vectors.cl"));
+  for (const std::vector<SourcePiece>& pieces :
+       {math_.Pieces(), {SourcePiece::Text(accessors_)}, parts_})
+    dispatch_.pieces.insert(dispatch_.pieces.end(), pieces.begin(), pieces.end());
+
+  const auto count = [](const Grid& grid) {
+    return static_cast<double>(grid[0] * grid[1] * grid[2]);
+  };
   std::vector<Dispatch> parts;
-  for (int64_t z = 0; z < groups[2]; z += limits.groups) {
-    for (int64_t y = 0; y < groups[1]; y += limits.groups) {
-      for (int64_t x = 0; x < groups[0]; x += limits.groups) {
+  for (int64_t z = 0; z < groups[2]; z += step[2]) {
+    for (int64_t y = 0; y < groups[1]; y += step[1]) {
+      for (int64_t x = 0; x < groups[0]; x += step[0]) {
         Dispatch& part = parts.emplace_back(dispatch_);
         const Grid base = {x, y, z};
         for (size_t axis = 0; axis < base.size(); ++axis) {
-          part.groups[axis] = std::min(limits.groups, groups[axis] - base[axis]);
-          if (folded) part.sizes.push_back(static_cast<int32_t>(base[axis]));
+          part.groups[axis] = std::min(step[axis], groups[axis] - base[axis]);
+          if (in_parts) part.sizes.push_back(static_cast<int32_t>(base[axis]));
         }
+        const double share = count(part.groups) / count(groups);
+        part.flops = flops * share;
+        part.bytes *= share;
       }
     }
   }
-  for (Dispatch& part : parts) part.bytes /= static_cast<double>(parts.size());
   return parts;
 }
 

@@ -2,10 +2,13 @@
 #define LITEGPU_COMMON_CODEGEN_KERNEL_WRITER_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include <optional>
+#include "absl/status/statusor.h"
+#include "common/codegen/access.h"
+#include "common/codegen/definitions.h"
 #include "common/codegen/dispatch.h"
 #include "common/codegen/expression_text.h"
 #include "common/codegen/target.h"
@@ -13,67 +16,93 @@
 
 namespace litegpu {
 
-// Generates what a file of shaders/ leaves open: constants, sizes, bindings and
-// accessors. A kernel sees each tensor as rows of `cols` elements, and reads
-// vectors of `width` that start at a multiple of `width`.
+// Generates what a file of shaders/ leaves open: constants, sizes, bindings and accessors.
+// docs/kernels.md describes what a kernel sees.
 class KernelWriter {
  public:
-  // With `bake`, sizes are compiled in. Otherwise they are passed while the
-  // device has room, so that layers share programs.
+  // `kernel` is the file's path in shaders/, less its ending. With `bake`, all sizes are compiled
+  // in.
   KernelWriter(const Graph& graph, const Target& target, absl::string_view kernel, bool bake);
 
-  void Define(absl::string_view name, const absl::AlphaNum& value);
-  void Size(absl::string_view name, int64_t value);
-  // Baked if it has the `usual` value, for which the kernel simplifies.
-  void Size(absl::string_view name, int64_t value, int64_t usual);
-  // Defines WIDTH, Scalar and Vector.
+  void Define(absl::string_view name, const absl::AlphaNum& value) {
+    definitions_.Define(name, value);
+  }
+  // Defines 1 or 0.
+  void Flag(absl::string_view name, bool value) { Define(name, value ? 1 : 0); }
+  // Defines UNROLL or NO_UNROLL.
+  void Loop(absl::string_view name, bool unroll) { Define(name, unroll ? "UNROLL" : "NO_UNROLL"); }
+  void Size(absl::string_view name, int64_t value, Bake bake = Bake::kAsChosen) {
+    definitions_.Size(name, value, bake);
+  }
+  // Defines WIDTH, Scalar, Vector and INTEGERS.
   void DefineTypes(Arithmetic type, int width);
-  // Adds a file of shaders/parts/.
-  void Include(absl::string_view part);
+  // Puts another file of shaders/ before the kernel's own.
+  void Include(absl::string_view path);
   ProgramNeeds& needs() { return dispatch_.needs; }
   MathLibrary& math() { return math_; }
 
-  // Defines `name(row, col)`.
-  void Input(absl::string_view name, const Expression& expression, int64_t cols, int width);
-  // The same, with constants repacked in panels of `panel` columns. It also defines
-  // `prefetch_name(row, col)`.
-  void Weights(absl::string_view name, const Expression& expression, int64_t cols, int width,
-               int64_t panel);
+  // The macro that gives an address in a binding, for kernels that prefetch.
+  struct Addressed {
+    std::string buffer;
+    std::string macro;
+    int element_bits;
+  };
+  // Defines `name(row, col)`, and tells where its first operand is if that was repacked.
+  std::optional<Addressed> Input(absl::string_view name, const Expression& expression,
+                                 const Reading& reading);
   // Defines `name(row, col, result...)` for a formula on `results` results.
-  void Formula(absl::string_view name, const Expression& expression, int64_t cols, int width,
+  void Formula(absl::string_view name, const Expression& expression, const Reading& reading,
                int results);
+
+  // Accessors that do not widen: four float16 as a half4, or the 16 bytes from an element on as
+  // an int4. They need a plain load that is stored as `type` and aligned, or else define nothing
+  // and give false. The reading's width is what one of them holds.
+  enum class Raw { kHalves, kBytes };
+  bool RawInput(absl::string_view name, Raw raw, const Expression& expression, DataType type,
+                const Reading& reading);
+
   // Defines `store(row, col, result)`, which applies the op's epilogue.
   // With `ragged`, rows of any length share the program.
   void Output(const Op& op, int64_t cols, int width, bool ragged = false);
 
-  // One dispatch, or several if the grid is larger than the device allows.
-  absl::StatusOr<std::vector<Dispatch>> Finish(const Grid& groups, const Grid& group_size) &&;
+  // One dispatch, or several if the grid or its `flops` are more than one may have.
+  absl::StatusOr<std::vector<Dispatch>> Finish(const Grid& groups, const Grid& group_size,
+                                               double flops) &&;
 
  private:
-  // Where an operand's elements are, once constants are packed.
-  struct Access;
-
-  std::string Passed(const std::string& name, int64_t value);
-  std::string Bind(ValueId value, bool written);
-  Access Locate(const Operand& operand, int64_t cols, int64_t panel, bool written);
-  std::string DigitsText(const std::string& name, const View& view, absl::string_view index,
-                         bool baked);
-  void DefineAddress(const std::string& name, const Access& access);
-  bool Contiguous(const Access& access, int width) const;
-  void DefineLoad(const std::string& name, const Access& access, int width);
+  // Where an operand is read from. A constant joins the dispatch's own.
+  Access Place(const Operand& operand, const Reading& reading);
+  BindingKind BindingKindOf(const Operand& operand, const Access& access,
+                            const Reading& reading) const;
+  // Gives the binding's name in the program.
+  std::string Bind(ValueId value, BindingKind kind, bool written);
+  bool IsOneMove(const Access& access, int width) const;
+  void DefineAddress(const std::string& name, const Access& access, int unit);
+  std::optional<Addressed> DefineLoad(const std::string& name, const Operand& operand,
+                                      const Reading& reading);
   std::string LiteralText(const std::string& name, const Term& term);
-  // The statements that compute `expression`, whose loads are defined first.
-  std::string Statements(const std::string& name, const Expression& expression, int64_t cols,
-                         int width, int64_t panel);
+
+  struct Body {
+    std::string statements;
+    std::optional<Addressed> first_operand;
+  };
+  // The statements that compute `expression` as `value`. Its loads are defined first.
+  Body Compute(const std::string& name, const Expression& expression, const Reading& reading);
+  void DefineFunction(absl::string_view name, absl::string_view type, absl::string_view body,
+                      int results);
+
+  absl::Status CheckLimits(const Grid& group_size) const;
+  void DefineInterface(const Grid& group_size, bool in_parts);
 
   const Graph& graph_;
   const Target& target_;
-  bool bake_;
+  Definitions definitions_;
+  int width_ = 1;
   bool uses_long_ = false;
-  Dispatch dispatch_;
-  std::vector<std::string> size_names_;
-  std::string parts_;
   MathLibrary math_;
+  std::string accessors_;
+  std::vector<SourcePiece> parts_;
+  Dispatch dispatch_;
 };
 
 }  // namespace litegpu

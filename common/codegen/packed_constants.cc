@@ -8,44 +8,17 @@
 #include <utility>
 
 #include "common/base/integers.h"
+#include "common/codegen/matrix_walk.h"
 
 namespace litegpu {
 
-namespace {
-
-std::vector<int64_t> Addresses(const View& view) {
-  std::vector<int64_t> addresses(view.count());
-  for (int64_t i = 0; i < std::ssize(addresses); ++i) addresses[i] = view.Address(i);
-  return addresses;
-}
-
-// Calls copy(to, from) for each element, in an order that suits the cache.
-template <typename Copy>
-void ForEachElement(const View& view, int64_t cols, int64_t panel, const Copy& copy) {
-  constexpr int64_t kBlock = 64;
-  const int64_t rows = view.count() / cols;
-  const auto parts = view.Split(cols);
-  const std::vector<int64_t> row_addresses =
-      parts ? Addresses(parts->first) : std::vector<int64_t>();
-  std::vector<int64_t> col_addresses(kBlock);
-  for (int64_t first = 0; first < cols;) {
-    const int64_t count = std::min({kBlock, cols - first, panel - first % panel});
-    for (int64_t i = 0; parts && i < count; ++i)
-      col_addresses[i] = parts->second.Address(first + i);
-    for (int64_t row = 0; row < rows; ++row) {
-      const int64_t to = (first / panel * rows + row) * panel + first % panel;
-      for (int64_t i = 0; i < count; ++i)
-        copy(to + i,
-             parts ? row_addresses[row] + col_addresses[i] : view.Address(row * cols + first + i));
-    }
-    first += count;
-  }
-}
-
-}  // namespace
-
 int64_t PackedConstants::Add(ConstantPtr source, const Operand& operand, int64_t cols,
                              int64_t panel, DataType type) {
+  const auto same = std::ranges::find_if(pieces_, [&](const Piece& piece) {
+    return piece.operand == operand && piece.cols == cols && piece.panel == panel &&
+           piece.type == type;
+  });
+  if (same != pieces_.end()) return same->offset * 8 / BitsOf(type);
   const int64_t offset = bytes_;
   pieces_.push_back({std::move(source), operand, cols, panel, type, offset});
   bytes_ +=
@@ -69,11 +42,24 @@ void PackedConstants::Pack(std::byte* destination) const {
     std::byte* packed = destination + piece.offset;
     const DataType type = piece.operand.type;
     const auto pack = [&](const auto& copy) {
-      ForEachElement(piece.operand.view, piece.cols, piece.panel, copy);
+      const int64_t panel = piece.panel;
+      const int64_t rows = piece.operand.view.count() / piece.cols;
+      int64_t panel_start = -panel;  // The first column of the panel at hand.
+      int64_t shift = 0;
+      WalkMatrix(piece.operand.view, piece.cols, panel,
+                 [&](int64_t row, int64_t col, int64_t from) {
+                   if (col >= panel_start + panel) {
+                     panel_start += panel;
+                     shift = panel_start * (rows - 1);
+                   }
+                   copy(shift + row * panel + col, from);
+                 });
     };
     // The usual weight types have loops of their own, for a quick start.
     if (type == piece.type && BitsOf(type) == 32) {
       pack([&](int64_t to, int64_t from) { std::memcpy(packed + to * 4, source + from * 4, 4); });
+    } else if (type == piece.type && BitsOf(type) == 16) {
+      pack([&](int64_t to, int64_t from) { std::memcpy(packed + to * 2, source + from * 2, 2); });
     } else if (type == piece.type && BitsOf(type) == 8) {
       pack([&](int64_t to, int64_t from) { packed[to] = source[from]; });
     } else {

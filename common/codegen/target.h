@@ -9,6 +9,13 @@
 
 namespace litegpu {
 
+// Whether a core runs one thread at a time, so that a thread should be long and have wide vectors.
+inline bool HasSerialCores(const DeviceInfo& device) { return device.traits.threads_per_core == 1; }
+
+// Whether a core runs so few threads at once that barriers are dear, and a few long threads fill
+// it.
+inline bool HasFewThreads(const DeviceInfo& device) { return device.traits.threads_per_core <= 16; }
+
 // What kernels are generated for.
 struct Target {
   // May describe another GPU than the one that runs them.

@@ -2,9 +2,11 @@
 #define LITEGPU_COMMON_GRAPH_CONSTANT_H_
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -30,17 +32,17 @@ class Constant {
     return *digest_;
   }
 
+  // What is known of how its views fit float16, which takes a scan to find out.
+  std::map<std::string, bool>& half_verdicts() const { return half_verdicts_; }
+
  private:
   std::vector<std::byte> owned_;
   std::span<const std::byte> bytes_;
   mutable std::optional<Digest> digest_;
+  mutable std::map<std::string, bool> half_verdicts_;
 };
 
 using ConstantPtr = std::shared_ptr<const Constant>;
-
-// Whether floats of this `type` lose only precision as float16: none overflows,
-// and the largest is far from underflow.
-bool FitsHalf(const Constant& constant, DataType type);
 
 }  // namespace litegpu
 

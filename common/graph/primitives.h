@@ -19,6 +19,8 @@ struct Map {};
 
 // [batch, rows, depth] x [batch, depth, cols] -> [batch, rows, cols]
 struct MatMul {
+  enum Input { kSource, kWeights };
+
   int64_t batch;
   int64_t rows;
   int64_t depth;
@@ -27,6 +29,7 @@ struct MatMul {
 
 // Image [batch, pixels, in_channels], weights [taps, in_channels / groups,
 // out_channels] -> [batch, pixels, out_channels]. Padding reads as zero.
+// Its inputs have MatMul's names.
 struct Convolution {
   Window window;
   int64_t batch;
@@ -55,6 +58,8 @@ struct Pool {
 // each [batch, sum over axes of output * taps]. Positions are clamped.
 // With more than one tap, weights have the arithmetic of the image.
 struct Resample {
+  enum Input { kImage, kPositions, kWeights };
+
   int64_t TableSize() const {
     return output[0] * taps[0] + output[1] * taps[1] + output[2] * taps[2];
   }
@@ -71,6 +76,8 @@ enum class PadMode : uint8_t { kConstant, kReflect, kSymmetric };
 
 // Inputs: the tensor, and the one element that fills.
 struct Pad {
+  enum Input { kSource, kFill };
+
   PadMode mode;
   Shape shape;
   PadAmounts amounts;
@@ -113,6 +120,8 @@ struct TopK {
 // Data [batch, outer, length, inner], indices [batch, count] ->
 // [batch, outer, count, inner]. Indices are clamped.
 struct Gather {
+  enum Input { kSource, kIndices };
+
   int64_t batch;
   int64_t outer;
   int64_t length;
@@ -124,38 +133,53 @@ struct Gather {
 // [length, inner], with updates combined in order. Indices out of range are
 // skipped. The result is built in place, so there is no epilogue.
 struct Scatter {
+  enum Input { kStart, kIndices, kUpdates };
+
   Combine combine;
   int64_t length;
   int64_t count;
   int64_t inner;
 };
 
-// The three below stand for several ops, and only passes make them. In a
+// Those below stand for several ops, and only passes make them. In a
 // formula among their inputs, kResult is what the step before it computed.
 
 // [rows, cols] -> the same. Each input is summed along its row. The second may
 // use the first sum, and the epilogue has both: every decomposed norm.
 struct RowSums {
+  enum Input { kFirst, kSecond };
+
   int64_t rows;
   int64_t cols;
 };
 
-// Inputs: those of `scores`, a formula on their product, and values
-// [batch, scores.cols, cols], which the formula's softmax multiplies.
+// The softmax of a formula on the product `scores`, times values [batch, scores.cols, cols].
 struct Attention {
+  enum Input { kQueries, kKeys, kFormula, kValues };
+
   MatMul scores;
   int64_t cols;
 };
 
-// Inputs: those of `pointwise`, a formula on their product, and the weights of
-// `depthwise`, whose image the formula gives.
+// `depthwise`, whose image is a formula on the product `pointwise`.
 struct PointwiseDepthwise {
+  enum Input { kSource, kWeights, kFormula, kFilter };
+
   MatMul pointwise;
   Convolution depthwise;
 };
 
-using Primitive = std::variant<Map, MatMul, Convolution, Pool, Resample, Pad, Reduce, Normalize,
-                               Scan, TopK, Gather, Scatter, RowSums, Attention, PointwiseDepthwise>;
+// `pointwise`, whose source is a formula on the result of `depthwise`.
+struct DepthwisePointwise {
+  enum Input { kImage, kFilter, kFormula, kWeights };
+
+  Convolution depthwise;
+  MatMul pointwise;
+};
+
+using Primitive =
+    std::variant<Map, MatMul, Convolution, Pool, Resample, Pad, Reduce, Normalize, Scan, TopK,
+                 Gather, Scatter, RowSums, Attention, PointwiseDepthwise, DepthwisePointwise>;
 
 }  // namespace litegpu
 

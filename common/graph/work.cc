@@ -14,6 +14,11 @@ double Flops(const Op& op) {
     each = 2 * (pair->depthwise.window.taps() + pair->pointwise.depth *
                                                     pair->depthwise.window.input_pixels() /
                                                     pair->depthwise.window.output_pixels());
+  if (const auto* pair = op.As<DepthwisePointwise>()) {
+    const auto [batch, rows, depth, cols] = pair->pointwise;
+    return 2 * static_cast<double>(rows * depth) *
+           static_cast<double>(pair->depthwise.window.taps() + cols);
+  }
   if (const auto* pool = op.As<Pool>()) each = pool->window.taps();
   if (const auto* reduce = op.As<Reduce>()) each = reduce->length;
   return static_cast<double>(op.destination.view.count()) * static_cast<double>(each);

@@ -40,26 +40,29 @@ void FuseAttention(Graph& graph, int max_bindings) {
   const Usage usage(graph);
   for (Op& op : graph.ops) {
     const auto* mix = op.As<MatMul>();
-    const int middle =
-        mix != nullptr && op.inputs[0].Is(Opcode::kLoad) ? usage.PrivateProducer(op.inputs[0]) : -1;
+    const int middle = mix != nullptr && op.inputs[MatMul::kSource].Is(Opcode::kLoad)
+                           ? usage.PrivateProducer(op.inputs[MatMul::kSource])
+                           : -1;
     if (middle < 0) continue;
     const Op& softmax = graph.ops[middle];
     const auto* normalize = softmax.As<Normalize>();
     if (normalize == nullptr || normalize->norm != Norm::kSoftmax ||
         normalize->cols != mix->depth || !(normalize->parameter > 0) ||
-        !softmax.epilogue.Is(Opcode::kResult) || !softmax.inputs[0].Is(Opcode::kLoad))
+        !softmax.epilogue.Is(Opcode::kResult) || !softmax.inputs.front().Is(Opcode::kLoad))
       continue;
-    const int first = usage.PrivateProducer(softmax.inputs[0]);
+    const int first = usage.PrivateProducer(softmax.inputs.front());
     const MatMul* scores = first >= 0 ? graph.ops[first].As<MatMul>() : nullptr;
     if (scores == nullptr || scores->batch != mix->batch || scores->cols != mix->depth) continue;
     const Op& product = graph.ops[first];
-    if (product.inputs[0].type() != Arithmetic::kFloat) continue;
+    if (product.inputs[MatMul::kSource].type() != Arithmetic::kFloat) continue;
 
     Op fused = op;
     fused.primitive = Attention{*scores, mix->cols};
-    fused.inputs = {product.inputs[0], product.inputs[1], product.epilogue, op.inputs[1]};
+    fused.inputs = {product.inputs[MatMul::kSource], product.inputs[MatMul::kWeights],
+                    product.epilogue, op.inputs[MatMul::kWeights]};
     if (normalize->parameter != 1)
-      fused.inputs[2] = product.epilogue.Then(Opcode::kMul, NumberOf(normalize->parameter));
+      fused.inputs[Attention::kFormula] =
+          product.epilogue.Then(Opcode::kMul, NumberOf(normalize->parameter));
     Replace(graph, op, std::move(fused), {&product, &softmax}, max_bindings);
   }
 }
@@ -69,24 +72,55 @@ void FusePointwiseDepthwise(Graph& graph, int max_bindings) {
   for (Op& op : graph.ops) {
     const auto* depthwise = op.As<Convolution>();
     const int first = depthwise != nullptr && IsPlainDepthwise(*depthwise)
-                          ? usage.PrivateProducer(op.inputs[0])
+                          ? usage.PrivateProducer(op.inputs[MatMul::kSource])
                           : -1;
     const std::optional<MatMul> pointwise =
         first >= 0 ? AsPointwise(graph.ops[first]) : std::nullopt;
     if (!pointwise || pointwise->cols != depthwise->in_channels) continue;
     const Op& product = graph.ops[first];
     // Integer products keep their own kernel, which has dot products.
-    if (product.inputs[0].type() != Arithmetic::kFloat ||
-        op.inputs[0].type() != Arithmetic::kFloat ||
-        op.inputs[0].operands()[0].view.count() !=
+    if (product.inputs[MatMul::kSource].type() != Arithmetic::kFloat ||
+        op.inputs[MatMul::kSource].type() != Arithmetic::kFloat ||
+        op.inputs[MatMul::kSource].operands()[0].view.count() !=
             depthwise->batch * depthwise->window.input_pixels() * depthwise->in_channels)
       continue;
 
     Op fused = op;
     fused.primitive = PointwiseDepthwise{*pointwise, *depthwise};
-    fused.inputs = {product.inputs[0], product.inputs[1],
-                    op.inputs[0].Substitute(0, product.epilogue), op.inputs[1]};
+    fused.inputs = {product.inputs[MatMul::kSource], product.inputs[MatMul::kWeights],
+                    op.inputs[MatMul::kSource].Substitute(0, product.epilogue),
+                    op.inputs[MatMul::kWeights]};
     Replace(graph, op, std::move(fused), {&product}, max_bindings);
+  }
+}
+
+void FuseDepthwisePointwise(Graph& graph, int max_bindings) {
+  // One group computes all columns for a few pixels, so each group reads all the weights.
+  constexpr int64_t kMostCols = 64;
+  constexpr int64_t kMostDepth = 512;
+  const Usage usage(graph);
+  for (Op& op : graph.ops) {
+    const std::optional<MatMul> pointwise = AsPointwise(op);
+    if (!pointwise || pointwise->cols > kMostCols || pointwise->depth > kMostDepth ||
+        !op.inputs[MatMul::kSource].Is(Opcode::kLoad) ||
+        op.inputs[MatMul::kSource].type() != Arithmetic::kFloat)
+      continue;
+    const int first = usage.PrivateProducer(op.inputs[MatMul::kSource]);
+    const auto* depthwise = first >= 0 ? graph.ops[first].As<Convolution>() : nullptr;
+    if (depthwise == nullptr || !IsPlainDepthwise(*depthwise) ||
+        depthwise->out_channels != pointwise->depth)
+      continue;
+    const Op& producer = graph.ops[first];
+    if (producer.inputs[MatMul::kSource].type() != Arithmetic::kFloat ||
+        producer.destination.type != DataType::kFloat32 ||
+        producer.destination.view.count() != pointwise->rows * pointwise->depth)
+      continue;
+
+    Op fused = op;
+    fused.primitive = DepthwisePointwise{*depthwise, *pointwise};
+    fused.inputs = {producer.inputs[MatMul::kSource], producer.inputs[MatMul::kWeights],
+                    producer.epilogue, op.inputs[MatMul::kWeights]};
+    Replace(graph, op, std::move(fused), {&producer}, max_bindings);
   }
 }
 

@@ -135,11 +135,12 @@ class Narrower {
   // The size of what the primitive computes. Weights keep a tensor's scale.
   double ResultSize(const Op& op) {
     if (op.inputs.empty() || op.As<Normalize>() != nullptr || op.As<RowSums>() != nullptr) return 1;
-    if (op.As<Attention>() != nullptr) return SizeOf(op.inputs[3], 0);
+    if (op.As<Attention>() != nullptr) return SizeOf(op.inputs[Attention::kValues], 0);
     const double source = SizeOf(op.inputs[0], 0);
-    if (op.As<Pad>() != nullptr) return std::max(source, SizeOf(op.inputs[1], 0));
+    if (op.As<Pad>() != nullptr) return std::max(source, SizeOf(op.inputs[Pad::kFill], 0));
     const bool product = op.As<MatMul>() != nullptr || op.As<Convolution>() != nullptr ||
-                         op.As<PointwiseDepthwise>() != nullptr;
+                         op.As<PointwiseDepthwise>() != nullptr ||
+                         op.As<DepthwisePointwise>() != nullptr;
     if (!product) return source;
     double largest = kOrdinary;
     for (const Expression& input : op.inputs) largest = std::max(largest, SizeOf(input, 1));
@@ -176,6 +177,8 @@ class Narrower {
       origin = origin == Origin::kInput || convolution->out_channels <= kFewChannels
                    ? Origin::kFragile
                    : Origin::kOther;
+    } else if (const auto* narrowing = op.As<DepthwisePointwise>()) {
+      origin = narrowing->pointwise.cols <= kFewChannels ? Origin::kFragile : Origin::kOther;
     } else if (op.As<MatMul>() != nullptr || op.As<Attention>() != nullptr ||
                op.As<RowSums>() != nullptr) {
       origin = Origin::kOther;
@@ -197,7 +200,8 @@ class Narrower {
                        (reduce != nullptr && GivesPosition(reduce->combine)) ||
                        (pool != nullptr && GivesPosition(pool->combine));
     const bool passes_on = exact_[op.destination.value] && op.As<MatMul>() == nullptr &&
-                           op.As<Convolution>() == nullptr;
+                           op.As<Convolution>() == nullptr &&
+                           op.As<DepthwisePointwise>() == nullptr;
     const auto keep = [&](const Expression& expression, bool all) {
       const std::vector<Term>& terms = expression.terms();
       if (!all &&
@@ -212,7 +216,8 @@ class Narrower {
       for (const Operand& operand : op.inputs[0].operands()) wide_[operand.value] = true;
     }
     if (op.As<Attention>() != nullptr) {
-      for (const Operand& operand : op.inputs[2].operands()) wide_[operand.value] = true;
+      for (const Operand& operand : op.inputs[Attention::kFormula].operands())
+        wide_[operand.value] = true;
     }
   }
 

@@ -11,7 +11,10 @@ void Optimize(Graph& graph, const PassOptions& options) {
   FuseElementwise(graph, options.max_bindings);
   FuseNorms(graph, options.max_bindings);
   FuseAttention(graph, options.max_bindings);
-  if (options.fuse_depthwise) FusePointwiseDepthwise(graph, options.max_bindings);
+  if (options.depthwise_fusion == DepthwiseFusion::kWithProducer)
+    FusePointwiseDepthwise(graph, options.max_bindings);
+  if (options.depthwise_fusion == DepthwiseFusion::kWithConsumer)
+    FuseDepthwisePointwise(graph, options.max_bindings);
   RemoveDeadOps(graph);
   ElideCopies(graph);
   if (options.half_storage) NarrowToHalf(graph, options.keep_fragile_images);

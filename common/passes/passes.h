@@ -40,14 +40,20 @@ void FuseAttention(Graph& graph, int max_bindings);
 // Joins a pointwise convolution with the depthwise one that reads it.
 void FusePointwiseDepthwise(Graph& graph, int max_bindings);
 
+// Joins a depthwise convolution with the narrow pointwise one that reads it.
+void FuseDepthwisePointwise(Graph& graph, int max_bindings);
+
 // Stores intermediate tensors as float16, but for those that need the range;
 // docs/options.md gives the rules.
 void NarrowToHalf(Graph& graph, bool keep_fragile_images);
 
+// Which pointwise convolution a depthwise one is joined with.
+enum class DepthwiseFusion { kNone, kWithProducer, kWithConsumer };
+
 struct PassOptions {
   int max_bindings = 4;
   bool half_storage = false;
-  bool fuse_depthwise = false;
+  DepthwiseFusion depthwise_fusion = DepthwiseFusion::kNone;
   // Conformance turns this off, or its small images would never be float16.
   bool keep_fragile_images = true;
 };

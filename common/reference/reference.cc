@@ -61,26 +61,38 @@ Array Compute(const Primitive& primitive, const Op& op, DataOf data_of) {
   return RunPrimitive(primitive, op.inputs[0].type(), inputs);
 }
 
-// The product of the first two inputs, through the formula that is the third.
-Array FirstStep(const MatMul& product, const Op& op, DataOf data_of) {
-  const Array sums = Compute(product, op, data_of);
-  return Evaluate(op.inputs[2], data_of, std::ssize(sums), sums);
+// A fused op's first step, on its first two inputs, through its formula.
+Array FirstStep(const Primitive& primitive, const Op& op, const Expression& formula,
+                DataOf data_of) {
+  const Array sums = Compute(primitive, op, data_of);
+  return Evaluate(formula, data_of, std::ssize(sums), sums);
 }
 
-Array LastStep(const Primitive& primitive, const Array& first, const Op& op, DataOf data_of) {
-  return RunPrimitive(primitive, op.inputs[3].type(),
-                      {first, Evaluate(op.inputs[3], data_of, InputCounts(primitive)[1])});
+Array LastStep(const Primitive& primitive, const Array& source, const Expression& weights,
+               DataOf data_of) {
+  return RunPrimitive(
+      primitive, weights.type(),
+      {source, Evaluate(weights, data_of, InputCounts(primitive)[MatMul::kWeights])});
 }
 
 Array ResultsOf(const Op& op, DataOf data_of) {
-  if (const auto* pair = op.As<PointwiseDepthwise>())
-    return LastStep(pair->depthwise, FirstStep(pair->pointwise, op, data_of), op, data_of);
+  if (const auto* pair = op.As<PointwiseDepthwise>()) {
+    const Array image =
+        FirstStep(pair->pointwise, op, op.inputs[PointwiseDepthwise::kFormula], data_of);
+    return LastStep(pair->depthwise, image, op.inputs[PointwiseDepthwise::kFilter], data_of);
+  }
+  if (const auto* pair = op.As<DepthwisePointwise>()) {
+    const Array source =
+        FirstStep(pair->depthwise, op, op.inputs[DepthwisePointwise::kFormula], data_of);
+    return LastStep(pair->pointwise, source, op.inputs[DepthwisePointwise::kWeights], data_of);
+  }
   if (const auto* attention = op.As<Attention>()) {
     const auto [batch, queries, depth, keys] = attention->scores;
     const Array shares =
         RunPrimitive(Normalize{Norm::kSoftmax, batch * queries, keys, 1}, Arithmetic::kFloat,
-                     {FirstStep(attention->scores, op, data_of)});
-    return LastStep(MatMul{batch, queries, keys, attention->cols}, shares, op, data_of);
+                     {FirstStep(attention->scores, op, op.inputs[Attention::kFormula], data_of)});
+    return LastStep(MatMul{batch, queries, keys, attention->cols}, shares,
+                    op.inputs[Attention::kValues], data_of);
   }
   return op.As<Map>() != nullptr ? Array() : Compute(op.primitive, op, data_of);
 }

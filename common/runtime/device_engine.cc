@@ -5,6 +5,7 @@
 
 #include "common/base/interrupt.h"
 #include "common/base/status.h"
+#include "common/kernels/catalog.h"
 #include "common/runtime/planner.h"
 #include "common/tuning/device_costs.h"
 
@@ -37,7 +38,7 @@ absl::StatusOr<DevicePeaks> DeviceEngine::MeasurePeaks() {
 
 absl::StatusOr<std::unique_ptr<Executable>> DeviceEngine::Compile(Graph graph) {
   const InterruptWatch interrupt;
-  Optimize(graph, pass_options());
+  Optimize(graph, PassOptionsFor(target_));
   ASSIGN_OR_RETURN(const Speed speed, speedometer_.For(graph));
   if (tuner_.searches()) RETURN_IF_ERROR(Search(graph, speed));
   RETURN_IF_ERROR(interrupt.Check());
@@ -67,12 +68,6 @@ absl::StatusOr<std::unique_ptr<Executable>> DeviceEngine::PlanWithStoredChoices(
   if (plan.ok() || !chosen || EndsPlanning(plan.status())) return plan;
   // A choice that was made on another device may need more memory than this one has.
   return PlanSteppingDown(graph, target_, nullptr, resources, logger_);
-}
-
-PassOptions DeviceEngine::pass_options() const {
-  // Only CPUs have been measured to gain from fusing depthwise convolutions.
-  return {device().limits.bindings, target_.half_storage,
-          device().device_class == DeviceClass::kCpuVector};
 }
 
 absl::StatusOr<std::unique_ptr<Executable>> DeviceEngine::Build(Graph graph,

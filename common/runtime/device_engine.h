@@ -39,7 +39,6 @@ class DeviceEngine : public Engine {
 
   // Compile is Optimize with these options, and then Build, but that Build reports a
   // refused program where Compile takes a simpler kernel.
-  PassOptions pass_options() const;
   absl::StatusOr<std::unique_ptr<Executable>> Build(Graph graph, const Chooser& chooser);
   Target& target() { return target_; }
 

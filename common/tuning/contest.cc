@@ -4,8 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "absl/strings/string_view.h"
 #include "common/base/status.h"
+#include "common/kernels/catalog.h"
 
 namespace litegpu {
 namespace {
@@ -30,7 +30,7 @@ Contest::Contest(Graph alone, const Target& target, Builder builder, Lookup look
 
 bool Contest::Fits(const Choice& choice) const {
   Graph scratch = trial_.graph();
-  return choice.InSpace() && Scheduler(scratch, target_).Schedule(op(), choice).ok();
+  return Scheduler(scratch, target_).Schedule(op(), choice).ok();
 }
 
 absl::StatusOr<std::unique_ptr<Executable>> Contest::Build(const Choice& choice) {
@@ -92,30 +92,28 @@ bool Contest::Challenge(const Choice& choice) {
 std::vector<Choice> Contest::Openings() const {
   std::vector<Choice> choices;
   for (const Variant& variant : Variants()) {
-    if (variant.applies(op())) choices.push_back(DefaultChoice(variant, op(), target_.device));
+    if (variant.applies(op()))
+      choices.push_back(DefaultChoice(variant, op(), target_.device, /*varying=*/false));
   }
   return choices;
 }
 
 std::vector<Choice> Contest::Neighbours() const {
   const std::vector<Parameter>& space = choice_.variant->space;
-  const auto step = [](Choice choice, const Parameter& parameter, int by) {
-    int& value = choice.config[parameter.name];
-    const auto position = std::ranges::find(parameter.values, value) - parameter.values.begin();
-    value =
-        parameter.values[std::clamp<ptrdiff_t>(position + by, 0, std::ssize(parameter.values) - 1)];
+  const auto step = [&](Choice choice, size_t parameter, int by) {
+    const std::vector<int>& values = space[parameter].values;
+    const auto position = std::ranges::find(values, choice.values[parameter]) - values.begin();
+    choice.values[parameter] =
+        values[std::clamp<ptrdiff_t>(position + by, 0, std::ssize(values) - 1)];
     return choice;
   };
   std::vector<Choice> choices;
-  for (const Parameter& parameter : space)
-    choices.insert(choices.end(), {step(choice_, parameter, 1), step(choice_, parameter, -1)});
-  // Adjacent parameters, such as a tile's sides, often share one budget.
-  for (size_t i = 1; i < space.size(); ++i) {
-    if (absl::string_view(space[i].name).substr(0, 4) !=
-        absl::string_view(space[i - 1].name).substr(0, 4))
-      continue;
-    for (const int by : {1, -1})
-      choices.push_back(step(step(choice_, space[i - 1], by), space[i], -by));
+  for (size_t i = 0; i < space.size(); ++i)
+    choices.insert(choices.end(), {step(choice_, i, 1), step(choice_, i, -1)});
+  for (size_t i = 0; i < space.size(); ++i) {
+    const std::optional<size_t> other = space[i].trades_with;
+    if (!other) continue;
+    for (const int by : {1, -1}) choices.push_back(step(step(choice_, *other, by), i, -by));
   }
   std::erase_if(choices, [&](const Choice& choice) { return tried_.contains(choice.ToString()); });
   return choices;

@@ -66,6 +66,11 @@ Problem Bare(const Op& op) {
             Problem problem = Of(p.depthwise);
             problem.sizes[2] = p.pointwise.depth;
             return Problem{"pointwise " + problem.kind, problem.sizes};
+          },
+          [](const DepthwisePointwise& p) {
+            Problem problem = Of(p.depthwise);
+            problem.sizes[2] = p.pointwise.cols;
+            return Problem{problem.kind + " then pointwise", problem.sizes};
           }},
       op.primitive);
 }

@@ -11,6 +11,8 @@
 #include "common/base/embedded.h"
 #include "common/base/files.h"
 #include "common/base/status.h"
+#include "common/kernels/catalog.h"
+#include "common/tuning/migration.h"
 #include "nlohmann/json.hpp"
 
 namespace litegpu {
@@ -24,7 +26,13 @@ constexpr double kMostDistance = 2;
 
 // 0 for the same device and driver, up to 3 for only the same class.
 std::optional<int> Remoteness(const DeviceKey& a, const DeviceKey& b) {
-  if (a.backend != b.backend || a.device_class != b.device_class) return std::nullopt;
+  // Which class a GPU is put in may change; what was measured on it still holds.
+  const auto is_gpu = [](const DeviceKey& key) {
+    return !absl::StartsWith(key.device_class, "cpu");
+  };
+  const bool same_gpu = is_gpu(a) && is_gpu(b) && a.vendor == b.vendor && a.name == b.name;
+  if (a.backend != b.backend || (a.device_class != b.device_class && !same_gpu))
+    return std::nullopt;
   if (a.vendor != b.vendor) return 3;
   if (a.name != b.name) return 2;
   return a.driver == b.driver ? 0 : 1;
@@ -47,7 +55,7 @@ absl::StatusOr<Integer> WholeNumber(const Json& number) {
   return number.get<Integer>();
 }
 
-absl::Status ReadDevice(const Json& device, TuningResults& results) {
+absl::Status ReadDevice(const Json& device, int format, TuningResults& results) {
   DeviceKey key = {device.at("backend"), device.at("class"), 0, device.at("name"),
                    device.at("driver")};
   ASSIGN_OR_RETURN(key.vendor, WholeNumber<int64_t>(device.at("vendor")));
@@ -58,8 +66,9 @@ absl::Status ReadDevice(const Json& device, TuningResults& results) {
     }
     TuningResult result = {entry.at("variant"), {}, entry.at("microseconds"), entry.at("finished")};
     for (const auto& [name, value] : entry.at("parameters").get_ref<const Json::object_t&>()) {
-      ASSIGN_OR_RETURN(result.config[name], WholeNumber<int>(value));
+      ASSIGN_OR_RETURN(result.parameters[name], WholeNumber<int>(value));
     }
+    if (format == 1) MigrateFromFormat1(key, result);
     results.Set(key, problem, std::move(result));
   }
   return absl::OkStatus();
@@ -80,18 +89,22 @@ DeviceKey DeviceKey::Of(const DeviceInfo& info) {
 }
 
 std::optional<Choice> TuningResult::AsChoice() const {
-  const Choice choice = {FindVariant(variant), config};
-  return choice.InSpace() ? std::optional(choice) : std::nullopt;
+  const Variant* found = FindVariant(variant);
+  if (found == nullptr) return std::nullopt;
+  const absl::StatusOr<Choice> choice = Choice{found, found->plain}.With(parameters);
+  return choice.ok() ? std::optional(*choice) : std::nullopt;
 }
 
 absl::StatusOr<TuningResults> TuningResults::Parse(absl::string_view text) {
   try {
     const Json file = Json::parse(text, IsShallow);
-    if (file.at("format") != kFormat)
-      return Invalid("it has format ", file.at("format").dump(), ", and this litegpu reads format ",
+    const Json& format = file.at("format");
+    if (format != 1 && format != kFormat)
+      return Invalid("it has format ", format.dump(), ", and this litegpu reads formats 1 to ",
                      kFormat);
     TuningResults results;
-    for (const Json& device : ListAt(file, "devices")) RETURN_IF_ERROR(ReadDevice(device, results));
+    for (const Json& device : ListAt(file, "devices"))
+      RETURN_IF_ERROR(ReadDevice(device, format.get<int>(), results));
     return results;
   } catch (const Json::exception& error) {
     return Invalid("it is damaged: ", absl::CHexEscape(error.what()));
@@ -119,7 +132,7 @@ std::string TuningResults::ToJson() const {
       lines.push_back(Line({{"problem", problem.kind},
                             {"sizes", problem.sizes},
                             {"variant", result.variant},
-                            {"parameters", result.config},
+                            {"parameters", result.parameters},
                             {"microseconds", result.microseconds},
                             {"finished", result.finished}}));
     }

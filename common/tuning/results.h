@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "common/device/device_info.h"
-#include "common/kernels/variant.h"
+#include "common/kernels/base/variant.h"
 #include "common/tuning/problem.h"
 
 namespace litegpu {
@@ -31,11 +31,12 @@ struct DeviceKey {
 
 // The variant is kept by name, so that a result which no longer fits is not lost.
 struct TuningResult {
-  // Nothing if no kernel has this variant and these parameters.
+  // Nothing if no kernel has this variant and these parameters. One that is left out
+  // has its plain value, so a variant can gain parameters.
   std::optional<Choice> AsChoice() const;
 
   std::string variant;
-  Config config;
+  NamedValues parameters;
   double microseconds = 0;
   // Whether the search ran to its end.
   bool finished = false;
@@ -44,7 +45,7 @@ struct TuningResult {
 // A set of results, and its JSON form; docs/tuning.md describes that.
 class TuningResults {
  public:
-  static constexpr int kFormat = 1;
+  static constexpr int kFormat = 2;
 
   static absl::StatusOr<TuningResults> Parse(absl::string_view text);
   // Those that are built into the library.

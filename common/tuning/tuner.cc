@@ -90,7 +90,7 @@ class Tuner::Run {
     Save(entry, entry.contest.choice(), entry.contest.seconds());
   }
   void Save(const Entry& entry, const Choice& choice, double seconds) const {
-    tuner_.Store(entry.contest.problem(), {choice.variant->name, choice.config,
+    tuner_.Store(entry.contest.problem(), {choice.variant->name, choice.Named(),
                                            std::round(seconds * 1e7) / 10, entry.finished});
   }
 

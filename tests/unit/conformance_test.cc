@@ -14,7 +14,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "common/kernels/variant.h"
+#include "common/kernels/catalog.h"
 #include "conformance/catalog.h"
 #include "conformance/corners.h"
 #include "conformance/random_graph.h"

@@ -19,7 +19,8 @@ namespace {
 
 using conformance::Case;
 
-constexpr PassOptions kAllPasses = {.max_bindings = 8, .fuse_depthwise = true};
+constexpr PassOptions kAllPasses = {.max_bindings = 8,
+                                    .depthwise_fusion = DepthwiseFusion::kWithProducer};
 
 struct Lowered {
   explicit Lowered(const std::string& text)

@@ -5,15 +5,20 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "common/base/embedded.h"
+#include "common/base/files.h"
 #include "common/builder/ops/elementwise.h"
 #include "common/tuning/contest.h"
 #include "common/tuning/results.h"
 #include "gtest/gtest.h"
+#include "nlohmann/json.hpp"
 
 namespace litegpu {
 namespace {
@@ -28,7 +33,7 @@ TuningResult Threads(int threads, double microseconds = 1, bool finished = true)
 
 int Suggested(const TuningResults& results, const DeviceKey& device, int64_t size) {
   const std::optional<Choice> choice = results.Suggest(device, Sized(size));
-  return choice ? choice->config.at("threads") : 0;
+  return choice ? choice->Named().at("threads") : 0;
 }
 
 TEST(TuningResults, FallBackFromExactToSimilarToVendorToClass) {
@@ -41,7 +46,8 @@ TEST(TuningResults, FallBackFromExactToSimilarToVendorToClass) {
   EXPECT_EQ(Suggested(results, Card("c", 2), 100), 128);
   EXPECT_EQ(Suggested(results, Card("d", 3), 100), 32);
   EXPECT_EQ(Suggested(results, Card("a"), 1000), 0);
-  EXPECT_EQ(Suggested(results, {"vulkan", "mobile", 1, "a", "1.0"}, 100), 0);
+  EXPECT_EQ(Suggested(results, {"vulkan", "mobile", 1, "other", "1.0"}, 100), 0);
+  EXPECT_EQ(Suggested(results, {"vulkan", "mobile", 1, "a", "1.0"}, 100), 32);
 }
 
 TEST(TuningResults, KeepButIgnoreEntriesThatNoLongerFit) {
@@ -77,13 +83,62 @@ TEST(TuningResults, ReadFormatOneWithAByteOrderMarkCrlfAndAnyKeyOrder) {
   expected.Set(Card("a"), Sized(9), Threads(64));
   EXPECT_EQ(TuningResults::Parse(text)->ToJson(), expected.ToJson());
   for (const char* damaged :
-       {"", "[]", R"({"format": 2, "devices": []})", R"({"format": 1, "devices": [{}]})"})
+       {"", "[]", R"({"format": 3, "devices": []})", R"({"format": 1, "devices": [{}]})"})
     EXPECT_FALSE(TuningResults::Parse(damaged).ok()) << damaged;
+}
+
+// The release with format 1 wrote these files.
+TEST(TuningResults, MigrateEveryResultOfRealFormatOneFiles) {
+  const auto count = [](const std::string& text, const char* word) {
+    return std::vector<absl::string_view>(absl::StrSplit(text, word)).size() - 1;
+  };
+  for (const auto& [file, renamed] : {std::pair("tuning_format_1_pocl.json", "cpu_gemm"),
+                                      {"tuning_format_1_lavapipe.json", "lanes_gemm"}}) {
+    const std::string old =
+        ReadFile(std::filesystem::path(LITEGPU_TEST_DATA) / file, 1 << 20).value();
+    const TuningResults results = TuningResults::Parse(old).value();
+    const std::string text = results.ToJson();
+    EXPECT_EQ(results.size(), count(old, "\"problem\""));
+    EXPECT_GT(count(text, renamed), 10);
+    EXPECT_EQ(count(text, renamed), count(old, "gemm_register"));
+    EXPECT_EQ(TuningResults::Parse(text)->ToJson(), text);
+
+    const nlohmann::json device = nlohmann::json::parse(old).at("devices").at(0);
+    const DeviceKey key = {device.at("backend"), device.at("class"), device.at("vendor"),
+                           device.at("name"), device.at("driver")};
+    for (const nlohmann::json& entry : device.at("results")) {
+      const std::optional<Choice> choice =
+          results.Suggest(key, {entry.at("problem"), entry.at("sizes")});
+      EXPECT_EQ(choice.value().Named(), entry.at("parameters").get<NamedValues>()) << entry;
+    }
+  }
+}
+
+TEST(TuningResults, MigrateFormatOneKernelsOfGpus) {
+  const auto migrated = [](const char* variant, const char* parameters) {
+    const std::string text = absl::StrCat(
+        R"({"format":1,"devices":[{"backend":"vulkan","class":"desktop","vendor":1,"name":"a","driver":"1.0",)",
+        R"("results":[{"problem":"map","sizes":[9],"microseconds":1,"finished":true,"variant":")",
+        variant, R"(","parameters":{)", parameters, "}}]}]}");
+    return TuningResults::Parse(text)->Suggest(Card("a"), Sized(9)).value().ToString();
+  };
+  EXPECT_EQ(migrated("gemm_register",
+                     R"("bake":1,"dot":0,"group_x":2,"group_y":64,"rows_first":1,"source_width":4,)"
+                     R"("splits":2,"tile_rows":4,"tile_vectors":2,"width":4)"),
+            "gemm_register bake=1 dot=0 group_x=32 group_y=2 slices=1 splits=2 textures=0 "
+            "tile_rows=4 tile_vectors=2 width=4");
+  EXPECT_EQ(
+      migrated(
+          "gemm_matrix_unit",
+          R"("bake":0,"block_depth":16,"matrix_cols":4,"matrix_rows":2,"splits":1,"subgroup_count":4)"),
+      "gemm_matrix_unit bake=0 block_depth=16 matrix_cols=4 matrix_rows=2 slices=1 splits=1 "
+      "subgroup_cols=1 subgroup_rows=4");
 }
 
 TEST(TuningResults, ShippedFilesParse) {
   for (const EmbeddedFile& file : EmbeddedFiles())
-    EXPECT_TRUE(!absl::StartsWith(file.path, "data/") || TuningResults::Parse(file.text).ok())
+    EXPECT_TRUE(!absl::StartsWith(file.path, "data/tuning/") ||
+                TuningResults::Parse(file.text).ok())
         << file.path;
 }
 
@@ -109,7 +164,7 @@ TEST(Contest, CountsOnlyCandidatesThatBuildAndAreRight) {
   builder.Output(-builder.Input(DataType::kFloat32, {8}));
   const Builder build = [](const Graph& graph,
                            const Chooser& chooser) -> absl::StatusOr<std::unique_ptr<Executable>> {
-    const int threads = chooser(graph.ops[0], graph).value_or(Choice()).config.at("threads");
+    const int threads = chooser(graph.ops[0], graph).value().Named().at("threads");
     if (threads == 64) return absl::InternalError("it does not compile");
     return std::make_unique<MadeUpPlan>(threads);
   };
@@ -119,7 +174,7 @@ TEST(Contest, CountsOnlyCandidatesThatBuildAndAreRight) {
       [](const Problem&) { return std::nullopt; }, 0);
   ASSERT_TRUE(contest.Start().ok());
   for (const int threads : {256, 64, 1, 32})
-    EXPECT_EQ(contest.Challenge({FindVariant("map"), Threads(threads).config}), threads == 32);
+    EXPECT_EQ(contest.Challenge(Threads(threads).AsChoice().value()), threads == 32);
 }
 
 }  // namespace

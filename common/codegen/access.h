@@ -1,0 +1,73 @@
+// The steps from an operand to the place of its elements: the type that they are stored in,
+// their layout, and what reading them costs.
+
+#ifndef LITEGPU_COMMON_CODEGEN_ACCESS_H_
+#define LITEGPU_COMMON_CODEGEN_ACCESS_H_
+
+#include <cstdint>
+
+#include "common/codegen/packed_constants.h"
+#include "common/codegen/target.h"
+#include "common/graph/graph.h"
+
+namespace litegpu {
+
+// How a kernel sees a tensor, and how it wants it stored if it is constant.
+struct Reading {
+  enum class Layout {
+    kAsGiven,
+    kRows,    // Row after row, each padded to whole vectors.
+    kPanels,  // In strips of `panel` columns, one strip after the other.
+  };
+
+  int64_t cols = 1;
+  // The lanes of a vector, which starts at a multiple of them.
+  int width = 1;
+  Layout layout = Layout::kAsGiven;
+  int64_t panel = 0;
+  // Through the texture cache, where the type and the alignment allow.
+  bool texture = false;
+  // A float16 constant is never widened.
+  bool keep_half = false;
+};
+
+// Where an operand's elements are in its binding.
+struct Access {
+  // Whether each whole vector of `width` is one run of memory, and whether the run also starts
+  // at a multiple of `width`.
+  bool Contiguous(int width) const;
+  bool Aligned(int width) const;
+  // Whether all lanes of a vector are the same element.
+  bool Uniform(int width) const;
+
+  DataType type;
+  // If `separable`, the address is row(r) + col(c); otherwise it is row(r * cols + c).
+  bool separable = true;
+  View row = {};
+  View col = {};
+  int64_t cols = 0;
+  // For kPanels, `col` and `cols` describe one panel, and the next starts `panel_pitch` on.
+  Reading::Layout layout = Reading::Layout::kAsGiven;
+  int64_t panel_pitch = 0;
+};
+
+// An operand that is read or written where it lies.
+Access InPlace(const Operand& operand, int64_t cols);
+
+// The type that holds a constant operand on the device.
+DataType StoredType(const Constant& constant, const Operand& operand, const Reading& reading,
+                    const Target& target);
+
+// Whether a constant operand is laid out as `reading` asks. One that repeats along its rows is not.
+bool IsRepacked(const Operand& operand, const Reading& reading);
+
+// Adds a constant operand to `constants`, as `type`.
+Access Pack(const ConstantPtr& constant, const Operand& operand, const Reading& reading,
+            DataType type, PackedConstants& constants);
+
+// The bytes that reading each of the operand's elements once moves.
+double Traffic(const Operand& operand, DataType type);
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_CODEGEN_ACCESS_H_

@@ -1,0 +1,41 @@
+#include "common/codegen/half_range.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "common/codegen/matrix_walk.h"
+
+namespace litegpu {
+
+namespace {
+
+bool ScanFitsHalf(const Constant& constant, const Operand& operand, int64_t cols) {
+  constexpr float kLargestHalf = 65504;
+  constexpr float kSmallestScale = 0x1p-10F;
+  std::vector<float> row_sizes(operand.view.count() / cols);
+  std::vector<float> col_sizes(cols);
+  WalkMatrix(operand.view, cols, /*panel=*/cols, [&](int64_t row, int64_t col, int64_t address) {
+    const auto size =
+        static_cast<float>(std::abs(LoadElement(operand.type, constant.data(), address).real));
+    row_sizes[row] = std::max(row_sizes[row], size);
+    col_sizes[col] = std::max(col_sizes[col], size);
+  });
+  const auto fits = [](float size) {
+    return size == 0 || (size >= kSmallestScale && size <= kLargestHalf);
+  };
+  return std::ranges::all_of(row_sizes, fits) && std::ranges::all_of(col_sizes, fits);
+}
+
+}  // namespace
+
+bool FitsHalf(const Constant& constant, const Operand& operand, int64_t cols) {
+  if (operand.type == DataType::kFloat16) return true;
+  const auto [entry, fresh] =
+      constant.half_verdicts().try_emplace(absl::StrCat(operand.view.ToString(), " by ", cols));
+  if (fresh) entry->second = ScanFitsHalf(constant, operand, cols);
+  return entry->second;
+}
+
+}  // namespace litegpu

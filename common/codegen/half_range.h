@@ -1,0 +1,18 @@
+#ifndef LITEGPU_COMMON_CODEGEN_HALF_RANGE_H_
+#define LITEGPU_COMMON_CODEGEN_HALF_RANGE_H_
+
+#include <cstdint>
+
+#include "common/graph/constant.h"
+#include "common/graph/expression.h"
+
+namespace litegpu {
+
+// Whether a constant matrix with `cols` columns loses only precision as float16: no element
+// overflows, and no row or column is so small that it would be flushed. Either end of a product
+// may have a scale for each index that brings such a line back up.
+bool FitsHalf(const Constant& constant, const Operand& operand, int64_t cols);
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_CODEGEN_HALF_RANGE_H_

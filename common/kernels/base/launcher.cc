@@ -1,0 +1,68 @@
+#include "common/kernels/base/launcher.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "common/base/status.h"
+
+namespace litegpu {
+
+Operand Launcher::Scratch(DataType type, int64_t count) {
+  return graph_.Whole(graph_.AddValue({type, count}));
+}
+
+absl::Status Launcher::Launch(KernelWriter& kernel, const Grid& groups, const Grid& group_size,
+                              const Cost& cost) {
+  if (cost.shared_bytes > device().limits.shared_bytes) {
+    return Unsupported(cost.shared_bytes, " bytes of shared memory are above the device's ",
+                       device().limits.shared_bytes);
+  }
+  // The margin is for the loops in accessors.
+  const std::optional<int64_t> budget = device().quirks.loop_budget;
+  if (budget && cost.rounds > *budget / 2) {
+    return Unsupported("a thread would loop ", cost.rounds,
+                       " times, and this driver cuts long loops short");
+  }
+  const auto threads =
+      static_cast<double>(groups[0] * groups[1] * groups[2] * group_size[0] * group_size[1]);
+  ASSIGN_OR_RETURN(std::vector<Dispatch> parts,
+                   std::move(kernel).Finish(groups, group_size, cost.flops));
+  for (Dispatch& part : parts) {
+    if (target_.refuses && target_.refuses(part))
+      return Unsupported("the driver refuses the program");
+    part.rounds = cost.rounds;
+    if (cost.hot_rounds > 0)
+      part.loop_multiply_adds = cost.flops / 2 / threads / static_cast<double>(cost.hot_rounds);
+    part.inner_trips = static_cast<int>(cost.inner_trips);
+    dispatches_.push_back(std::move(part));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Launcher::Emit(const Op& op, const Choice& choice) {
+  const size_t first = dispatches_.size();
+  const bool outer_bake = std::exchange(bake_, choice.bakes());
+  const absl::Status status = choice.variant->emit(op, choice.values, *this);
+  bake_ = outer_bake;
+  if (!status.ok()) dispatches_.resize(first);
+  for (size_t i = first; i < dispatches_.size(); ++i) {
+    dispatches_[i].origins = op.origins;
+    if (dispatches_[i].choice.empty()) dispatches_[i].choice = choice.ToString();
+  }
+  return WithContext(choice.variant->name, status);
+}
+
+int64_t MostRounds(const DeviceInfo& device, int64_t threads) {
+  // On an empty GPU nothing hides the wait for each round's loads.
+  constexpr int64_t kWhenEmpty = 256;
+  constexpr int64_t kWhenFull = 1 << 14;
+  const int64_t full = int64_t{device.traits.cores} * device.traits.threads_per_core;
+  const int64_t most = !HasFewThreads(device) && threads * 2 < full ? kWhenEmpty : kWhenFull;
+  return std::min(most, device.quirks.loop_budget.value_or(4 * most) / 4);
+}
+
+}  // namespace litegpu

@@ -1,0 +1,68 @@
+#include "common/kernels/base/row_grid.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "common/base/integers.h"
+
+namespace litegpu {
+
+namespace {
+
+absl::Status LaunchBlocks(Launcher& launcher, KernelWriter& kernel, const RowGrid& grid,
+                          Cost cost) {
+  // A block is long enough to hide the cost of starting a thread.
+  constexpr int64_t kBlockWork = 1024;
+  const int64_t vectors = CeilDiv(grid.cols, grid.width);
+  const int64_t block = CeilDiv(kBlockWork, grid.work);
+  const int64_t col_steps = CeilDiv(vectors, CeilDiv(vectors, std::max<int64_t>(block, 64)));
+  const int64_t row_steps = std::max<int64_t>(block / vectors, 1);
+  kernel.Include("cpu/row_blocks");
+  kernel.Size("ROW_STEPS", row_steps);
+  kernel.Size("COL_STEP", col_steps * grid.width);
+  cost.rounds = (grid.work + grid.width + 2) * col_steps * row_steps;
+  return launcher.Launch(kernel, {CeilDiv(vectors, col_steps), CeilDiv(grid.rows, row_steps), 1},
+                         {1, 1, 1}, cost);
+}
+
+}  // namespace
+
+int VectorWidth(const DeviceInfo& device, int64_t cols) {
+  const bool serial = HasSerialCores(device);
+  // A ragged last vector costs as much as several whole ones.
+  for (int width = serial ? device.traits.vector_width : 4; width >= 4; width /= 2) {
+    if (cols % width == 0 || cols >= 8 * int64_t{width}) return width;
+  }
+  return cols >= 3 && serial ? 4 : 1;
+}
+
+int DividingWidth(int width, int64_t count) {
+  while (count % width != 0) width /= 2;
+  return width == 2 ? 1 : width;
+}
+
+int RowThreads(const DeviceInfo& device) {
+  if (HasSerialCores(device)) return 1;
+  return device.traits.fast_shared_memory || HasFewThreads(device) ? 128 : 64;
+}
+
+absl::Status LaunchRows(Launcher& launcher, KernelWriter& kernel, const RowGrid& grid) {
+  kernel.Size("ROWS", grid.rows);
+  kernel.Size("COLS", grid.cols);
+  const Cost cost = {
+      .flops = static_cast<double>(grid.rows * grid.cols) * static_cast<double>(grid.work),
+      .rounds = grid.rounds};
+  if (grid.threads == 1) return LaunchBlocks(launcher, kernel, grid, cost);
+
+  // The widest group that leaves few threads past the end of a row idle.
+  const int64_t vectors = CeilDiv(grid.cols, grid.width);
+  int64_t across = std::min<int64_t>(grid.threads, CeilPowerOfTwo(vectors));
+  while (across > 2 && grid.rows > 1 && RoundUp(vectors, across) * 8 > vectors * 9) across /= 2;
+  const int64_t down = grid.threads / across;
+  kernel.Include("parts/row_grid");
+  return launcher.Launch(kernel, {CeilDiv(vectors, across), CeilDiv(grid.rows, down), 1},
+                         {across, down, 1}, cost);
+}
+
+}  // namespace litegpu

@@ -1,0 +1,28 @@
+#include "common/kernels/base/window.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
+
+namespace litegpu {
+
+void DefineWindow(KernelWriter& kernel, const Window& window, Bake strides) {
+  for (int i = 0; i < kSpatialAxes; ++i) {
+    const WindowAxis& axis = window.axes[i];
+    const auto name = [&](absl::string_view field) {
+      return absl::StrCat(field, kAxisSuffixes[i]);
+    };
+    // An axis that the image lacks costs no arithmetic.
+    const bool absent = axis == WindowAxis{};
+    kernel.Size(name("INPUT"), axis.input, BakeIf(absent));
+    kernel.Size(name("OUTPUT"), axis.output, BakeIf(absent));
+    kernel.Size(name("STRIDE"), axis.stride, absent ? Bake::kAlways : strides);
+    kernel.Size(name("BEFORE"), axis.before, BakeIf(absent));
+    kernel.Size(name("DILATION"), axis.dilation, BakeIf(axis.dilation == 1));
+    kernel.Define(name("FILTER"), axis.filter);
+  }
+  kernel.Define("TAPS", window.taps());
+  kernel.Flag("PADDED", window.padded());
+  kernel.Include("parts/window");
+}
+
+}  // namespace litegpu

@@ -1,0 +1,64 @@
+#include "common/kernels/catalog.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "common/kernels/cpu/variants.h"
+#include "common/kernels/general/variants.h"
+#include "common/kernels/products/variants.h"
+
+namespace litegpu {
+
+const std::vector<Variant>& Variants() {
+  static const auto& variants = *new std::vector<Variant>{
+      CpuDepthwiseVariant(),
+      DepthwiseVariant(),
+      QuantisedGemvVariant(),
+      MatrixUnitGemmVariant(),
+      WinogradVariant(),
+      CpuGemmVariant(),
+      LanesGemmVariant(),
+      HalfGemmVariant(),
+      SharedGemmVariant(),
+      RegisterGemmVariant(),
+      GemvVariant(),
+
+      CpuAttentionVariant(),
+      AttentionVariant(),
+      PointwiseDepthwiseVariant(),
+      DepthwisePointwiseVariant(),
+      StepsVariant(),
+
+      MapVariant(),
+      PadVariant(),
+      GatherVariant(),
+      ScatterVariant(),
+      PoolVariant(),
+      ResampleVariant(),
+      ReduceRowsVariant(),
+      ReduceColumnsVariant(),
+      ReducePositionVariant(),
+      NormalizeVariant(),
+      RowSumsVariant(),
+      ScanVariant(),
+      TopKVariant(),
+  };
+  return variants;
+}
+
+const Variant* FindVariant(absl::string_view name) {
+  const auto found = std::ranges::find(Variants(), name, &Variant::name);
+  return found != Variants().end() ? &*found : nullptr;
+}
+
+PassOptions PassOptionsFor(const Target& target) {
+  const DeviceInfo& device = target.device;
+  return {.max_bindings = device.limits.bindings,
+          .half_storage = target.half_storage,
+          .depthwise_fusion = HasSerialCores(device)  ? DepthwiseFusion::kWithProducer
+                              : HasFewThreads(device) ? DepthwiseFusion::kNone
+                                                      : DepthwiseFusion::kWithConsumer};
+}
+
+}  // namespace litegpu

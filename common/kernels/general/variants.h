@@ -1,0 +1,26 @@
+// The variants for all that is no product. Each is defined in the file of its primitive.
+
+#ifndef LITEGPU_COMMON_KERNELS_GENERAL_VARIANTS_H_
+#define LITEGPU_COMMON_KERNELS_GENERAL_VARIANTS_H_
+
+#include "common/kernels/base/variant.h"
+
+namespace litegpu {
+
+Variant MapVariant();
+Variant PadVariant();
+Variant GatherVariant();
+Variant ScatterVariant();
+Variant PoolVariant();
+Variant ResampleVariant();
+Variant ReduceRowsVariant();
+Variant ReduceColumnsVariant();
+Variant ReducePositionVariant();
+Variant NormalizeVariant();
+Variant RowSumsVariant();
+Variant ScanVariant();
+Variant TopKVariant();
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_KERNELS_GENERAL_VARIANTS_H_

@@ -1,0 +1,26 @@
+#ifndef LITEGPU_COMMON_KERNELS_PRODUCTS_ATTENTION_H_
+#define LITEGPU_COMMON_KERNELS_PRODUCTS_ATTENTION_H_
+
+#include <vector>
+
+#include "absl/status/status.h"
+#include "common/kernels/base/launcher.h"
+
+namespace litegpu {
+
+inline const std::vector<int> kAttentionRows = {1, 2, 3, 4, 6};
+inline const std::vector<int> kKeyVectors = {1, 2, 4};
+
+// Each thread of attention.kernel has `tile_rows` queries, and `key_vectors` of each block of keys.
+struct AttentionTiling {
+  // Defines all but how the `lanes` threads that share a query exchange their results.
+  absl::Status Define(KernelWriter& kernel, const Op& op, int lanes, int source_width) const;
+
+  int width = 1;
+  int tile_rows = 1;
+  int key_vectors = 1;
+};
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_KERNELS_PRODUCTS_ATTENTION_H_

@@ -1,0 +1,124 @@
+#include "common/kernels/products/depthwise.h"
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "common/base/integers.h"
+#include "common/base/status.h"
+#include "common/kernels/base/fields.h"
+#include "common/kernels/base/row_grid.h"
+#include "common/kernels/base/window.h"
+#include "common/kernels/products/product.h"
+#include "common/kernels/products/variants.h"
+
+namespace litegpu {
+
+namespace {
+
+// Past these, a filter's loops stay rolled, and a tile has one pixel along them.
+constexpr int64_t kMostUnrolledTaps = 49;
+constexpr int64_t kMostUnrolledLine = 16;
+// A larger patch can take a compiler over a minute.
+constexpr int64_t kMostPatchPixels = 36;
+
+// A tile pays only where neighbouring windows overlap.
+int64_t TileAlong(const WindowAxis& axis, bool unrolled, int64_t wanted) {
+  return unrolled && axis.dilation == 1 && axis.stride < axis.filter && axis.output > 1 ? wanted
+                                                                                        : 1;
+}
+
+int64_t PatchAlong(const WindowAxis& axis, int64_t tile) {
+  return (tile - 1) * axis.stride + axis.filter;
+}
+
+// A compiler starts all the loads of an unrolled patch at once.
+bool PatchFits(const Window& window, int64_t tile_x, int64_t tile_y, const DeviceInfo& device) {
+  const int64_t vectors =
+      PatchAlong(window.axes[2], tile_x) * PatchAlong(window.axes[1], tile_y) + window.taps();
+  return 4 * vectors <= device.traits.registers;
+}
+
+struct DepthwiseKernel : DepthwiseTiling {
+  static constexpr char kName[] = "depthwise";
+  static Fields<DepthwiseKernel> Space() {
+    return {{"width", &DepthwiseTiling::width, kWidths},
+            {"threads", &DepthwiseTiling::threads, kRowThreads},
+            {"tile_x", &DepthwiseTiling::tile_x, kDepthwiseTileX},
+            {"tile_y", &DepthwiseTiling::tile_y, kDepthwiseTileY, &DepthwiseTiling::tile_x},
+            {"textures", &DepthwiseKernel::textures}};
+  }
+  static bool Applies(const Op& op) { return IsDepthwise(op); }
+  static DepthwiseKernel Defaults(const Op& op, const DeviceInfo& device) {
+    const Convolution& convolution = *op.As<Convolution>();
+    // A large GPU needs the threads more than the saved loads.
+    const int64_t pixels_each =
+        op.destination.view.count() / 4 / device.traits.cores / device.traits.threads_per_core;
+    return {{.width = VectorWidth(device, convolution.out_channels),
+             .threads = RowThreads(device),
+             .tile_x = pixels_each >= 2 ? 2 : 1,
+             .tile_y = pixels_each >= 4 && PatchFits(convolution.window, 2, 2, device) ? 2 : 1},
+            PrefersTextures(device)};
+  }
+
+  absl::Status Emit(const Op& op, Launcher& launcher) const {
+    const DeviceInfo& device = launcher.device();
+    if (textures && device.features.most_texels == 0)
+      return Unsupported("the device has no textures");
+    return Launch(op,
+                  {.unroll_lines = PatchFits(op.As<Convolution>()->window, tile_x, 1, device),
+                   .textures = textures},
+                  launcher);
+  }
+
+  bool textures = false;
+};
+
+}  // namespace
+
+absl::Status DepthwiseTiling::Launch(const Op& op, const Style& style, Launcher& launcher) const {
+  const Convolution& convolution = *op.As<Convolution>();
+  const auto& [z, y, x] = convolution.window.axes;
+  const bool unroll_x = x.filter <= kMostUnrolledLine;
+  const bool may_unroll_y = unroll_x && x.filter * y.filter <= kMostUnrolledTaps;
+  const int64_t across = TileAlong(x, unroll_x, tile_x);
+  int64_t down = TileAlong(y, may_unroll_y, tile_y);
+  while (down > 1 && PatchAlong(x, across) * PatchAlong(y, down) > kMostPatchPixels) down /= 2;
+  const bool unroll_y = may_unroll_y && (down > 1 || style.unroll_lines);
+  const int64_t tiles_x = CeilDiv(x.output, across);
+  const int64_t tiles_y = CeilDiv(y.output, down);
+  const int64_t channels = convolution.out_channels;
+
+  KernelWriter kernel = launcher.Kernel("depthwise");
+  kernel.DefineTypes(SourceOf(op).type(), width);
+  DefineWindow(kernel, convolution.window, /*strides=*/Bake::kAlways);
+  kernel.Define("TILE_X", across);
+  kernel.Define("TILE_Y", down);
+  kernel.Loop("X_LOOP", unroll_x);
+  kernel.Loop("Y_LOOP", unroll_y);
+  kernel.Flag("SKIP_PIXELS", style.branches);
+  kernel.Flag("SKIP_LINES", style.branches && !unroll_y);
+  kernel.Size("TILES_X", tiles_x);
+  kernel.Size("TILES_Y", tiles_y);
+  kernel.Input("source", SourceOf(op),
+               {.cols = channels,
+                .width = width,
+                .texture = style.textures && FitsTexture(SourceOf(op), launcher)});
+  kernel.Input("weights", WeightsOf(op),
+               {.cols = channels,
+                .width = width,
+                .layout = style.panels ? Reading::Layout::kPanels : Reading::Layout::kRows,
+                .panel = width,
+                .texture = style.textures && FitsTexture(WeightsOf(op), launcher)});
+  kernel.Output(op, channels, width);
+  return LaunchRows(launcher, kernel,
+                    {.rows = convolution.batch * z.output * tiles_y * tiles_x,
+                     .cols = channels,
+                     .width = width,
+                     .threads = threads,
+                     .work = 2 * across * down * convolution.window.taps(),
+                     .rounds = z.filter * (unroll_y ? 1 : y.filter) * (unroll_x ? 1 : x.filter)});
+}
+
+Variant DepthwiseVariant() { return VariantOf<DepthwiseKernel>(); }
+
+}  // namespace litegpu

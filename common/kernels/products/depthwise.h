@@ -1,0 +1,41 @@
+#ifndef LITEGPU_COMMON_KERNELS_PRODUCTS_DEPTHWISE_H_
+#define LITEGPU_COMMON_KERNELS_PRODUCTS_DEPTHWISE_H_
+
+#include <vector>
+
+#include "absl/status/status.h"
+#include "common/kernels/base/launcher.h"
+
+namespace litegpu {
+
+inline bool IsDepthwise(const Op& op) {
+  const auto* convolution = op.As<Convolution>();
+  return convolution != nullptr && convolution->groups == convolution->in_channels &&
+         convolution->groups == convolution->out_channels;
+}
+
+inline const std::vector<int> kDepthwiseTileX = {1, 2, 4, 7};
+inline const std::vector<int> kDepthwiseTileY = {1, 2, 4};
+
+// Each thread of depthwise.kernel computes `tile_y` by `tile_x` pixels of one vector of channels.
+struct DepthwiseTiling {
+  struct Style {
+    // The loop over the patch's lines is unrolled even where the tile has one line.
+    bool unroll_lines = false;
+    // Padding is skipped by branches, and not masked.
+    bool branches = false;
+    // Each vector of channels has its weights together.
+    bool panels = false;
+    bool textures = false;
+  };
+  absl::Status Launch(const Op& op, const Style& style, Launcher& launcher) const;
+
+  int width = 1;
+  int threads = 32;
+  int tile_x = 1;
+  int tile_y = 1;
+};
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_KERNELS_PRODUCTS_DEPTHWISE_H_

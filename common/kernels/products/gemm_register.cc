@@ -1,0 +1,115 @@
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "common/base/integers.h"
+#include "common/base/status.h"
+#include "common/graph/work.h"
+#include "common/kernels/base/fields.h"
+#include "common/kernels/base/row_grid.h"
+#include "common/kernels/products/packed_dot.h"
+#include "common/kernels/products/tiling.h"
+#include "common/kernels/products/variants.h"
+
+namespace litegpu {
+
+namespace {
+
+constexpr int kQuad = 4;
+
+// A depth that is no multiple of four is read one element at a time. If it is short, as an
+// image's three channels are, its loop is unrolled, and compilers merge the loads.
+int StepOf(const Product& product) {
+  if (product.depth % kQuad == 0) return kQuad;
+  return product.depth < 2 * kQuad ? static_cast<int>(product.depth) : 1;
+}
+
+struct RegisterGemm : Tiling {
+  static constexpr char kName[] = "gemm_register";
+  static Fields<RegisterGemm> Space() {
+    return {{"width", &RegisterGemm::width, kWidths},
+            {"tile_rows", &Tiling::tile_rows, kTileRows},
+            {"tile_vectors", &Tiling::tile_vectors, kTileVectors, &Tiling::tile_rows},
+            {"group_x", &Tiling::group_x, kGroupLanes},
+            {"group_y", &Tiling::group_y, kGroupTiles, &Tiling::group_x},
+            {"slices", &Tiling::slices, kTileSlices, &Tiling::group_y},
+            {"splits", &RegisterGemm::splits, kSplits},
+            {"dot", &RegisterGemm::dot},
+            {"textures", &RegisterGemm::textures}};
+  }
+  static bool Applies(const Op& op) { return IsProduct(op); }
+
+  static RegisterGemm Defaults(const Op& op, const DeviceInfo& device) {
+    const bool dot = PrefersDot(op, device);
+    const Product product = ProductOfWords(op, dot);
+    const int width = product.Width(kQuad);
+    const int step = StepOf(product);
+    const bool padded = product.window && product.window->padded();
+    const int words = BitsOf(StorageOf(SourceOf(op).type())) / 32;
+    // Narrow elements are widened, and perhaps scaled, as they are loaded.
+    const auto widening = [&](const Expression& input) {
+      return dot || IsLoadOf(input, DataType::kFloat32) ? 0
+                                                        : static_cast<int>(input.terms().size());
+    };
+    const int source_work = widening(SourceOf(op)) + (padded ? 1 : 0);
+    const int weight_work = widening(WeightsOf(op));
+    const auto round = [&](int rows, int vectors) {
+      const int cols = vectors * width;
+      return TileRound{
+          .registers = words * (rows * cols + rows * step + cols * (weight_work > 1 ? 3 : 1)) +
+                       (product.window ? 2 * rows : 0) + 12,
+          .arithmetic = step * (rows * cols + rows * source_work + cols * weight_work),
+          .loads = rows + step * vectors};
+    };
+    const Tiling tiling =
+        ChooseTiling(product, {.width = width, .step = step, .round = round}, device);
+    const Grid groups = tiling.Groups(product, width);
+    const int64_t most =
+        MostRounds(device, groups[0] * groups[1] * groups[2] * tiling.group_threads());
+    return {tiling, width, SplitsFor(product.taps() * tiling.Rounds(product.depth, step), most),
+            dot, PrefersTextures(device)};
+  }
+
+  absl::Status Emit(const Op& given, Launcher& launcher) const {
+    ASSIGN_OR_RETURN(const PackedProduct packed, PackedProduct::Of(given, dot, launcher.graph()));
+    const Op& op = packed.op;
+    const DeviceInfo& device = launcher.device();
+    const Product product = Product::Of(op);
+    const Arithmetic type = SourceOf(op).type();
+    const Tiling tiling = Within(product);
+    const int step = StepOf(product);
+    const int64_t round_depth = int64_t{step} * slices;
+    const int64_t split_depth = RoundUp(CeilDiv(product.depth, splits), round_depth);
+    const int64_t rounds = split_depth / round_depth;
+    if (textures && device.features.most_texels == 0)
+      return Unsupported("the device has no textures");
+
+    KernelWriter kernel = launcher.Kernel("gemm_register");
+    RETURN_IF_ERROR(DefineProduct(kernel, product, type, width, WeightSizes(op, launcher)));
+    packed.DefineArithmetic(kernel, device);
+    ASSIGN_OR_RETURN(const int64_t shared_bytes,
+                     tiling.Define(kernel, product, width, step, type, device.limits.shared_bytes));
+    DefineSource(
+        kernel, SourceOf(op),
+        SourceReading(op, product, DividingWidth(kQuad, product.depth), textures, launcher));
+    kernel.Input("weights", WeightsOf(op), WeightsReading(product, width, textures, device));
+    Grid groups = tiling.Groups(product, width);
+    const int64_t parts = CeilDiv(product.depth, split_depth);
+    groups[2] *= parts;
+    ASSIGN_OR_RETURN(const ProductResult result,
+                     ProductResult::Define(kernel, op, width, parts, split_depth, launcher));
+    RETURN_IF_ERROR(launcher.Launch(kernel, groups, tiling.group_size(),
+                                    TileCost(Flops(given), product, rounds, shared_bytes)));
+    return result.Finish(launcher);
+  }
+
+  int width = 1;
+  int splits = 1;
+  bool dot = false;
+  bool textures = false;
+};
+
+}  // namespace
+
+Variant RegisterGemmVariant() { return VariantOf<RegisterGemm>(); }
+
+}  // namespace litegpu

@@ -1,0 +1,107 @@
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/status.h"
+#include "common/base/status.h"
+#include "common/graph/work.h"
+#include "common/kernels/base/fields.h"
+#include "common/kernels/products/quantised_weights.h"
+#include "common/kernels/products/tiling.h"
+#include "common/kernels/products/variants.h"
+
+namespace litegpu {
+
+namespace {
+
+constexpr int kQuantisedWidth = 4;
+
+// The weights in 16 bytes.
+int ChunkOf(const QuantisedWeights& weights) { return 128 / BitsOf(weights.steps.type); }
+
+struct QuantisedGemv : Tiling {
+  static constexpr char kName[] = "gemv_quantised";
+  static Fields<QuantisedGemv> Space() {
+    return {{"tile_rows", &Tiling::tile_rows, {1, 2, 3, 4, 5}},
+            {"tile_vectors", &Tiling::tile_vectors, {1, 2}, &Tiling::tile_rows},
+            {"group_x", &Tiling::group_x, kGroupLanes},
+            {"group_y", &Tiling::group_y, kGroupTiles, &Tiling::group_x},
+            {"slices", &Tiling::slices, kTileSlices, &Tiling::group_x}};
+  }
+  static bool Applies(const Op& op) {
+    if (!IsProduct(op)) return false;
+    const Product product = Product::Of(op);
+    const std::optional<QuantisedWeights> weights = QuantisedWeights::Of(WeightsOf(op));
+    return weights && product.batch == 1 && !product.window && product.cols > 1 &&
+           product.depth % ChunkOf(*weights) == 0 &&
+           weights->ScalesHoldFor(ChunkOf(*weights), product.cols);
+  }
+  static bool Suits(const Op& op, const Graph& graph, const DeviceInfo& device) {
+    constexpr int kLeastRegisters = 64;
+    return Product::Of(op).rows < 16 && IsConstant(WeightsOf(op), graph) &&
+           !HasSerialCores(device) && device.traits.registers >= kLeastRegisters;
+  }
+
+  static QuantisedGemv Defaults(const Op& op, const DeviceInfo& device) {
+    const int chunk =
+        ChunkOf(QuantisedWeights::Of(WeightsOf(op))
+                    .value());  // NOLINT(bugprone-unchecked-optional-access): Applies checks.
+    const auto round = [&](int rows, int vectors) {
+      const int cols = vectors * kQuantisedWidth;
+      return TileRound{.registers = 2 * rows * cols + 4 * cols + 4 * rows + 12,
+                       .arithmetic = chunk * cols * (rows + 2),
+                       .loads = cols + rows * chunk / 4};
+    };
+    const auto allows = [](const Tiling& tiling) {
+      return tiling.tile_rows <= 5 && tiling.tile_vectors <= 2;
+    };
+    return {ChooseTiling(
+        Product::Of(op),
+        {.step = chunk, .weight_bytes = 16.0 / chunk, .round = round, .allows = allows}, device)};
+  }
+
+  absl::Status Emit(const Op& op, Launcher& launcher) const {
+    const Product product = Product::Of(op);
+    const Tiling tiling = Within(product);
+    const std::optional<QuantisedWeights> weights = QuantisedWeights::Of(WeightsOf(op));
+    const std::optional<Expression> by_column =
+        weights ? Transposed(Expression::Load(weights->steps), product) : std::nullopt;
+    if (!weights || !by_column || !IsConstant(WeightsOf(op), launcher.graph()))
+      return Unsupported("the weights cannot be repacked");
+    const int chunk = ChunkOf(*weights);
+
+    KernelWriter kernel = launcher.Kernel("gemv_quantised");
+    RETURN_IF_ERROR(DefineProduct(kernel, product, Arithmetic::kFloat, kQuantisedWidth,
+                                  WeightSizes(op, launcher)));
+    ASSIGN_OR_RETURN(const int64_t shared_bytes,
+                     tiling.Define(kernel, product, kQuantisedWidth, chunk, Arithmetic::kFloat,
+                                   launcher.device().limits.shared_bytes));
+    kernel.Input("source", SourceOf(op), {.cols = product.depth, .width = kQuantisedWidth});
+    // Each panel is one chunk of every column, so neighbouring threads read neighbouring chunks.
+    if (!kernel.RawInput("chunk", KernelWriter::Raw::kBytes, *by_column, weights->steps.type,
+                         {.cols = product.depth,
+                          .width = chunk,
+                          .layout = Reading::Layout::kPanels,
+                          .panel = chunk}))
+      return Unsupported("the weights cannot be repacked");
+    kernel.Input("scales", Expression::Load(weights->scales),
+                 {.cols = product.cols,
+                  .width = kQuantisedWidth,
+                  .layout = Reading::Layout::kRows,
+                  .keep_half = true});
+    DefineUnsplit(kernel);
+    kernel.Output(op, product.all_cols(), kQuantisedWidth);
+    const int64_t rounds = Rounds(product.depth, chunk);
+    // The careful second pass takes one weight a round.
+    if (const auto budget = launcher.device().quirks.loop_budget;
+        budget && rounds * (chunk + 2) > *budget / 2)
+      return Unsupported("the depth is too long for this driver's loops");
+    return launcher.Launch(kernel, tiling.Groups(product, kQuantisedWidth), tiling.group_size(),
+                           TileCost(Flops(op), product, rounds, shared_bytes));
+  }
+};
+
+}  // namespace
+
+Variant QuantisedGemvVariant() { return VariantOf<QuantisedGemv>(); }
+
+}  // namespace litegpu

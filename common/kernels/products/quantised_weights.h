@@ -1,0 +1,27 @@
+#ifndef LITEGPU_COMMON_KERNELS_PRODUCTS_QUANTISED_WEIGHTS_H_
+#define LITEGPU_COMMON_KERNELS_PRODUCTS_QUANTISED_WEIGHTS_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "common/graph/graph.h"
+
+namespace litegpu {
+
+// Constant int4 or int8 weights times constant scales, with no zero point.
+struct QuantisedWeights {
+  // Whether `weights` has the form, constant or not.
+  static std::optional<QuantisedWeights> Of(const Expression& weights);
+
+  // Whether each run of `run` rows, in a matrix of `cols`, has one scale for each column.
+  bool ScalesHoldFor(int64_t run, int64_t cols) const;
+  // Whether every weight that the scales allow is a normal float16.
+  bool FitsHalf(const Graph& graph) const;
+
+  Operand steps;
+  Operand scales;
+};
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_KERNELS_PRODUCTS_QUANTISED_WEIGHTS_H_

@@ -1,0 +1,37 @@
+// For kernels that pass blocks of both operands through shared memory. Their depth runs through
+// all taps, so few input channels waste nothing.
+
+#ifndef LITEGPU_COMMON_KERNELS_PRODUCTS_STAGING_H_
+#define LITEGPU_COMMON_KERNELS_PRODUCTS_STAGING_H_
+
+#include <cstdint>
+
+#include "common/base/integers.h"
+#include "common/kernels/products/product.h"
+
+namespace litegpu {
+
+struct Staging {
+  Staging(const Product& product, int64_t block_depth, int splits)
+      : block_depth(block_depth),
+        split_depth(RoundUp(CeilDiv(product.all_depth(), splits), block_depth)),
+        splits(CeilDiv(product.all_depth(), split_depth)) {}
+
+  int64_t rounds() const { return split_depth / block_depth; }
+
+  // Includes parts/staging.kernel.
+  void Define(KernelWriter& kernel, const Product& product) const {
+    kernel.Define("BLOCK_DEPTH", block_depth);
+    kernel.Flag("WHOLE_BLOCKS", product.all_depth() % block_depth == 0);
+    kernel.Flag("BLOCK_IN_ONE_TAP", product.depth % block_depth == 0);
+    kernel.Include("parts/staging");
+  }
+
+  int64_t block_depth;
+  int64_t split_depth;
+  int64_t splits;
+};
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_KERNELS_PRODUCTS_STAGING_H_

@@ -1,0 +1,92 @@
+// A fused op as the ops that it stands for, where its own kernel does not fit or pay.
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "common/base/status.h"
+#include "common/kernels/base/fields.h"
+#include "common/kernels/products/variants.h"
+
+namespace litegpu {
+
+namespace {
+
+// Each step of a fused op is a primitive with its inputs.
+struct FusedStep {
+  Primitive primitive;
+  std::vector<Expression> inputs;
+};
+
+// Schedules `step` with `formula` as its epilogue, and gives a load of its `count` results.
+absl::StatusOr<Expression> Intermediate(FusedStep step, const Expression& formula, int64_t count,
+                                        const Op& whole, Launcher& launcher) {
+  const Operand scratch = launcher.Scratch(StorageOf(formula.type()), count);
+  RETURN_IF_ERROR(launcher.Schedule({.primitive = std::move(step.primitive),
+                                     .inputs = std::move(step.inputs),
+                                     .epilogue = formula,
+                                     .destination = scratch,
+                                     .origins = whole.origins}));
+  return Expression::Load(scratch);
+}
+
+absl::Status Last(FusedStep step, Op whole, Launcher& launcher) {
+  whole.primitive = std::move(step.primitive);
+  whole.inputs = std::move(step.inputs);
+  return launcher.Schedule(whole);
+}
+
+absl::Status EmitSteps(const PointwiseDepthwise& pair, const Op& op, Launcher& launcher) {
+  using enum PointwiseDepthwise::Input;
+  ASSIGN_OR_RETURN(
+      const Expression image,
+      Intermediate({pair.pointwise, {op.inputs[kSource], op.inputs[kWeights]}}, op.inputs[kFormula],
+                   pair.pointwise.rows * pair.pointwise.cols, op, launcher));
+  return Last({pair.depthwise, {image, op.inputs[kFilter]}}, op, launcher);
+}
+
+absl::Status EmitSteps(const DepthwisePointwise& pair, const Op& op, Launcher& launcher) {
+  using enum DepthwisePointwise::Input;
+  ASSIGN_OR_RETURN(
+      const Expression source,
+      Intermediate({pair.depthwise, {op.inputs[kImage], op.inputs[kFilter]}}, op.inputs[kFormula],
+                   pair.pointwise.rows * pair.pointwise.depth, op, launcher));
+  return Last({pair.pointwise, {source, op.inputs[kWeights]}}, op, launcher);
+}
+
+absl::Status EmitSteps(const Attention& attention, const Op& op, Launcher& launcher) {
+  using enum Attention::Input;
+  const auto [batch, queries, depth, keys] = attention.scores;
+  const int64_t count = batch * queries * keys;
+  ASSIGN_OR_RETURN(const Expression scores,
+                   Intermediate({attention.scores, {op.inputs[kQueries], op.inputs[kKeys]}},
+                                op.inputs[kFormula], count, op, launcher));
+  ASSIGN_OR_RETURN(const Expression shares,
+                   Intermediate({Normalize{Norm::kSoftmax, batch * queries, keys, 1}, {scores}},
+                                Expression::Result(Arithmetic::kFloat), count, op, launcher));
+  return Last({MatMul{batch, queries, keys, attention.cols}, {shares, op.inputs[kValues]}}, op,
+              launcher);
+}
+
+struct Steps {
+  static constexpr char kName[] = "steps";
+  static Fields<Steps> Space() { return {}; }
+  static bool Applies(const Op& op) {
+    return Is<Attention>(op) || Is<PointwiseDepthwise>(op) || Is<DepthwisePointwise>(op);
+  }
+  static Steps Defaults(const Op&, const DeviceInfo&) { return {}; }
+
+  static absl::Status Emit(const Op& op, Launcher& launcher) {
+    if (const auto* pair = op.As<PointwiseDepthwise>()) return EmitSteps(*pair, op, launcher);
+    if (const auto* pair = op.As<DepthwisePointwise>()) return EmitSteps(*pair, op, launcher);
+    return EmitSteps(*op.As<Attention>(), op, launcher);
+  }
+};
+
+}  // namespace
+
+Variant StepsVariant() { return VariantOf<Steps>(); }
+
+}  // namespace litegpu

@@ -1,0 +1,72 @@
+// How the threads of a GPU share a product, for the kernels that use parts/tile.kernel.
+
+#ifndef LITEGPU_COMMON_KERNELS_PRODUCTS_TILING_H_
+#define LITEGPU_COMMON_KERNELS_PRODUCTS_TILING_H_
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/base/integers.h"
+#include "common/kernels/products/product.h"
+
+namespace litegpu {
+
+inline const std::vector<int> kTileRows = {1, 2, 3, 4, 5, 6, 7, 8, 12};
+inline const std::vector<int> kTileVectors = {1, 2, 3, 4, 5, 6, 7, 8};
+inline const std::vector<int> kGroupLanes = {1, 2, 4, 8, 16, 32};
+inline const std::vector<int> kGroupTiles = {1, 2, 4, 8, 16, 32, 64};
+inline const std::vector<int> kTileSlices = {1, 2, 4, 8, 16, 32, 64};
+
+// Each thread sums a tile of `tile_rows` by `tile_vectors`. A group has `group_x` threads across
+// and `group_y` down, `slices` times over: the slices share the depth.
+struct Tiling {
+  int64_t group_threads() const { return int64_t{group_x} * group_y * slices; }
+  int64_t group_rows() const { return int64_t{group_y} * tile_rows; }
+  Grid group_size() const { return {group_x, int64_t{group_y} * slices, 1}; }
+  Grid Groups(const Product& product, int width) const;
+  // How often a thread goes round its loop over `depth`, taking `step` of it each time.
+  int64_t Rounds(int64_t depth, int64_t step) const { return CeilDiv(depth, step * slices); }
+
+  // With no more rows in a tile than the product has.
+  Tiling Within(const Product& product) const;
+  // Includes parts/tile.kernel, and gives the shared memory that it takes, `room` at most.
+  absl::StatusOr<int64_t> Define(KernelWriter& kernel, const Product& product, int width, int step,
+                                 Arithmetic type, int64_t room) const;
+
+  int tile_rows = 1;
+  int tile_vectors = 1;
+  int group_x = 4;
+  int group_y = 8;
+  int slices = 1;
+};
+
+// For a launch in which each thread goes `rounds` times round its loop over one tap's depth.
+Cost TileCost(double flops, const Product& product, int64_t rounds, int64_t shared_bytes);
+
+// What one thread does in one round of a kernel's hot loop.
+struct TileRound {
+  int registers;
+  // Instructions, with loads apart.
+  int arithmetic;
+  int loads;
+};
+
+struct TileKernel {
+  int width = 4;
+  // The depth that a round takes.
+  int step = 4;
+  double source_bytes = 4;
+  double weight_bytes = 4;
+  std::function<TileRound(int rows, int vectors)> round;
+  // Rules a tiling out.
+  std::function<bool(const Tiling&)> allows = [](const Tiling&) { return true; };
+};
+
+// The tiling that a rough model of the device expects to finish first.
+Tiling ChooseTiling(const Product& product, const TileKernel& kernel, const DeviceInfo& device);
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_KERNELS_PRODUCTS_TILING_H_

@@ -1,0 +1,176 @@
+// A 3 by 3 convolution as one matrix product for each of Winograd's points.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "common/base/integers.h"
+#include "common/base/status.h"
+#include "common/graph/work.h"
+#include "common/kernels/base/fields.h"
+#include "common/kernels/base/row_grid.h"
+#include "common/kernels/base/scratch.h"
+#include "common/kernels/base/window.h"
+#include "common/kernels/products/product.h"
+#include "common/kernels/products/variants.h"
+
+namespace litegpu {
+namespace {
+
+constexpr int64_t kFilter = 3;
+
+int64_t Tiles(const Convolution& convolution, int64_t tile) {
+  return convolution.batch * CeilDiv(convolution.window.axes[1].output, tile) *
+         CeilDiv(convolution.window.axes[2].output, tile);
+}
+
+// A filter's three taps along one axis, at each point.
+std::array<float, 6> AtPoints(int64_t tile, float a, float b, float c) {
+  if (tile == 2) return {a, (a + b + c) / 2, (a - b + c) / 2, c};
+  return {
+      a / 4, -(a + b + c) / 6, -(a - b + c) / 6, (a + 2 * b + 4 * c) / 24, (a - 2 * b + 4 * c) / 24,
+      c};
+}
+
+// Gives [points, in_channels, out_channels], stored by output as models do.
+Operand TransformWeights(Graph& graph, const Operand& weights, const Convolution& convolution,
+                         int64_t tile) {
+  const ConstantPtr source = graph.values[weights.value].constant;
+  const int64_t points = tile + 2;
+  const int64_t inputs = convolution.in_channels;
+  const int64_t outputs = convolution.out_channels;
+  const int64_t pairs = inputs * outputs;
+  std::vector<std::byte> bytes(points * points * pairs * sizeof(float));
+  for (int64_t pair = 0; pair < pairs; ++pair) {
+    const auto tap = [&](int64_t y, int64_t x) {
+      const int64_t index = (y * kFilter + x) * pairs + pair % inputs * outputs + pair / inputs;
+      return static_cast<float>(
+          LoadElement(weights.type, source->data(), weights.view.Address(index)).real);
+    };
+    std::array<std::array<float, 6>, kFilter> columns{};
+    for (int64_t x = 0; x < kFilter; ++x)
+      columns[x] = AtPoints(tile, tap(0, x), tap(1, x), tap(2, x));
+    for (int64_t y = 0; y < points; ++y) {
+      const std::array<float, 6> line = AtPoints(tile, columns[0][y], columns[1][y], columns[2][y]);
+      for (int64_t x = 0; x < points; ++x)
+        std::memcpy(&bytes[((y * points + x) * pairs + pair) * sizeof(float)], &line[x],
+                    sizeof(float));
+    }
+  }
+  const ValueId value = graph.AddValue(
+      {DataType::kFloat32, points * points * pairs, std::make_shared<Constant>(std::move(bytes))});
+  return {value, DataType::kFloat32,
+          View(0, {{points * points, pairs}, {inputs, 1}, {outputs, inputs}})};
+}
+
+struct Winograd {
+  static constexpr char kName[] = "winograd";
+  static Fields<Winograd> Space() {
+    return {{"width", &Winograd::width, kWidths},
+            {"threads", &Winograd::threads, kRowThreads},
+            {"tile", &Winograd::tile, {2, 4}}};
+  }
+  static bool Applies(const Op& op) {
+    const auto* convolution = op.As<Convolution>();
+    if (convolution == nullptr || convolution->groups != 1 ||
+        SourceOf(op).type() != Arithmetic::kFloat || !WeightsOf(op).Is(Opcode::kLoad))
+      return false;
+    const auto& [z, y, x] = convolution->window.axes;
+    const auto plain = [](const WindowAxis& axis) {
+      return axis.filter == kFilter && axis.stride == 1 && axis.dilation == 1;
+    };
+    return z == WindowAxis{} && plain(y) && plain(x);
+  }
+
+  // With few channels the transforms cost more than they save, and with few tiles the larger
+  // weights do. Two more dispatches pay only if the direct product takes far longer than they.
+  static bool Suits(const Op& op, const Graph& graph, const DeviceInfo& device) {
+    constexpr double kShortestSeconds = 3e-4;
+    const Convolution& convolution = *op.As<Convolution>();
+    const int64_t channels = std::min(convolution.in_channels, convolution.out_channels);
+    const bool halves =
+        IsLoadOf(SourceOf(op), DataType::kFloat16) && device.features.half_arithmetic;
+    return channels >= (HasSerialCores(device) ? 48 : 64) && Tiles(convolution, 2) >= 16 &&
+           IsConstant(WeightsOf(op), graph) &&
+           (HasFewThreads(device) ||
+            (!halves && Flops(op) >= kShortestSeconds * device.traits.flops_per_second));
+  }
+
+  static Winograd Defaults(const Op& op, const DeviceInfo& device) {
+    const Convolution& convolution = *op.As<Convolution>();
+    const bool cpu = HasFewThreads(device);
+    // A patch of 36 vectors would not fit a GPU's registers, nor 36 floats the smallest.
+    const bool room = cpu || device.traits.registers >= 64;
+    return {.width = cpu ? VectorWidth(device, convolution.in_channels) : 1,
+            .threads = RowThreads(device),
+            .tile = room && Tiles(convolution, 4) >= 32 ? 4 : 2};
+  }
+
+  absl::Status EmitTransform(absl::string_view path, const Op& op, int64_t side, int64_t channels,
+                             Launcher& launcher) const {
+    const Convolution& convolution = *op.As<Convolution>();
+    KernelWriter kernel = launcher.Kernel(path);
+    kernel.DefineTypes(Arithmetic::kFloat, width);
+    kernel.Define("TILE", side);
+    kernel.Loop("LINE_LOOP", /*unroll=*/!launcher.device().traits.slow_compiles);
+    kernel.Size("TILES_Y", CeilDiv(convolution.window.axes[1].output, side));
+    kernel.Size("TILES_X", CeilDiv(convolution.window.axes[2].output, side));
+    DefineWindow(kernel, convolution.window, /*strides=*/Bake::kAlways);
+    kernel.Include("parts/winograd");
+    kernel.Input("source", SourceOf(op), {.cols = channels, .width = width});
+    kernel.Output(op, channels, width);
+    return LaunchRows(launcher, kernel,
+                      {.rows = Tiles(convolution, side),
+                       .cols = channels,
+                       .width = width,
+                       .threads = threads,
+                       .work = 6 * (side + 2) * (side + 2)});
+  }
+
+  absl::Status Emit(const Op& op, Launcher& launcher) const {
+    const Convolution& convolution = *op.As<Convolution>();
+    if (!IsConstant(WeightsOf(op), launcher.graph()))
+      return Unsupported("the weights are not constant");
+    // The larger tile magnifies the rounding of float16 weights too much.
+    const int64_t side = launcher.half_storage() ? 2 : tile;
+    const MatMul product = {.batch = (side + 2) * (side + 2),
+                            .rows = Tiles(convolution, side),
+                            .depth = convolution.in_channels,
+                            .cols = convolution.out_channels};
+    const int64_t largest = product.batch * std::max(product.rows, product.depth) *
+                            std::max(product.depth, product.cols);
+    if (largest > std::min(kMaxElements, launcher.device().limits.binding_bytes / 5))
+      return Unsupported("the transformed tensors are too large");
+
+    const Operand patches =
+        launcher.Scratch(DataType::kFloat32, product.batch * product.rows * product.depth);
+    const Operand sums =
+        launcher.Scratch(DataType::kFloat32, product.batch * product.rows * product.cols);
+    RETURN_IF_ERROR(
+        EmitTransform("winograd_input", IntoScratch(op, patches), side, product.depth, launcher));
+    Op multiply = IntoScratch(FromScratch(op, product, patches), sums);
+    multiply.inputs.push_back(Expression::Load(
+        TransformWeights(launcher.graph(), WeightsOf(op).operands().front(), convolution, side)));
+    RETURN_IF_ERROR(launcher.Schedule(multiply));
+    return EmitTransform("winograd_output", FromScratch(op, convolution, sums), side, product.cols,
+                         launcher);
+  }
+
+  int width = 1;
+  int threads = 32;
+  // The side of the square of pixels that one transform gives.
+  int tile = 2;
+};
+
+}  // namespace
+
+Variant WinogradVariant() { return VariantOf<Winograd>(); }
+
+}  // namespace litegpu

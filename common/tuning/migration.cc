@@ -1,0 +1,50 @@
+#include "common/tuning/migration.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/match.h"
+
+namespace litegpu {
+
+namespace {
+
+std::optional<int> Take(NamedValues& parameters, const char* name) {
+  const auto node = parameters.extract(name);
+  return node ? std::optional(node.mapped()) : std::nullopt;
+}
+
+// On a GPU, threads along x now always take columns, and the source is read as widely as it can be.
+void MigrateGpuProduct(NamedValues& parameters) {
+  constexpr int kMostAcross = 32;
+  Take(parameters, "source_width");
+  if (Take(parameters, "rows_first") != 1) return;
+  std::swap(parameters["group_x"], parameters["group_y"]);
+  parameters["group_x"] = std::min(parameters["group_x"], kMostAcross);
+}
+
+}  // namespace
+
+// In format 1, CPU drivers shared the GPUs' variants.
+void MigrateFromFormat1(const DeviceKey& device, TuningResult& result) {
+  const bool vectors = absl::StartsWith(device.device_class, "cpu_vector");
+  const bool lanes = device.device_class == "cpu_lanes";
+  NamedValues& parameters = result.parameters;
+  if (result.variant == "gemm_register") {
+    if (vectors || lanes) {
+      result.variant = vectors ? "cpu_gemm" : "lanes_gemm";
+    } else {
+      MigrateGpuProduct(parameters);
+    }
+  } else if (result.variant == "depthwise" && (vectors || lanes)) {
+    result.variant = "cpu_depthwise";
+  } else if (result.variant == "attention" && vectors && parameters["lanes"] == 1) {
+    result.variant = "cpu_attention";
+    Take(parameters, "lanes");
+  } else if (result.variant == "gemm_matrix_unit") {
+    if (const auto count = Take(parameters, "subgroup_count")) parameters["subgroup_rows"] = *count;
+  }
+}
+
+}  // namespace litegpu

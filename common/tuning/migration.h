@@ -1,0 +1,13 @@
+#ifndef LITEGPU_COMMON_TUNING_MIGRATION_H_
+#define LITEGPU_COMMON_TUNING_MIGRATION_H_
+
+#include "common/tuning/results.h"
+
+namespace litegpu {
+
+// Gives a result of format 1 the names that its kernel and parameters have in format 2.
+void MigrateFromFormat1(const DeviceKey& device, TuningResult& result);
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_TUNING_MIGRATION_H_

@@ -1,0 +1,98 @@
+#include "conformance/building.h"
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/string_view.h"
+#include "common/base/status.h"
+#include "common/kernels/catalog.h"
+#include "conformance/corners.h"
+
+namespace litegpu::conformance {
+
+namespace {
+
+const Variant* VariantOfCase(const Case& test) {
+  return test.Has("variant") ? FindVariant(test.directives.at("variant")) : nullptr;
+}
+
+// "a=1,b=2"
+absl::StatusOr<NamedValues> ParseValues(absl::string_view text) {
+  NamedValues values;
+  for (const absl::string_view item : absl::StrSplit(text, ',', absl::SkipEmpty())) {
+    const std::pair<std::string, absl::string_view> parts = absl::StrSplit(item, '=');
+    if (!absl::SimpleAtoi(parts.second, &values[parts.first]))
+      return Invalid("'", item, "' is no NAME=NUMBER");
+  }
+  return values;
+}
+
+absl::StatusOr<Choice> ChoiceOfCase(const Case& test, const Variant& variant, const Op& op,
+                                    const Graph& graph, const Target& target) {
+  if (test.Has("corner")) {
+    int corner = 0;
+    if (!absl::SimpleAtoi(test.directives.at("corner"), &corner) || corner < 0 ||
+        corner >= kCorners)
+      return Invalid("the corner is unknown");
+    return CornerOf(variant, corner, op, graph, target);
+  }
+  ASSIGN_OR_RETURN(const NamedValues changes,
+                   ParseValues(test.Has("choice") ? test.directives.at("choice") : ""));
+  ASSIGN_OR_RETURN(Choice choice,
+                   DefaultChoice(variant, op, target.device, /*varying=*/false).With(changes));
+  Graph scratch = graph;
+  RETURN_IF_ERROR(Scheduler(scratch, target).Schedule(op, choice));
+  return choice;
+}
+
+}  // namespace
+
+Graph Optimized(const Case& test, const Graph& graph, DeviceEngine& engine) {
+  constexpr int kMostBindings = 16;
+  engine.target().half_storage = test.Has("fp16");
+  PassOptions passes = PassOptionsFor(engine.target());
+  passes.keep_fragile_images = false;
+  Graph optimized = graph;
+  const Variant* variant = VariantOfCase(test);
+  if (variant == nullptr) {
+    Optimize(optimized, passes);
+    return optimized;
+  }
+  // A forced variant needs its op, whether or not the device would have fused it.
+  passes.max_bindings = kMostBindings;
+  for (const DepthwiseFusion fusion :
+       {DepthwiseFusion::kNone, DepthwiseFusion::kWithProducer, DepthwiseFusion::kWithConsumer}) {
+    passes.depthwise_fusion = fusion;
+    optimized = graph;
+    Optimize(optimized, passes);
+    if (std::ranges::any_of(optimized.ops, variant->applies)) break;
+  }
+  return optimized;
+}
+
+absl::StatusOr<std::unique_ptr<Executable>> BuildAsAsked(const Case& test, const Graph& graph,
+                                                         DeviceEngine& engine,
+                                                         std::string& forced) {
+  if (!test.Has("variant")) return engine.Build(graph, nullptr);
+  const Variant* variant = VariantOfCase(test);
+  if (variant == nullptr) return Invalid("the variant is unknown");
+  absl::StatusOr<Choice> choice = Invalid(variant->name, " applies to no op of the case");
+  absl::StatusOr<std::unique_ptr<Executable>> executable =
+      engine.Build(graph, [&](const Op& op, const Graph& current) -> std::optional<Choice> {
+        if (choice.ok() || !variant->applies(op)) return std::nullopt;
+        choice = ChoiceOfCase(test, *variant, op, current, engine.target());
+        return choice.ok() ? std::optional(*choice) : std::nullopt;
+      });
+  RETURN_IF_ERROR(choice.status());
+  forced = absl::StrCat(" (", choice->ToString(), ")");
+  return executable;
+}
+
+}  // namespace litegpu::conformance

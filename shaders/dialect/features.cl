@@ -1,0 +1,22 @@
+// The optional parts of the dialect in OpenCL C. features.glsl defines the same names, and matrices.
+
+#if USES_HALF
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#define HALF_LANE(vector, index) LANE(half, vector, index)
+#endif
+
+#if USES_DOT
+#define NATIVE_DOT(a, b) dot_4x8packed_ss_int((uint)(a), (uint)(b))
+#endif
+
+#if USES_SUBGROUPS
+#ifdef cl_khr_subgroups
+#pragma OPENCL EXTENSION cl_khr_subgroups : enable
+#endif
+#define SUBGROUP_ID ((int)get_sub_group_id())
+#define SUBGROUP_COUNT ((int)get_num_sub_groups())
+#define FIRST_IN_SUBGROUP (get_sub_group_local_id() == 0)
+#define subgroup_combine_add sub_group_reduce_add
+#define subgroup_combine_min sub_group_reduce_min
+#define subgroup_combine_max sub_group_reduce_max
+#endif
