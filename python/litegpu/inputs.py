@@ -1,12 +1,16 @@
 """A model's inputs, from files or from a seed."""
 
+import tokenize
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from litegpu import media
 from litegpu._library import LitegpuError
+from litegpu.layout import ImageLayout
 from litegpu.runner import Array, Details, Runner
 
 
@@ -32,71 +36,65 @@ def random_inputs(details: list[Details], seed: int) -> list[Array]:
     return values
 
 
-def load_inputs(runner: Runner, files: list[str], mean: float, deviation: float) -> list[Array]:
-    """Reads one value for each input. A file is PATH, taken in order, or NAME=PATH."""
+def positions_by_name(runner: Runner) -> dict[str, int]:
+    """An input is known by its tensor's name, its name in the signature, and as in0, in1, ..."""
     details = runner.inputs
     positions = {f"in{i}": i for i in range(len(details))}
-    for position, tensor in enumerate(details):
-        aliases = [name for name, index in runner.input_aliases.items() if index == tensor["index"]]
-        positions.update(dict.fromkeys([tensor["name"], *aliases], position))
+    positions |= {tensor["name"]: i for i, tensor in enumerate(details)}
+    return positions | {name: i for i, name in enumerate(runner.input_names)}
 
-    values: dict[int, Array] = {}
+
+def assign(runner: Runner, files: list[str]) -> dict[int, Array | list[Path]]:
+    """Each input's array, or its files of pictures or sound. A file is PATH or NAME=PATH."""
+    details, positions = runner.inputs, positions_by_name(runner)
+    given: dict[int, Array | list[Path]] = {}
     for file in files:
-        name, _, path = file.partition("=")
-        named = name in positions and bool(path)
-        for key, value in _read(Path(path if named else file).expanduser(), positions).items():
-            free = [i for i in range(len(details)) if i not in values]
-            position = positions[name] if named else positions.get(key, free[0] if free else -1)
-            if position not in free:
-                raise LitegpuError(
-                    f"{file!r} is one value too many for the model's {len(details)} inputs"
-                )
-            if isinstance(value, Path):
-                value = _image(value, details[position], mean, deviation)
-            values[position] = _fit(value, details[position])
-    if missing := [tensor["name"] for i, tensor in enumerate(details) if i not in values]:
-        raise LitegpuError(f"no value was given for input {missing[0]!r}")
-    return [values[i] for i in range(len(details))]
+        name, _, rest = file.partition("=")
+        named = positions.get(name) if rest else None
+        path = Path(file if named is None else rest).expanduser()
+        too_many = LitegpuError(
+            f"{file!r} is one value too many for the model's {len(details)} inputs"
+        )
+        if path.suffix.lower() in (".npy", ".npz"):
+            for key, value in _read(path, positions).items():
+                free = [i for i in range(len(details)) if i not in given]
+                position = positions.get(key, next(iter(free), None)) if named is None else named
+                if position is None or position not in free:
+                    raise too_many
+                given[position] = fit(value, details[position], path)
+            continue
+        paths = media.files_of(path)
+        position = _place_for(paths[0], details, given) if named is None else named
+        if position is None or not isinstance(taken := given.setdefault(position, []), list):
+            raise too_many
+        taken += paths
+    return given
 
 
-def _read(path: Path, names: dict[str, int]) -> dict[str, Array | Path]:
-    """The arrays of a file by name, or the path itself for an image."""
-    if path.suffix.lower() not in (".npy", ".npz"):
-        return {"": path}
+def _place_for(
+    path: Path, details: list[Details], given: dict[int, Array | list[Path]]
+) -> int | None:
+    """A free input that can take the file, or else the one whose frames it goes on with."""
+    free = [i for i in range(len(details)) if i not in given]
+    fitting = [i for i in free if ImageLayout.of_input(details[i]) and not media.is_sound(path)]
+    streams = [i for i, source in given.items() if isinstance(source, list)]
+    return next(iter(fitting + streams + free), None)
+
+
+def _read(path: Path, names: dict[str, int]) -> dict[str, Array]:
+    """The arrays of a file, by name."""
     try:
         loaded = np.load(path)
         if isinstance(loaded, np.ndarray):
             return {"": loaded}
         # An archive that names inputs may hold other arrays too.
         return {key: loaded[key] for key in [key for key in loaded if key in names] or loaded}
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+    except (ValueError, EOFError, tokenize.TokenError, zipfile.BadZipFile, zlib.error) as error:
         raise LitegpuError(f"{str(path)!r} is not a NumPy file of numbers") from error
 
 
-def _image(path: Path, tensor: Details, mean: float, deviation: float) -> Array:
-    from PIL import Image, ImageOps
-
-    shape = [int(size) for size in tensor["shape"]]
-    modes = {1: "L", 3: "RGB", 4: "RGBA"}
-    if len(shape) != 4 or not (shape[3] in modes or shape[1] in modes):
-        raise LitegpuError(f"input {tensor['name']!r} has shape {shape}, which is not an image's")
-    planar = shape[3] not in modes
-    height, width, channels = (*shape[2:], shape[1]) if planar else shape[1:]
-    with Image.open(path) as opened:
-        image = ImageOps.exif_transpose(opened)
-    if image.mode.startswith("I"):
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    image = image.convert(modes[channels]).resize((width, height), Image.Resampling.BILINEAR)
-    pixels: Array = np.asarray(image).reshape(height, width, channels)
-    pixels = np.broadcast_to(pixels.transpose(2, 0, 1) if planar else pixels, shape)
-    if tensor["dtype"] == np.uint8:
-        return pixels
-    if tensor["dtype"] == np.int8:
-        return pixels.astype(np.int16) - 128
-    return (pixels - mean) / deviation
-
-
-def _fit(value: Array, tensor: Details) -> Array:
+def fit(value: Array, tensor: Details, path: Path) -> Array:
+    """The value in the input's type, quantised if need be."""
     shape = tensor["shape"].tolist()
     dtype: np.dtype[Any] = np.dtype(tensor["dtype"])
     if value.ndim + 1 == len(shape) and shape[0] == 1:
@@ -106,7 +104,8 @@ def _fit(value: Array, tensor: Details) -> Array:
         size not in (-1, given) for size, given in zip(wanted, value.shape, strict=True)
     ):
         raise LitegpuError(
-            f"input {tensor['name']!r} has shape {wanted}, but {list(value.shape)} was given"
+            f"input {tensor['name']!r} has shape {wanted}, "
+            f"but {str(path)!r} has {list(value.shape)}"
         )
     scale, zero_point = tensor["quantization"]
     if scale and value.dtype.kind == "f" and dtype.kind in "iu":
@@ -115,12 +114,20 @@ def _fit(value: Array, tensor: Details) -> Array:
         )
     if value.dtype.kind not in ("biufc" if dtype.kind == "c" else "biuf") and dtype.kind in "biufc":
         raise LitegpuError(
-            f"input {tensor['name']!r} has type {dtype}, but {value.dtype} was given"
+            f"input {tensor['name']!r} has type {dtype}, but {str(path)!r} has {value.dtype}"
         )
     with np.errstate(invalid="ignore"):
         converted = np.array(value, dtype, order="C")
     if dtype.kind in "biu" and not np.array_equal(converted, value):
         raise LitegpuError(
-            f"input {tensor['name']!r} has type {dtype}, which cannot hold the values given"
+            f"input {tensor['name']!r} has type {dtype}, "
+            f"which cannot hold the values of {str(path)!r}"
         )
     return converted
+
+
+def real_values(tensor: Details, value: Array) -> Array:
+    """What a quantised tensor's integers stand for."""
+    scale, zero_point = tensor["quantization"]
+    is_quantised = scale and value.dtype.kind in "iu"
+    return (value.astype(np.float32) - zero_point) * np.float32(scale) if is_quantised else value

@@ -123,6 +123,21 @@ def op_name(model: Any, operator: Any) -> str:
     return str(_OP_NAMES.get(code.builtinCode, "unknown"))
 
 
+def subgraphs_reached(model: Any, first: int) -> list[int]:
+    """`first`, then the loop bodies, branches and decompositions that it leads to."""
+    found = {first: None}
+    pending = [first]
+    while pending:
+        for node in model.subgraphs[pending.pop()].operators:
+            tables = (node.builtinOptions, node.builtinOptions2)
+            for field, index in (item for table in tables if table for item in vars(table).items()):
+                is_call = field.endswith("SubgraphIndex") and 0 <= index < len(model.subgraphs)
+                if is_call and index not in found:
+                    found[index] = None
+                    pending.append(index)
+    return list(found)
+
+
 def tensor_name(model: Any, index: int, subgraph: int = 0) -> str:
     return _text(model.subgraphs[subgraph].tensors[index].name or "")
 

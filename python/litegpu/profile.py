@@ -11,14 +11,18 @@ _RUNS = 9
 
 
 def dispatches(state: dict[str, Any]) -> list[dict[str, Any]]:
-    """Every dispatch of a report, with its subgraph and the names of its nodes."""
+    """Every dispatch of a report, with its subgraph, its partition and the names of its nodes."""
     found = []
     for index, subgraph in enumerate(state["subgraphs"]):
         ops = {node["index"]: node["op"] for node in subgraph["nodes"]}
-        for stage in (stage for part in subgraph["partitions"] for stage in part["stages"]):
-            for dispatch in stage["dispatches"]:
+        for number, partition in enumerate(subgraph["partitions"]):
+            for dispatch in (d for stage in partition["stages"] for d in stage["dispatches"]):
+                names = [ops[node] for node in dispatch["nodes"]]
                 label = " ".join(f"{ops[node]}#{node}" for node in dispatch["nodes"])
-                found.append(dispatch | {"subgraph": index, "label": label})
+                found.append(
+                    dispatch
+                    | {"subgraph": index, "partition": number, "ops": names, "label": label}
+                )
     return found
 
 

@@ -39,10 +39,14 @@ class Runner:
             experimental_op_resolver_type=cpu.value,
             num_threads=threads,
         )
+        self.select(signature)
+
+    def select(self, signature: str | None) -> None:
+        """Turns to another signature of the same interpreter. None is the first subgraph."""
         self.subgraph = 0
         self._inputs = self._host.InputIndices().tolist()
         self._outputs = self._host.OutputIndices().tolist()
-        self.input_aliases: dict[str, int] = {}
+        self._names: dict[str, dict[str, int]] = {"inputs": {}, "outputs": {}}
         self._allocated = False
         signatures = self.interpreter._get_full_signature_list()
         if signature is not None and signature not in signatures:
@@ -56,7 +60,7 @@ class Runner:
                 self._inputs = list(ports["inputs"].values())
                 self._outputs = list(ports["outputs"].values())
             if subgraph == self.subgraph:
-                self.input_aliases = dict(ports["inputs"])
+                self._names = ports
 
     @property
     def _host(self) -> Any:
@@ -70,6 +74,15 @@ class Runner:
     @property
     def outputs(self) -> list[Details]:
         return [self.interpreter._get_tensor_details(i, self.subgraph) for i in self._outputs]
+
+    @property
+    def input_names(self) -> list[str]:
+        """As the signature has them, or else as the tensors do."""
+        return _names_of(self.inputs, self._names["inputs"])
+
+    @property
+    def output_names(self) -> list[str]:
+        return _names_of(self.outputs, self._names["outputs"])
 
     def allocate(self, inputs: Sequence[Array] = ()) -> None:
         """Plans for the shapes of these inputs, or for the present ones."""
@@ -99,6 +112,11 @@ class Runner:
         if not any(partition["stages"] for partition in partitions):
             cause = state["problem"] or "`litegpu explain` gives the reasons"
             raise LitegpuError(f"no node ran on a device: {cause}")
+
+
+def _names_of(tensors: list[Details], ports: dict[str, int]) -> list[str]:
+    names = {index: name for name, index in ports.items()}
+    return [names.get(tensor["index"]) or tensor["name"] for tensor in tensors]
 
 
 def signatures_of(content: bytes) -> list[str | None]:

@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib
+import json
 import os
 
 import pytest
@@ -9,10 +10,12 @@ from ai_edge_litert import interpreter
 
 import litegpu.runner
 import support
+from litegpu import cli
 
-# Before the Vulkan loader starts.
-os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
-os.environ["VK_LAYER_ENABLES"] = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
+# Before the Vulkan loader starts. The system's layer rejects the features of a newer driver.
+if os.environ.get("VK_ICD_FILENAMES", "/usr/").startswith("/usr/"):
+    os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
+    os.environ["VK_LAYER_ENABLES"] = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
 
 for name in os.environ.get("LITEGPU_ALSO_IMPORT", "").split():
     importlib.import_module(name)
@@ -51,10 +54,25 @@ def faults():
     library.litegpu_test_hang(False)
 
 
+@pytest.fixture(name="litegpu")
+def command_line(capfd, tmp_path, monkeypatch):
+    """Runs a command in a folder that holds m.tflite, and gives its result or its refusal."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "m.tflite").write_bytes(support.small_convnet())
+
+    def run(*words, status=0):
+        assert cli.main(list(words)) == status
+        out, err = capfd.readouterr()
+        return err if status == 2 else json.loads(out) if "--json" in words else out
+
+    return run
+
+
 @pytest.fixture(autouse=True)
 def _private_cache_and_clean_validation(capfd, monkeypatch, tmp_path):
     # PoCL's own cache stays shared, which keeps the tests quick.
     monkeypatch.setenv("POCL_CACHE_DIR", os.environ.get("POCL_CACHE_DIR", support.POCL_CACHE))
+    monkeypatch.delenv("LITEGPU_OPTIONS", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     yield
     assert "Validation Error" not in capfd.readouterr().out

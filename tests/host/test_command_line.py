@@ -1,4 +1,5 @@
 import json
+import sys
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
@@ -6,26 +7,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from litegpu import cli
+from litegpu import cli, model_file
+from litegpu.cli import bench
 from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Cpu, Runner
-from support import python, small_convnet
+from support import floats, python, small_convnet
 
 AWKWARD = "a\"b'\n*/ [bold]<x>\x1b[31m:0:1"
 VULKAN = ["--backend=vulkan", "--device=any"]
-
-
-@pytest.fixture
-def litegpu(capfd, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "m.tflite").write_bytes(small_convnet())
-
-    def run(*words, status=0):
-        assert cli.main(list(words)) == status
-        out, err = capfd.readouterr()
-        return json.loads(out) if "--json" in words else err if status == 2 else out
-
-    return run
 
 
 def test_devices(litegpu):
@@ -72,6 +61,66 @@ def test_explain_verify_and_bench(litegpu, tmp_path):
     assert [e["ph"] for e in json.loads((tmp_path / "t.json").read_text())["traceEvents"]] == [
         "X"
     ] * 2
+    *rows, total = (line.split() for line in text.splitlines() if "%" in line)
+    times, shares = ([float(row[i].rstrip("%")) for row in rows] for i in (0, 1))
+    assert times == sorted(times, reverse=True) and len(times) > 1
+    assert sum(shares) == pytest.approx(100, abs=0.5)
+    assert float(total[0]) == pytest.approx(sum(times), abs=0.5) and "total" in total
+
+
+@pytest.mark.parametrize(
+    ("ours", "words"),
+    [(57.2, "CPU wins: litegpu is 57\u00d7 slower"), (0.4, "2.5\u00d7 faster"), (1.04, "about as")],
+)
+def test_bench_says_who_wins(ours, words):
+    assert words in bench.outcome(ours, 1)
+
+
+def decoder(layers):
+    """Two signatures with a cache and a node for the CPU in each layer."""
+    first = ModelBuilder()
+    for name, model in (("prefill", first), ("decode", ModelBuilder(first))):
+        x, caches = model.input([1, 8]), []
+        for layer in range(layers):
+            caches.append(model.op("ADD", model.input([31250, 8]), x))
+            x = model.op("FULLY_CONNECTED", x, floats(8, 8, seed=layer), None)
+            x = model.op("CAST", model.op("CAST", x, dtype="float64"))
+        model.finish(x, *caches, signature=name)
+    return model_file.pack(first.model)
+
+
+def test_explain_does_not_grow_with_the_layers(litegpu, tmp_path):
+    lines = {}
+    for layers in (3, 30):
+        (tmp_path / "m.tflite").write_bytes(decoder(layers))
+        text = litegpu("explain", "m.tflite", "--target=h100", "--placement=all")
+        lines[layers] = len(text.splitlines())
+        assert all(f"Signature {name}" in text for name in ("prefill", "decode"))
+        assert text.count(f"{layers}.00 MB to the device, {layers}.00 MB back") == 2
+        assert text.count(f"On the CPU, {layers} nodes (CAST)") == 4
+    assert lines[3] == lines[30] <= 60
+    listed = litegpu("explain", "m.tflite", "--target=h100", "--placement=all", "--all")
+    assert listed.count("FULLY_CONNECTED#") == 60
+
+
+def test_options_from_the_environment_win_over_a_commands_defaults(litegpu, monkeypatch):
+    monkeypatch.setenv("LITEGPU_OPTIONS", "backend=vulkan Precision=FP16")
+    assert litegpu("verify", "m.tflite", "--json")["outputs"][0]["limit"] == 2e-2
+    assert (
+        litegpu("verify", "m.tflite", "--precision=fp32", "--json")["outputs"][0]["limit"] == 1e-4
+    )
+    monkeypatch.setenv("LITEGPU_OPTIONS", "backend=vulkan device='none such'")
+    assert "none such" in litegpu("verify", "m.tflite", status=2)
+
+
+def test_progress_shows_on_a_terminal_and_a_pipe_stays_silent(litegpu, capfd, monkeypatch):
+    piped = python("-m", "litegpu", "verify", "m.tflite", *VULKAN, "--cache-dir=none")
+    assert (piped.returncode, piped.stderr) == (0, "")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert cli.main(["verify", "m.tflite", *VULKAN]) == 0
+    shown = capfd.readouterr().err
+    assert "compiling programs" in shown and "call 5 on the CPU" in shown
+    assert shown.endswith("\r\x1b[K")
 
 
 @pytest.mark.parametrize("profile", ["h100", "v3d"])
@@ -98,7 +147,9 @@ def test_explain_plans_for_a_gpu_with_no_driver(litegpu, tmp_path, backend, prof
         ("run absent.tflite", "No such file"),
         ("run x.npy", "not a TFLite model"),
         ("run cut.tflite", "model"),
-        ("run m.tflite --input x.npy", "[1, 8, 8, 3], but [2, 2]"),
+        ("run cut.tflite --output 1", "cut.tflite"),
+        ("run m.tflite --labels x.npy", "UTF-8"),
+        ("run m.tflite --input x.npy", "[1, 8, 8, 3], but 'x.npy' has [2, 2]"),
         ("run m.tflite --input cut.tflite", "image"),
         ("run m.tflite --save m.tflite", "overwrite"),
         ("run m.tflite --output nothing", "no tensor"),
@@ -112,7 +163,7 @@ def test_bad_input_gives_one_clear_line(litegpu, tmp_path, words, cause):
     np.save("x.npy", np.zeros((2, 2)))
     (tmp_path / "cut.tflite").write_bytes(small_convnet()[:100])
     error = litegpu(*words.split(), *VULKAN[:1], "--log=error", status=2)
-    (line,) = (line for line in error.splitlines() if not line.startswith("INFO"))
+    (line,) = error.splitlines()
     assert cause in line
 
 

@@ -1,12 +1,18 @@
 """The models and reported patterns in ../shared, where that folder is present."""
 
+import hashlib
+import os
+import pickle
+from importlib.metadata import version
+
 import numpy as np
 import pytest
 
 import litegpu
 from litegpu import comparison, inputs, model_file
+from litegpu.check import oracle
 from litegpu.runner import Cpu, Runner, signatures_of
-from support import ORACLES, SHARED, delegate, dispatches, partitions
+from support import BUILD, ORACLES, SHARED, STRICT, assert_right, delegate, dispatches, partitions
 
 pytestmark = [
     pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent"),
@@ -17,6 +23,8 @@ CPU_ONLY = {
     "ASSIGN_VARIABLE",
     "CALL_ONCE",
     "IF",
+    "NON_MAX_SUPPRESSION_V4",
+    "NON_MAX_SUPPRESSION_V5",
     "READ_VARIABLE",
     "TFLite_Detection_PostProcess",
     "VAR_HANDLE",
@@ -24,10 +32,42 @@ CPU_ONLY = {
 }
 
 
-def files(folder):
-    return pytest.mark.parametrize(
-        "path", sorted((SHARED / folder).glob("*.tflite")), ids=lambda path: path.stem
-    )
+def files(*folders):
+    paths = [path for folder in folders for path in sorted((SHARED / folder).glob("*.tflite"))]
+    return pytest.mark.parametrize("path", paths, ids=lambda path: path.stem)
+
+
+def five_calls(runner):
+    return [inputs.random_inputs(runner.inputs, seed) for seed in range(5)]
+
+
+@pytest.fixture
+def remember_oracle(monkeypatch):
+    """Keeps the CPU's results for a model in the build folder, for all tests and later runs."""
+    compute = oracle.results
+
+    def remember(model):
+        whole = oracle.with_float_weights(model)
+
+        def results(content, signature, calls, paths):
+            if content != whole:
+                return compute(content, signature, calls, paths)
+            key = hashlib.sha256(
+                content + f"{signature}{paths}{version('ai-edge-litert')}".encode()
+            )
+            for value in (value for call in calls for value in call):
+                key.update(value.tobytes())
+            file = BUILD / "oracle-cache" / key.hexdigest()
+            if not file.exists():
+                file.parent.mkdir(exist_ok=True)
+                draft = file.with_suffix(f".{os.getpid()}")
+                draft.write_bytes(pickle.dumps(list(compute(content, signature, calls, paths))))
+                draft.replace(file)
+            return pickle.loads(file.read_bytes())
+
+        monkeypatch.setattr(oracle, "results", results)
+
+    return remember
 
 
 def assert_whole(runner):
@@ -56,11 +96,12 @@ def before_post_processing(content):
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 @files("models")
-def test_model(path, backend, precision):
+def test_model(path, backend, precision, remember_oracle):
     content = before_post_processing(path.read_bytes())
+    remember_oracle(content)
     for signature in signatures_of(content):
         runner = Runner(content, delegate(backend, precision=precision), signature=signature)
-        calls = [inputs.random_inputs(runner.inputs, seed) for seed in range(5)]
+        calls = five_calls(runner)
         verdicts = comparison.compare(content, runner, signature, calls, precision, ORACLES)
         # What a top-k chooses among near ties may differ in fp16, but must be finite.
         tied = chosen_by_top_k(content) if precision == "fp16" else set()
@@ -71,6 +112,49 @@ def test_model(path, backend, precision):
         assert_whole(runner)
     if path.stem == "yolox_nano_fp16":
         assert len(dispatches(runner)) <= 140
+
+
+@pytest.mark.parametrize("profile", ["h100", "mali-g610", "adreno-740", "v3d"])
+@files("models")
+def test_model_with_a_gpus_kernels(path, profile, remember_oracle):
+    """Meant for lavapipe 26, which VK_ICD_FILENAMES selects; 22 takes ten times as long."""
+    content = path.read_bytes()
+    remember_oracle(content)
+    for signature in signatures_of(content):
+        runner = Runner(content, delegate("vulkan", defaults=profile), signature=signature)
+        assert_right(content, runner, five_calls(runner), signature)
+        assert_whole(runner)
+
+
+def assert_each_element(actual, expected, precision):
+    """Integers are exact. A float may be off by a share of itself or of the typical element."""
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    if expected.dtype.kind != "f":
+        np.testing.assert_array_equal(actual, expected)
+        return
+    sizes = np.sort(np.abs(expected[np.isfinite(expected)]))
+    typical = float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 0
+    limit = comparison.FLOAT_LIMITS[precision]
+    np.testing.assert_allclose(actual, expected, limit, limit * typical, equal_nan=True)
+
+
+@pytest.mark.parametrize("profile", ["auto", "h100", "mali-g610"])
+@files("cases/values", "cases/fp16", "cases/int16")
+def test_hard_case(path, profile, backend):
+    content, precision = path.read_bytes(), "fp16" if path.parent.name == "fp16" else "fp32"
+    runner = Runner(content, delegate(backend, defaults=profile, precision=precision))
+    if path.with_suffix(".npz").exists():
+        data = np.load(path.with_suffix(".npz"))
+        # The second call meets what the first has left, such as a guard that has tripped.
+        calls = [[data[f"in{i}"] for i in range(len(runner.inputs))]] * 2
+        expected = [[data[f"out{i}"] for i in range(len(runner.outputs))]] * 2
+    else:
+        calls = five_calls(runner)
+        expected = comparison.cpu_results(content, None, calls, [Cpu.REFERENCE])
+    for values, wanted in zip(calls, expected, strict=True):
+        for actual, one in zip(runner(values), wanted, strict=True):
+            assert_each_element(actual, one, precision)
+    assert_whole(runner)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
@@ -89,14 +173,31 @@ def test_case(path, backend, precision):
     assert_whole(runner)
 
 
-@pytest.mark.parametrize("name", ["mobilenet_v1_025_224_fp32", "mobilenet_v2_224_int8"])
-def test_the_cat_is_egyptian(name, backend):
-    runner = Runner(
-        (SHARED / f"models/{name}.tflite").read_bytes(), delegate(backend), cpu=Cpu.BUILTIN
-    )
-    assert (
-        runner(inputs.load_inputs(runner, [str(SHARED / "inputs/cat.png")], 127.5, 127.5))[
-            0
-        ].argmax()
-        == 286
-    )
+@pytest.fixture
+def on_the_cat(litegpu, backend):
+    def run(name, *words):
+        flags = [f"--{key}={value}" for key, value in STRICT.items()] + [f"--backend={backend}"]
+        model, cat = SHARED / f"models/{name}.tflite", SHARED / "inputs/cat.png"
+        return litegpu("run", str(model), str(cat), "--json", *flags, *words)
+
+    return run
+
+
+def test_the_cat_is_egyptian(on_the_cat):
+    labels = f"--labels={SHARED / 'inputs/imagenet_labels.txt'}"
+    assert on_the_cat("mobilenet_v1_025_224_fp32", labels)["top"][0]["label"] == "Egyptian cat"
+    assert on_the_cat("mobilenet_v2_224_int8")["top"][0]["label"] == "Egyptian cat"
+
+
+@pytest.mark.parametrize(
+    ("name", "cat"), [("ssd_mobilenet_v1_coco_uint8", 16), ("yolox_nano_fp16", 15)]
+)
+def test_the_cat_is_boxed(on_the_cat, name, cat):
+    (found,) = on_the_cat(name)["boxes"]
+    assert found["index"] == cat
+    np.testing.assert_allclose(found["box"], [0, 0, 420, 300], atol=35)
+
+
+def test_the_cat_is_masked(on_the_cat):
+    largest = on_the_cat("deeplabv3_mnv2_dm05_uint8")["mask"][0]
+    assert largest["index"] == 8 and 0.7 < largest["score"] < 0.9

@@ -1,12 +1,16 @@
 """The `litegpu` command. Each module here is one subcommand."""
 
 import argparse
+import io
 import sys
 from typing import NoReturn
 
+from litegpu import native_log
 from litegpu._library import LitegpuError
 from litegpu.cli import bench, conformance, devices, explain, run, tune, verify
-from litegpu.cli.output import printable
+from litegpu.cli.output import printable, progress
+from litegpu.model_builder import ModelBuilder
+from litegpu.runner import Runner
 
 _FAILED = 2
 _INTERRUPTED = 130
@@ -17,7 +21,7 @@ class _Parser(argparse.ArgumentParser):
         raise LitegpuError(f"{message} (see `{self.prog} --help`)")
 
 
-def main(argv: list[str] | None = None) -> int:
+def _parse(words: list[str]) -> argparse.Namespace:
     parser = _Parser(prog="litegpu", description="Run LiteRT models on a GPU.")
     commands = parser.add_subparsers(dest="command", required=True)
     for module in (devices, run, explain, verify, bench, tune):
@@ -26,13 +30,34 @@ def main(argv: list[str] | None = None) -> int:
         command.add_argument("--json", action="store_true", help="print the result as JSON")
         module.add_arguments(command)
         command.set_defaults(execute=module.execute)
+        if words[:1] == [name]:
+            # Files may stand before, between and after the flags.
+            return command.parse_intermixed_args(words[1:])
     commands.add_parser("conformance", help=conformance.__doc__)
+    return parser.parse_args(words)
+
+
+def _spend_the_hosts_notice() -> None:
+    """Once in a process the host announces XNNPACK "for CPU", which reads like a fallback."""
+    model = ModelBuilder()
+    with native_log.captured():
+        Runner(model.build(model.op("NEG", model.input([1])))).allocate()
+
+
+def main(argv: list[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A label may have letters that the terminal lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if words[:1] == ["conformance"]:
             conformance.replace_process(words[1:])
-        arguments = parser.parse_args(words)
-        return int(arguments.execute(arguments))
+        arguments = _parse(words)
+        _spend_the_hosts_notice()
+        try:
+            return int(arguments.execute(arguments))
+        finally:
+            progress("")
     except BrokenPipeError:
         return _FAILED
     except OSError as error:

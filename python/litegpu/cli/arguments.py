@@ -2,14 +2,20 @@
 
 import argparse
 import math
+import os
+import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from litegpu import inputs
+from litegpu import inputs, media
 from litegpu._library import LitegpuError, load_delegate
 from litegpu.check.oracle import Recorded
+from litegpu.feed import Feed
+from litegpu.frames import Fit, Preparation
+from litegpu.media.sound import Features, Listening
 from litegpu.runner import Array, Runner
 
 _OPTIONS = {
@@ -40,12 +46,33 @@ def count(text: str) -> int:
     return int(positive(str(int(text))))
 
 
+def share(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise ValueError(text)
+    return float(text)
+
+
+def numbers(text: str) -> list[float]:
+    return [float(part) for part in text.split(",")]
+
+
+def _from_environment() -> dict[str, str]:
+    """The library reads these too, but a command's own defaults would win over them there."""
+    try:
+        words = shlex.split(os.environ.get("LITEGPU_OPTIONS", ""))
+    except ValueError:
+        raise LitegpuError("LITEGPU_OPTIONS: a quote is not closed") from None
+    pairs = (word.partition("=") for word in words)
+    return {key.lower().replace("-", "_"): value for key, _, value in pairs}
+
+
 def add_options(parser: argparse.ArgumentParser, defaults: dict[str, str]) -> None:
+    chosen = defaults | _from_environment()
     group = parser.add_argument_group("delegate options")
     for key, values in _OPTIONS.items():
         group.add_argument(
             *dict.fromkeys([f"--{key.replace('_', '-')}", f"--{key}"]),
-            default=defaults.get(key),
+            default=chosen.get(key),
             help=values + (f" (default: {defaults[key]})" if key in defaults else ""),
             metavar="VALUE",
         )
@@ -59,34 +86,56 @@ def add_model(parser: argparse.ArgumentParser, defaults: dict[str, str]) -> None
         action="append",
         default=[],
         metavar="[NAME=]FILE",
-        help="a .npy, .npz or image file; repeat it for several (default: seeded random values)",
+        help="an image, video, sound, folder, .npy or .npz; repeat it (default: random values)",
     )
-    parser.add_argument(
-        "--mean", type=float, default=127.5, help="a float image is (pixel - mean) / std"
+    pictures = parser.add_argument_group("pictures (default: what the model says or implies)")
+    pictures.add_argument(
+        "--mean", type=numbers, help="the model gets (pixel - mean) / std; one number, or R,G,B"
     )
-    parser.add_argument("--std", type=positive, default=127.5, help="both are 127.5 by default")
+    pictures.add_argument("--std", type=numbers)
+    pictures.add_argument("--fit", type=Fit, choices=list(Fit), help="how to resize")
+    pictures.add_argument(
+        "--bgr", action=argparse.BooleanOptionalAction, help="the model takes blue first"
+    )
+    sound = parser.add_argument_group("sound (default: what the model says or implies)")
+    sound.add_argument("--features", type=Features, choices=list(Features))
+    sound.add_argument("--sample-rate", type=count, metavar="HERTZ", help="the model's")
+    sound.add_argument("--hop", type=positive, metavar="SECONDS", help="from window to window")
     add_options(parser, defaults)
 
 
 def delegate_of(arguments: argparse.Namespace, **overrides: str | None) -> Any:
-    return load_delegate(**{key: getattr(arguments, key) for key in _OPTIONS} | overrides)
+    options = {key: getattr(arguments, key) for key in _OPTIONS}
+    return load_delegate(**options | {"progress": sys.stderr.isatty()} | overrides)
 
 
 def precision_of(arguments: argparse.Namespace) -> str:
     return str(arguments.precision or "fp32").strip().lower()
 
 
-def inputs_of(arguments: argparse.Namespace, runner: Runner, seed: int = 0) -> list[Array]:
+def feed_of(arguments: argparse.Namespace, content: bytes, signature: str | None) -> Feed:
+    return Feed(
+        content,
+        signature,
+        arguments.input,
+        Preparation(arguments.fit, arguments.mean, arguments.std, arguments.bgr),
+        Listening(arguments.features, arguments.sample_rate, arguments.hop),
+    )
+
+
+def inputs_of(arguments: argparse.Namespace, content: bytes, runner: Runner) -> list[Array]:
     if arguments.input:
-        return inputs.load_inputs(runner, arguments.input, arguments.mean, arguments.std)
-    return inputs.random_inputs(runner.inputs, seed)
+        return feed_of(arguments, content, arguments.signature).first_call()
+    return inputs.random_inputs(runner.inputs, 0)
 
 
-def calls_of(arguments: argparse.Namespace, runner: Runner, number: int) -> Recorded:
+def calls_of(
+    arguments: argparse.Namespace, content: bytes, runner: Runner, number: int
+) -> Recorded:
     """Inputs that differ from call to call: random ones, or the user's and shifted copies."""
     if not arguments.input:
-        return Recorded(inputs_of(arguments, runner, seed) for seed in range(number))
-    given = list(zip(runner.inputs, inputs_of(arguments, runner), strict=True))
+        return Recorded(inputs.random_inputs(runner.inputs, seed) for seed in range(number))
+    given = list(zip(runner.inputs, inputs_of(arguments, content, runner), strict=True))
 
     def shifted(value: Array, by: int) -> Array:
         long_axes = [axis for axis, size in enumerate(value.shape) if size > 1]
@@ -105,14 +154,17 @@ def calls_of(arguments: argparse.Namespace, runner: Runner, number: int) -> Reco
 def check_destination(
     arguments: argparse.Namespace, destination: str | None, *others: str | None
 ) -> None:
-    """Refuses to write over a file that the command reads."""
+    """Refuses to write over a file that the command reads, or among the pictures that it reads."""
+    if not destination:
+        return
     read = [
         arguments.model,
         *others,
         *arguments.input,
         *(file.partition("=")[2] for file in arguments.input),
     ]
-    if destination and any(
-        Path(file).expanduser().resolve() == Path(destination).resolve() for file in read if file
-    ):
-        raise LitegpuError(f"the output would overwrite the input {destination!r}")
+    target = Path(destination).expanduser().resolve()
+    for path in (Path(file).expanduser().resolve() for file in read if file):
+        holds_pictures = path.suffix.lower() in media.IMAGE_ENDINGS and path.parent == target
+        if target == path or holds_pictures or (target.parent == path and target.exists()):
+            raise LitegpuError(f"the output {destination!r} would overwrite an input")

@@ -20,9 +20,19 @@ from litegpu.cli.arguments import (
     positive,
     precision_of,
 )
-from litegpu.cli.output import device_line, placement_line, print_json, print_table, progress
+from litegpu.cli.output import (
+    counted,
+    device_line,
+    placement_line,
+    print_json,
+    print_table,
+    progress,
+)
 from litegpu.comparison import Comparison, NoOracleError
 from litegpu.runner import Cpu, Runner
+
+# Closer times change places from run to run.
+_LEAST_TELLING_RATIO = 1.1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,9 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seconds", type=positive, default=2.0, help="for each engine (default: 2)"
     )
-    parser.add_argument(
-        "--profile", action="store_true", help="list each dispatch's time and rates"
-    )
+    parser.add_argument("--profile", action="store_true", help="list the dispatches, slowest first")
     parser.add_argument(
         "--trace", metavar="FILE", help="write the dispatches as a trace for Perfetto"
     )
@@ -48,13 +56,15 @@ def execute(arguments: argparse.Namespace) -> int:
     content = model_file.read(arguments.model)
     check_destination(arguments, arguments.trace)
     runner = Runner(content, delegate_of(arguments), signature=arguments.signature)
-    inputs = inputs_of(arguments, runner)
+    inputs = inputs_of(arguments, content, runner)
     engines = {"litegpu": lambda: runner(inputs)}
     verdicts = _check(arguments, content, runner)
     if verdicts is not None:
         cpu = Runner(content, signature=arguments.signature, threads=arguments.threads)
         engines["xnnpack"] = lambda: cpu(inputs)
+    progress("timing")
     milliseconds = timing.median_milliseconds(engines, arguments.seconds)
+    progress("")
 
     state = report(runner.delegate)
     result: dict[str, Any] = {
@@ -84,13 +94,22 @@ def execute(arguments: argparse.Namespace) -> int:
         print("The host cannot run this model by itself, so the results are not checked.")
     names = {"litegpu": "litegpu", "xnnpack": f"XNNPACK, {arguments.threads} threads"}
     print_table(
-        ["engine", "median ms", "time / litegpu's"],
-        (
-            [names[name], f"{time:.3f}", f"{time / milliseconds['litegpu']:.2f}"]
-            for name, time in milliseconds.items()
-        ),
+        ["engine", "median ms"],
+        ([names[name], f"{time:.3f}"] for name, time in milliseconds.items()),
     )
+    if "xnnpack" in milliseconds:
+        print(outcome(milliseconds["litegpu"], milliseconds["xnnpack"]))
     return 0
+
+
+def outcome(ours: float, cpu: float) -> str:
+    ratio = max(ours, cpu) / min(ours, cpu)
+    if ratio < _LEAST_TELLING_RATIO:
+        return "litegpu and XNNPACK are about as fast as each other."
+    times = f"{ratio:.{0 if ratio >= 10 else 1}f}\N{MULTIPLICATION SIGN}"
+    if ours < cpu:
+        return f"litegpu is {times} faster than XNNPACK on the CPU."
+    return f"The CPU wins: litegpu is {times} slower than XNNPACK on this model and device."
 
 
 def _print_profile(timed: list[dict[str, Any]], peaks: dict[str, float]) -> None:
@@ -98,20 +117,25 @@ def _print_profile(timed: list[dict[str, Any]], peaks: dict[str, float]) -> None
         each = dispatch[what] / max(dispatch["seconds"], 1e-9)
         return [f"{each / 1e9:.1f}", f"{each / peaks[f'{what}_per_second']:.0%}"]
 
+    def row(dispatch: dict[str, Any]) -> list[str]:
+        return [
+            f"{dispatch['seconds'] * 1e6:.1f}",
+            f"{dispatch['seconds'] / max(total['seconds'], 1e-9):.1%}",
+            *rate(dispatch, "flops"),
+            *rate(dispatch, "bytes"),
+            dispatch["kernel"],
+            dispatch["label"],
+        ]
+
+    total: dict[str, Any] = {
+        key: sum(dispatch[key] for dispatch in timed) for key in ("seconds", "flops", "bytes")
+    }
+    total |= {"kernel": "total", "label": counted(len(timed), "dispatch", "dispatches")}
     flops, traffic = (value / 1e9 for value in peaks.values())
     print(f"Measured peaks: {flops:.0f} GFLOP/s, and {traffic:.0f} GB/s beyond the caches")
     print_table(
-        ["µs", "GFLOP/s", "of peak", "GB/s", "of peak", "kernel", "nodes"],
-        (
-            [
-                f"{d['seconds'] * 1e6:.1f}",
-                *rate(d, "flops"),
-                *rate(d, "bytes"),
-                d["kernel"],
-                d["label"],
-            ]
-            for d in timed
-        ),
+        ["µs", "share", "GFLOP/s", "of peak", "GB/s", "of peak", "kernel", "nodes"],
+        map(row, [*sorted(timed, key=lambda dispatch: -dispatch["seconds"]), total]),
     )
 
 
@@ -124,7 +148,7 @@ def _check(arguments: argparse.Namespace, content: bytes, runner: Runner) -> lis
             content,
             runner,
             arguments.signature,
-            calls_of(arguments, runner, 2),
+            calls_of(arguments, content, runner, 2),
             precision_of(arguments),
             oracles,
             new_delegate=lambda: delegate_of(arguments),

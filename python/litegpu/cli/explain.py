@@ -1,4 +1,4 @@
-"""Show a model's partitions, dispatches and memory, and why a node stays on the CPU."""
+"""Show each signature's dispatches, copies and memory, and why a node stays on the CPU."""
 
 import argparse
 import json
@@ -7,20 +7,21 @@ from typing import Any
 
 from litegpu import model_file, profile
 from litegpu._library import LitegpuError, report
+from litegpu.cli import plan_summary
 from litegpu.cli.arguments import add_model, check_destination, delegate_of, inputs_of
 from litegpu.cli.output import (
     device_line,
-    megabytes,
     placement_line,
     print_json,
     print_table,
-    printable,
+    progress,
 )
-from litegpu.runner import Runner
+from litegpu.runner import Details, Runner, signatures_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser, {"device": "any"})
+    parser.add_argument("--all", action="store_true", help="list every dispatch and CPU node")
     parser.add_argument(
         "--target", metavar="PROFILE", help="plan for this GPU, such as h100, with no device"
     )
@@ -35,17 +36,16 @@ def execute(arguments: argparse.Namespace) -> int:
     check_destination(arguments, arguments.node_data)
     if arguments.target and arguments.node_data:
         raise LitegpuError("--node-data holds times, and with --target nothing runs")
-    delegate = delegate_of(arguments, target=arguments.target)
-    runner = Runner(content, delegate, signature=arguments.signature)
-    inputs = inputs_of(arguments, runner)
-    failure = None
-    try:
-        runner.allocate(inputs) if arguments.target else runner(inputs)
-    except RuntimeError as error:
-        # The placement is most wanted when the model does not run.
-        failure = " ".join(str(error).split())
+    one = arguments.signature or arguments.input or arguments.node_data
+    names = [arguments.signature] if one else signatures_of(content)
+    runner = Runner(content, delegate_of(arguments, target=arguments.target), signature=names[0])
+    model = model_file.unpack(content)
+    signatures = [_try(arguments, content, model, runner, name) for name in names]
+    progress("")
+
     state = report(runner.delegate, sources=bool(arguments.dump))
-    state["failure"] = failure
+    state["signatures"] = signatures
+    state["failure"] = next((s["failure"] for s in signatures if s["failure"]), None)
     if arguments.dump:
         _dump(state, Path(arguments.dump))
     if arguments.node_data and state["subgraphs"]:
@@ -56,45 +56,70 @@ def execute(arguments: argparse.Namespace) -> int:
         print_json(state)
         return 0
     print(device_line(state["device"]))
-    print(placement_line(state))
-    for index, subgraph in enumerate(state["subgraphs"]):
-        _print_subgraph(index, subgraph)
-    if failure:
-        print(printable(f"The model did not run: {failure}"))
+    if len(signatures) > 1:
+        print(placement_line(state))
+    for signature in signatures:
+        plan_summary.print_signature(signature, state, model)
+    if arguments.all:
+        _print_all(state)
     return 0
 
 
-def nodes_text(subgraph: dict[str, Any], nodes: list[int]) -> str:
-    ops = {node["index"]: node["op"] for node in subgraph["nodes"]}
-    return " ".join(f"{ops[node]}#{node}" for node in nodes)
+def _try(
+    arguments: argparse.Namespace, content: bytes, model: Any, runner: Runner, name: str | None
+) -> dict[str, Any]:
+    """Plans one signature, and runs it once if there is a device to run on."""
+    runner.select(name)
+    values, failure = inputs_of(arguments, content, runner), None
+    try:
+        runner.allocate(values) if arguments.target else runner(values)
+    except RuntimeError as error:
+        # The placement is most wanted when the model does not run.
+        failure = " ".join(str(error).split())
+    return {
+        "name": name,
+        "subgraphs": model_file.subgraphs_reached(model, runner.subgraph),
+        "inputs": _ports(runner.inputs, runner.input_names),
+        "outputs": _ports(runner.outputs, runner.output_names),
+        "failure": failure,
+    }
 
 
-def _print_subgraph(index: int, subgraph: dict[str, Any]) -> None:
-    for number, partition in enumerate(subgraph["partitions"]):
-        size = sum(node["partition"] == number for node in subgraph["nodes"])
-        print(f"\nSubgraph {index}, partition {number}: {size} nodes")
-        if partition["fallback"]:
-            print(printable(f"It runs on the CPU: {partition['fallback']}"))
-        for stage in partition["stages"]:
-            print(
-                f"{len(stage['dispatches'])} dispatches; "
-                f"weights {megabytes(stage['weight_bytes'])}; "
-                f"arena {megabytes(stage['arena_bytes'])} "
-                f"for a peak of {megabytes(stage['peak_live_bytes'])}"
-            )
-            if stage["dispatches"]:
-                print_table(
-                    ["kernel", "MFLOP", "nodes"],
-                    (
-                        [d["kernel"], f"{d['flops'] / 1e6:.2f}", nodes_text(subgraph, d["nodes"])]
-                        for d in stage["dispatches"]
-                    ),
-                )
-    if left := [node for node in subgraph["nodes"] if node["partition"] is None]:
-        print(f"\nSubgraph {index}, on the CPU:")
+def _ports(tensors: list[Details], names: list[str]) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": name,
+            "type": tensor["dtype"]().dtype.name,
+            "shape": tensor["shape"].tolist(),
+            "bytes": int(tensor["shape"].prod(dtype="int64")) * tensor["dtype"]().itemsize,
+        }
+        for tensor, name in zip(tensors, names, strict=True)
+    ]
+
+
+def _print_all(state: dict[str, Any]) -> None:
+    if dispatches := profile.dispatches(state):
+        print("\nEvery dispatch, in order:")
         print_table(
-            ["node", "op", "reason"], ([node["index"], node["op"], node["reason"]] for node in left)
+            ["subgraph", "partition", "kernel", "MFLOP", "MB", "nodes"],
+            (
+                [
+                    *(d[key] for key in ("subgraph", "partition", "kernel")),
+                    *(f"{d[key] / 1e6:.2f}" for key in ("flops", "bytes")),
+                    d["label"],
+                ]
+                for d in dispatches
+            ),
         )
+    left = [
+        [index, node["index"], node["op"], node["reason"]]
+        for index, subgraph in enumerate(state["subgraphs"])
+        for node in subgraph["nodes"]
+        if node["partition"] is None
+    ]
+    if left:
+        print("\nEvery node on the CPU:")
+        print_table(["subgraph", "node", "op", "reason"], left)
 
 
 def _dump(state: dict[str, Any], folder: Path) -> None:

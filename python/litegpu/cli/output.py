@@ -48,12 +48,19 @@ def device_line(device: dict[str, Any] | None) -> str:
     return printable(f"Device: {device['name']} ({device['backend']}, {device['driver']}){note}")
 
 
-def placement_line(state: dict[str, Any]) -> str:
-    nodes = [node for subgraph in state["subgraphs"] for node in subgraph["nodes"]]
-    partitions = sum(len(subgraph["partitions"]) for subgraph in state["subgraphs"])
+def counted(number: int, one: str, several: str = "") -> str:
+    return f"{number} {one if number == 1 else several or one + 's'}"
+
+
+def placement_of(subgraphs: list[dict[str, Any]]) -> str:
+    nodes = [node for subgraph in subgraphs for node in subgraph["nodes"]]
+    partitions = counted(sum(len(subgraph["partitions"]) for subgraph in subgraphs), "partition")
     taken = sum(node["partition"] is not None for node in nodes)
-    parts = f"{partitions} partition{'s' * (partitions != 1)}"
-    return f"Placement: {taken} of {len(nodes)} nodes on the device, in {parts}"
+    return f"{taken} of {len(nodes)} nodes on the device, in {partitions}"
+
+
+def placement_line(state: dict[str, Any]) -> str:
+    return f"Placement: {placement_of(state['subgraphs'])}"
 
 
 def megabytes(count: float) -> str:

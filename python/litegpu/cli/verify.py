@@ -74,7 +74,7 @@ def _verify(
         content,
         runner,
         signature,
-        calls_of(arguments, runner, arguments.calls),
+        calls_of(arguments, content, runner, arguments.calls),
         precision_of(arguments),
         ORACLES[arguments.oracle],
         new_delegate=lambda: delegate_of(arguments),

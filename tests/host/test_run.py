@@ -1,0 +1,322 @@
+"""`litegpu run`: what it makes of a model's outputs, what it saves, and streams of frames."""
+
+import sys
+import wave
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+from litegpu import LitegpuError
+from litegpu.feed import Feed
+from litegpu.frames import Preparation
+from litegpu.media.sound import Features, Listening
+from litegpu.model_builder import ModelBuilder, Quantization
+from metadata_files import as_from_ultralytics, with_metadata
+from support import python
+
+GREY = 90
+
+
+@pytest.fixture
+def run(litegpu, tmp_path):
+    """These tests are of what surrounds the model, so it runs on the CPU, which is quicker."""
+    Image.new("RGB", (200, 100), (GREY,) * 3).save("wide.png")
+    (tmp_path / "labels").write_text("dog\ncat\nbus\n")
+
+    def run(content, *words, **expected):
+        (tmp_path / "m.tflite").write_bytes(content)
+        flags = ["--backend=vulkan", "--device=none such", "--log=error"]
+        return litegpu("run", "m.tflite", *flags, *words, **expected)
+
+    return run
+
+
+def answering(*outputs, shape=(1, 64, 64, 3)):
+    """A model that gives these outputs for any image."""
+    model = ModelBuilder()
+    model.input(shape)
+    arrays = [x if isinstance(x, np.ndarray) else np.float32(x) for x in outputs]
+    return model.build(*(model.op("MAXIMUM", x, x, shape=x.shape, dtype=x.dtype) for x in arrays))
+
+
+def changed(path):
+    """Left, top, right and bottom of what was drawn."""
+    rows, columns = np.nonzero((np.asarray(Image.open(path)) != GREY).any(-1))
+    return [columns.min(), rows.min(), columns.max(), rows.max()]
+
+
+@pytest.mark.parametrize("shape", [[3], [1, 3], [1, 3, 1, 1], [1, 1, 1, 3]])
+def test_scores_of_any_shape(run, shape):
+    content = answering(np.float32([0.1, 0.7, 0.2]).reshape(shape))
+    top = run(content, "wide.png", "--labels=labels", "--json")["top"]
+    assert [found["label"] for found in top] == ["cat", "bus", "dog"]
+
+
+def test_the_models_own_labels_yield_to_the_users(run):
+    content = with_metadata(answering([[0.1, 0.7, 0.2]]), labels=["a", "own", "c"])
+    assert "own" in run(content, "wide.png")
+    assert "cat" in run(content, "wide.png", "--labels=labels")
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (2, 0, 3, 1)])
+def test_ssd_boxes_are_listed_and_drawn(run, order):
+    boxes = [[[0.4, 0.25, 0.9, 0.75], [0, 0, 1, 1], [0, 0, 1, 1]]]
+    outputs = [boxes, [[1, 0, 7.7]], [[0.9, 0.2, 5]], [2]]
+    content = answering(*(outputs[i] for i in order))
+    (box,) = run(content, "wide.png", "--labels=labels", "--save=out.png", "--json")["boxes"]
+    assert (box["label"], box["box"]) == ("cat", [50, 40, 150, 90])
+    left, top, right, bottom = changed("out.png")
+    assert (left, right, bottom) == (50, 150, 90) and 10 < top < 40
+    assert "No box" in run(content, "wide.png", "--threshold=0.95")
+
+
+def yolo_output(head):
+    """A cat in the middle of the input, its near double, and a bus in the same place."""
+    cells = 8 * 8 + 4 * 4 + 2 * 2
+    if head == "end_to_end":
+        rows = np.zeros((300, 6))
+        rows[:2] = [[16, 24, 48, 40, 0.6, 2], [16, 24, 48, 40, 0.9, 1]]
+        return rows
+    rows = np.zeros((cells * (3 if head == "v5" else 1), 8))
+    rows[:, :4] = 32 * (head != "yolox")
+    at = [64 + 5, 64 + 6, 64 + 9]
+    rows[at] = [
+        [32, 32, 32, 16, 1, 0, 0.9, 0],
+        [33, 32, 32, 16, 1, 0, 0.8, 0],
+        [32, 32, 32, 16, 1, 0, 0, 0.6],
+    ]
+    if head == "yolox":
+        rows[at, :2] = rows[at, :2] / 16 - [[1, 1], [2, 1], [1, 2]]
+        rows[at, 2:4] = np.log(rows[at, 2:4] / 16)
+    if head in ("v5", "v8"):
+        rows[:, :4] /= 64
+    return np.delete(rows, 4, axis=1).T if head.startswith("v8") else rows
+
+
+@pytest.mark.parametrize("head", ["v5", "v8", "v8_pixels", "yolox", "yolox_decoded", "end_to_end"])
+def test_yolo_boxes_leave_their_letterbox(run, head):
+    result = run(answering([yolo_output(head)]), "wide.png", "--labels=labels", "--json")
+    assert [(box["label"], box["box"]) for box in result["boxes"]] == [
+        ("cat", [50, 25, 150, 75]),
+        ("bus", [50, 25, 150, 75]),
+    ]
+    assert result["input"].endswith("BGR, (pixel - 0) / 1" if "yolox" in head else "/ 255")
+
+
+def test_ultralytics_metadata_tells_classes_from_key_points(run):
+    output = yolo_output("v8")
+    output[-1] = 30
+    content = as_from_ultralytics(answering([output]), "pose", ["dog", "own"])
+    assert [box["label"] for box in run(content, "wide.png", "--json")["boxes"]] == ["own"]
+
+
+RIGHT_HALF = np.broadcast_to(np.arange(16) >= 8, (1, 16, 16))
+MASKS = {
+    "classes": RIGHT_HALF.astype(np.int32),
+    "probability": np.float32(RIGHT_HALF[..., None] * 0.8 + 0.1),
+    "scores": np.eye(5, dtype=np.float32)[RIGHT_HALF * 1],
+    "planar scores": np.eye(2, dtype=np.float32)[RIGHT_HALF * 1].transpose(0, 3, 1, 2).copy(),
+}
+
+
+@pytest.mark.parametrize("form", MASKS)
+def test_a_mask_is_listed_and_drawn(run, form):
+    mask = run(answering(MASKS[form]), "wide.png", "--save=out.png", "--json")["mask"]
+    assert [(part["index"], part["score"]) for part in mask] == [(0, 0.5), (1, 0.5)]
+    lower = (np.asarray(Image.open("out.png"))[50:] != GREY).any(-1)
+    assert lower[:, 110:].all() and not lower[:, :90].any()
+
+
+@pytest.mark.parametrize(("mean", "std"), [(0, 1), (0, 255), (127.5, 127.5)])
+def test_an_image_comes_out_as_it_went_in(run, mean, std):
+    model = ModelBuilder()
+    content = model.build(model.op("MUL", model.input([1, -1, -1, 3]), np.float32(1)))
+    pixels = np.random.default_rng(0).integers(0, 256, (9, 14, 3), np.uint8)
+    Image.fromarray(pixels).save("in.png")
+    run(content, "in.png", f"--mean={mean}", f"--std={std}", "--save=out.png")
+    assert (np.asarray(Image.open("out.png")) == pixels).all()
+
+
+def summing(state):
+    """Adds up the brightness of its frames, in a variable or through a second input."""
+    model = ModelBuilder()
+    brightness = model.op("MEAN", model.input([1, 4, 4, 3]), [1, 2, 3], shape=[1])
+    if state == "input":
+        total = model.op("ADD", brightness, model.input([1], name="before"))
+        model.graph.tensors[total].name = "after"
+        return model.build(total)
+    start = ModelBuilder(model)
+    for graph in (start, model):
+        handle = graph.op("VAR_HANDLE", shape=[], dtype="resource", shared_name="v", container="")
+        if graph is start:
+            start.node("ASSIGN_VARIABLE", [handle, np.float32([0])], [])
+    start.finish()
+    model.node("CALL_ONCE", [], [], init_subgraph_index=start.index)
+    total = model.op("ADD", brightness, model.op("READ_VARIABLE", handle, shape=[1]))
+    model.node("ASSIGN_VARIABLE", [handle, total], [])
+    return model.build(total)
+
+
+@pytest.fixture
+def shades(tmp_path):
+    """The same three frames as a folder, an animation and a video."""
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "folder/notes.txt").write_text("not a picture")
+    (tmp_path / "folder/._f1.png").write_text("a resource fork")
+    images = [Image.new("RGB", (16, 16), (shade,) * 3) for shade in (10, 20, 40)]
+    with av.open(str(tmp_path / "video.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", 25, width=16, height=16, pix_fmt="bgr0")
+        for name, image in zip(("f1", "f2", "f10"), images, strict=True):
+            image.save(tmp_path / f"folder/{name}.png")
+            container.mux(stream.encode(av.VideoFrame.from_image(image)))
+        container.mux(stream.encode(None))
+    images[0].save(tmp_path / "animation.gif", save_all=True, append_images=images[1:])
+
+
+def totals(result):
+    return [frame["outputs"][0]["first_values"][0] for frame in result["frames"]]
+
+
+THREE_FILES = "folder/f1.png --input folder/f2.png --input folder/f10.png"
+
+
+@pytest.mark.parametrize(
+    "files", ["folder", "video.mkv", "animation.gif", f"--input {THREE_FILES}"]
+)
+@pytest.mark.parametrize("state", ["input", "variable"])
+def test_state_is_carried_from_frame_to_frame(run, shades, files, state):
+    words = [*files.split(), "--mean=0", "--std=1", "--json"]
+    assert totals(run(summing(state), *words)) == [10, 30, 70]
+    assert totals(run(summing(state), *words, "--reset")) == (
+        [10, 20, 40] if "folder" in files else [10, 30, 70]
+    )
+
+
+def test_state_by_name(run, shades):
+    assert "before" in run(summing("input"), "folder/f1.png", status=2)
+    assert "before=after" in run(summing("input"), "folder/f1.png", "--state=before=after")
+    assert "must join" in run(summing("input"), "folder", "--state=before=x", status=2)
+
+
+def test_several_frames_are_saved(run, shades, tmp_path):
+    content = answering([[0.1, 0.7, 0.2]])
+    assert run(content, "folder", "--labels=labels", "--save=out/").count("cat 0.70") == 3
+    assert sorted(f.name for f in (tmp_path / "out").iterdir()) == ["f1.png", "f10.png", "f2.png"]
+    assert run(content, "video.mkv", "--labels=labels", "--save=out.mp4").count(" s: cat") == 1
+    with av.open("out.mp4") as container:
+        assert [frame.time for frame in container.decode(video=0)] == [0, 0.04, 0.08]
+    run(summing("input"), "folder", "--mean=0", "--std=1", "--save=out.npz")
+    assert dict(np.load("out.npz")) == {"0/after": 10, "1/after": 30, "2/after": 70}
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("wide.png --save out.txt", "does not end as"),
+        ("wide.png --save absent/out.png", "no folder"),
+        ("wide.png --save wide.png", "overwrite"),
+        ("wide.png --save .", "overwrite"),
+        ("folder --save folder/", "overwrite"),
+        ("folder --save folder/f1.png", "overwrite"),
+        ("folder --save old.png", "one frame"),
+        ("wide.png --save old.png", "not classes"),
+        ("--save old.png", "needs a picture"),
+        ("wide.png --task detect", "other outputs"),
+        ("wide.png labels.wav", "No such file"),
+    ],
+)
+def test_a_refusal_leaves_files_as_they_were(run, shades, tmp_path, words, cause):
+    (tmp_path / "old.png").write_text("precious")
+    before = set(tmp_path.iterdir())
+    assert cause in run(answering(np.full((1, 2, 9), 7, "f4")), *words.split(), status=2)
+    assert (tmp_path / "old.png").read_text() == "precious"
+    assert set(tmp_path.iterdir()) == before
+
+
+def write_sound(path, samples, rate=16000, width=2, channels=1):
+    integers = np.repeat(np.round(samples * 2.0 ** (8 * width - 1)), channels).astype("<i4")
+    with wave.open(str(path), "wb") as file:
+        file.setparams((channels, width, rate, 0, "NONE", ""))
+        integers += 128 * (width == 1)
+        file.writeframes(integers.view("u1").reshape(-1, 4)[:, :width].tobytes())
+
+
+def tone(hertz=440, seconds=1.0, rate=16000):
+    return 0.5 * np.sin(2 * np.pi * hertz * np.arange(round(seconds * rate)) / rate)
+
+
+def windows(path, shape, dtype="float32", quantization=None, described=lambda x: x, **listening):
+    model = ModelBuilder()
+    content = described(model.build(model.input(shape, dtype, quantization)))
+    feed = Feed(content, None, [str(path)], Preparation(), Listening(**listening))
+    return np.stack([frame.value for frame in feed.stream.frames()])
+
+
+@pytest.mark.parametrize(
+    ("rate", "width", "channels"), [(16000, 2, 1), (44100, 2, 2), (48000, 3, 2), (8000, 1, 1)]
+)
+def test_each_form_of_wav_gives_the_same_samples(tmp_path, rate, width, channels):
+    write_sound(tmp_path / "a.wav", tone(rate=rate), rate, width, channels)
+    samples = windows(tmp_path / "a.wav", [1, 3000]).ravel()
+    np.testing.assert_allclose(samples[100:15900], tone()[100:15900], atol=0.01)
+    assert len(samples) == 18000 and not samples[16010:].any()
+
+
+def test_windows_follow_the_model(tmp_path):
+    write_sound(path := tmp_path / "a.wav", tone(seconds=2))
+    assert windows(path, [1, -1]).shape == (1, 1, 32000)
+    assert windows(path, [16000]).shape == (5, 16000)
+    assert windows(path, [16000], hop_seconds=1).shape == (2, 16000)
+    assert windows(path, [-1], described=lambda x: with_metadata(x, sample_rate=8000)).size == 16000
+    with pytest.raises(LitegpuError, match=r"a\.wav.*--features"):
+        windows(path, [1, 80, 300])
+
+
+@pytest.mark.parametrize(("shape", "count"), [([1, 3, 40], 33), ([1, 1960], 1)])
+def test_a_tone_lights_its_band_of_the_micro_features(tmp_path, shape, count):
+    write_sound(tmp_path / "a.wav", tone(1000))
+    rows = windows(tmp_path / "a.wav", shape, "int8", Quantization([26 / 255], [-128]))
+    centres = np.linspace(*np.log1p(np.array([125, 7500]) / 700), 42)[1:-1]
+    assert len(rows) == count
+    assert (
+        abs(rows.reshape(-1, 40)[0].argmax() - np.abs(centres - np.log1p(1000 / 700)).argmin()) <= 1
+    )
+
+
+def test_mfcc_is_the_cosine_transform_of_log_mel_bands(tmp_path):
+    write_sound(tmp_path / "a.wav", np.concatenate([tone(1000, 0.5), np.zeros(8000)]))
+    rows = windows(tmp_path / "a.wav", [49, 40], features=Features.MFCC)[0]
+    np.testing.assert_allclose(rows[-1], [np.sqrt(80) * np.log(1e-6)] + [0] * 39, atol=1e-4)
+    bands = np.cos(np.pi / 40 * np.outer(np.arange(40) + 0.5, np.arange(1, 40))) @ rows[0, 1:]
+    centres = np.linspace(*np.log1p(np.array([20, 4000]) / 700), 42)[1:-1]
+    assert bands.argmax() == np.abs(centres - np.log1p(1000 / 700)).argmin()
+
+
+def test_a_sound_is_listed_by_its_changes(run, tmp_path):
+    model = ModelBuilder()
+    loudest = model.op("REDUCE_MAX", model.input([1, 1600]), [1], shape=[1])
+    write_sound("a.wav", np.concatenate([np.zeros(8000), tone(seconds=0.3) * 1.8, np.zeros(3200)]))
+    assert run(model.build(loudest), "a.wav").splitlines()[2:5] == [
+        "a.wav at 0.00 s: nothing",
+        "a.wav at 0.50 s: class 0 0.90",
+        "a.wav at 0.80 s: nothing",
+    ]
+
+
+@pytest.mark.parametrize("data", [b"", b"RIFF\0\0\0\0WAVEfmt ", b"text"])
+def test_a_damaged_sound_is_refused_by_name(tmp_path, data):
+    (tmp_path / "a.wav").write_bytes(data)
+    with pytest.raises(LitegpuError, match=r"a\.wav"):
+        windows(tmp_path / "a.wav", [160])
+
+
+def test_a_missing_extra_says_what_to_install(run, shades, monkeypatch):
+    monkeypatch.setitem(sys.modules, "av", None)
+    assert "litegpu[media]" in run(summing("input"), "video.mkv", status=2)
+
+
+def test_only_pictures_need_pillow():
+    result = python("-c", "import sys, litegpu.cli; print({'PIL', 'av'} & set(sys.modules))")
+    assert result.stdout == "set()\n"
