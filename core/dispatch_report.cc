@@ -18,6 +18,7 @@ Json DispatchJson(const PlanReport::Step& step, const ReportDetail& detail) {
                  {"matrices", step.needs.matrices}}},
                {"loop_multiply_adds", step.loop_multiply_adds},
                {"inner_trips", step.inner_trips},
+               {"rounds", step.rounds},
                {"submission", step.submission},
                {"planned_seconds", step.planned_seconds}};
   if (detail.times) json["seconds"] = step.seconds;

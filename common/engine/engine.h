@@ -27,6 +27,7 @@ struct PlanReport {
     ProgramNeeds needs = {};
     double loop_multiply_adds = 0;
     int inner_trips = 0;
+    int64_t rounds = 0;
     // The submission that it goes to the driver in, and its share of that one's time.
     int submission = 0;
     double planned_seconds = 0;

@@ -1,16 +1,18 @@
 #ifndef LITEGPU_COMMON_RUNTIME_FIRST_LAUNCH_H_
 #define LITEGPU_COMMON_RUNTIME_FIRST_LAUNCH_H_
 
+#include <memory>
 #include <vector>
 
-#include "common/device/device.h"
+#include "common/runtime/program_store.h"
 
 namespace litegpu {
 
-// Makes a driver that compiles at a program's first launch do so now, one program at a time,
-// so that Ctrl-C can come between them. A few groups of each launch run, on whatever its
-// memory holds.
-absl::Status LaunchEachOnce(Device& device, std::vector<Launch> launches);
+// For a driver that compiles a program at its first launch. The first run goes to the device in
+// parts, with one such program each, so that Ctrl-C can come between them. `programs` has those of
+// the launches.
+absl::StatusOr<std::unique_ptr<Recording>> RecordWithInterruptibleStart(
+    Device& device, Commands commands, std::vector<std::shared_ptr<StoredProgram>> programs);
 
 }  // namespace litegpu
 

@@ -39,9 +39,10 @@ class Plan : public Executable {
     copied_out_bytes_ = TotalBytes(commands.outputs);
     for (size_t i = 0; i < dispatches_.size(); ++i) commands.launches.push_back(LaunchOf(i));
     commands.timeout += ExtraTimeout();
-    if (resources_.device.info().quirks.compiles_at_launch)
-      RETURN_IF_ERROR(LaunchEachOnce(resources_.device, ColdLaunches(graph, commands.launches)));
-    ASSIGN_OR_RETURN(recording_, resources_.device.Record(commands));
+    Device& device = resources_.device;
+    ASSIGN_OR_RETURN(recording_, device.info().quirks.compiles_at_launch
+                                     ? RecordWithInterruptibleStart(device, commands, programs_)
+                                     : device.Record(commands));
     return absl::OkStatus();
   }
 
@@ -85,20 +86,6 @@ class Plan : public Executable {
     return launch;
   }
 
-  // One for each cold program. Those that would write to the application's buffers are left out.
-  std::vector<Launch> ColdLaunches(const Graph& graph, const std::vector<Launch>& launches) {
-    const auto writes_external = [&](const Dispatch::Binding& binding) {
-      return binding.written && graph.values[binding.value].external != nullptr;
-    };
-    std::vector<Launch> cold;
-    for (size_t i = 0; i < launches.size(); ++i) {
-      if (std::ranges::none_of(dispatches_[i].bindings, writes_external) &&
-          programs_[i]->cold.exchange(false))
-        cold.push_back(launches[i]);
-    }
-    return cold;
-  }
-
   // No device takes a microsecond for a hundred operations.
   std::chrono::milliseconds ExtraTimeout() const {
     double flops = 0;
@@ -128,6 +115,7 @@ class Plan : public Executable {
             .needs = dispatch.needs,
             .loop_multiply_adds = dispatch.loop_multiply_adds,
             .inner_trips = dispatch.inner_trips,
+            .rounds = dispatch.rounds,
             .submission = times_[index].submission,
             .planned_seconds = times_[index].seconds,
             .source = detail.sources ? dispatch.Source(resources_.info.api).text : ""};

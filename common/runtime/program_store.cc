@@ -46,7 +46,7 @@ absl::Status ProgramStore::Add(const std::map<Digest, const Dispatch*>& missing,
   const absl::Cleanup clear_progress = [&] { logger_.Progress(""); };
   std::mutex results_mutex;
   size_t done = 0;
-  return ParallelFor(tasks.size(), [&](size_t index) -> absl::Status {
+  const absl::Status compiled = ParallelFor(tasks.size(), [&](size_t index) -> absl::Status {
     RETURN_IF_ERROR(interrupt.Check());
     const auto& [key, dispatch] = tasks[index];
     const auto [disk_key, stored] = LoadOrCompile(*dispatch);
@@ -62,6 +62,7 @@ absl::Status ProgramStore::Add(const std::map<Digest, const Dispatch*>& missing,
     if ((*stored)->cold && cache_.enabled()) unsaved_.emplace_back(disk_key, *stored);
     return absl::OkStatus();
   });
+  return compiled.ok() ? interrupt.Check() : compiled;
 }
 
 absl::StatusOr<std::vector<std::shared_ptr<StoredProgram>>> ProgramStore::Get(

@@ -6,7 +6,7 @@ import pytest
 from cases import flex_options
 from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Cpu, Runner
-from support import FAULTY, delegate, floats
+from support import FAULTY, delegate, floats, partitions
 
 
 def recurrent_model():
@@ -56,6 +56,35 @@ def test_a_wait_that_times_out_keeps_the_state(faults, capfd):
         faults.litegpu_test_hang(hanging)
         np.testing.assert_allclose(runner(values), host(values), atol=1e-5)
     assert capfd.readouterr().err.count("did not answer") == 1
+
+
+def test_a_submission_that_is_silently_dropped_costs_one_warning(backend, faults, capfd):
+    content = recurrent_model()
+    runner = Runner(content, delegate(backend, FAULTY, fallback="cpu"))
+    host = Runner(content, cpu=Cpu.BUILTIN)
+    for call in range(4):
+        faults.litegpu_test_drop_submission(0 if call == 2 else -1)
+        values = [floats(1, 1, 4, seed=call)]
+        np.testing.assert_allclose(runner(values), host(values), atol=1e-5)
+    assert capfd.readouterr().err.count("litegpu:") == 1
+
+
+def test_a_failed_device_hands_all_models_to_the_next(faults, capfd):
+    content, plugin = recurrent_model(), delegate("auto", FAULTY, fallback="cpu")
+    runners = [Runner(content, plugin) for _ in range(2)]
+    hosts = [Runner(content, cpu=Cpu.BUILTIN) for _ in runners]
+    devices = []
+    for call in range(4):
+        faults.litegpu_test_drop_submission(0 if call == 2 else -1)
+        for runner, host in zip(runners, hosts, strict=True):
+            values = [floats(1, 1, 4, seed=call)]
+            np.testing.assert_allclose(runner(values), host(values), atol=1e-5)
+        (device,) = {partition["device"] for partition in partitions(runners[0])}
+        devices.append(device)
+    _, first, second, third = devices
+    assert first != second == third is not None
+    (warning,) = (line for line in capfd.readouterr().err.splitlines() if "litegpu:" in line)
+    assert f"models move to {second}: {first} failed" in warning
 
 
 @pytest.mark.parametrize(

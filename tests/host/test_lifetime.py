@@ -97,3 +97,26 @@ def test_memory_and_files_stay_flat(backend, action, count, tmp_path, monkeypatc
         step(i)
     assert usage()[0] <= 1.05 * memory
     assert usage()[1] == files
+
+
+def test_ctrl_c_ends_a_cold_start_and_the_next_call_works():
+    script = """
+import ctypes, support
+from litegpu.runner import Runner
+faults = ctypes.CDLL(str(support.BUILD / support.FAULTY))
+content = support.small_convnet()
+runner = Runner(content, support.delegate("vulkan", support.FAULTY))
+values = [support.floats(1, 8, 8, 3)]
+for step in (runner.allocate, runner):
+    faults.litegpu_test_interrupt_next_call()
+    try:
+        try:
+            step(values)
+        finally:
+            for _ in range(9): pass  # Python acts on the signal here at the latest.
+    except KeyboardInterrupt as interrupt:
+        print("interrupted" in str(interrupt.__context__))
+    runner.allocate(values)
+support.assert_right(content, runner)"""
+    result = python("-c", script)
+    assert (result.returncode, result.stdout) == (0, "True\nTrue\n"), result.stderr

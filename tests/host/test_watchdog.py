@@ -19,7 +19,7 @@ def submission_seconds(content, **options):
     return list(seconds.values())
 
 
-@pytest.mark.parametrize(("layers", "taps"), [(25, 1)])
+@pytest.mark.parametrize(("layers", "taps"), [(1, 5), (25, 1)])
 def test_54_gflop_go_to_a_mali_in_short_submissions(backend, layers, taps):
     model = ModelBuilder()
     x = model.input([1, 256, 256, 128])

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <cstdint>
 #include <mutex>
 #include <string>
@@ -26,6 +27,7 @@ std::atomic<int64_t> calls = 0;
 std::atomic<int64_t> failing_call = -1;
 std::atomic<int64_t> objects = 0;
 std::atomic<bool> hanging = false;
+std::atomic<bool> interrupting = false;
 // The submissions that are still to come before one is dropped.
 std::atomic<int64_t> submissions_to_drop = -1;
 
@@ -132,6 +134,8 @@ struct Hook<kId, Result (*)(Arguments...)> {
     } else if constexpr (std::is_same_v<Result, PFN_vkVoidFunction>) {
       return reinterpret_cast<Result>(Wrap(last, reinterpret_cast<void*>(real(arguments...))));
     } else {
+      if (Mentions(name, {"CreateComputePipelines", "QueueSubmit"}) && interrupting.exchange(false))
+        std::raise(SIGINT);
       if (calls++ == failing_call) return Fail(last, arguments...);
       if constexpr (std::is_same_v<Result, VkResult>) {
         if (hanging && Mentions(name, {"WaitForFences"})) return VK_TIMEOUT;
@@ -204,6 +208,8 @@ int64_t litegpu_test_fail_call(int64_t index) {
 }
 int64_t litegpu_test_live_objects() { return litegpu::objects; }
 void litegpu_test_hang(bool hang) { litegpu::hanging = hang; }
+// Raises SIGINT within the next compile or submission.
+void litegpu_test_interrupt_next_call() { litegpu::interrupting = true; }
 // Silently drops the submission that is `index` from now.
 void litegpu_test_drop_submission(int64_t index) { litegpu::submissions_to_drop = index; }
 int litegpu_test_refuse_program(int program) { return litegpu::compiler.Refuse(program); }
