@@ -1,6 +1,6 @@
 #include "core/devices.h"
 
-#include <unistd.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
@@ -24,7 +24,8 @@ constexpr const char* kForked =
     "this process was forked after its parent used a GPU driver; start it with exec or spawn "
     "instead";
 
-std::atomic<pid_t> driver_process = 0;
+// Set by a handler, since to ask for the process's ID would cost each inference a system call.
+std::atomic<bool> forked_after_use = false;
 
 // On hardware Vulkan replays commands most cheaply. On a CPU, OpenCL's vectors
 // are several times faster.
@@ -60,15 +61,13 @@ std::string Advice(const DeviceList& list, const Options& options) {
 
 }  // namespace
 
-bool ForkedAfterUse() {
-  const pid_t owner = driver_process;
-  return owner != 0 && owner != getpid();
-}
+bool ForkedAfterUse() { return forked_after_use; }
 
 absl::Status BeginDriverUse() {
   if (ForkedAfterUse()) return absl::FailedPreconditionError(kForked);
-  driver_process = getpid();
-  return absl::OkStatus();
+  static const int kFailure = pthread_atfork(nullptr, nullptr, [] { forked_after_use = true; });
+  return kFailure == 0 ? absl::OkStatus()
+                       : absl::ResourceExhaustedError("the host ran out of memory");
 }
 
 DeviceList ListDevices(std::optional<Api> only) {
