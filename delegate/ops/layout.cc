@@ -13,12 +13,6 @@ namespace litegpu {
 
 namespace {
 
-struct ConcatenationOptions {
-  int32_t axis = 0;
-  Activation activation = Activation::kNone;
-  LITEGPU_FIELDS(axis, activation)
-};
-
 struct PackOptions {
   int32_t values_count = 0;
   int32_t axis = 0;

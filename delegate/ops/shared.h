@@ -44,6 +44,12 @@ struct AxisOptions {
   LITEGPU_FIELDS(axis)
 };
 
+struct ConcatenationOptions {
+  int32_t axis = 0;
+  Activation activation = Activation::kNone;
+  LITEGPU_FIELDS(axis, activation)
+};
+
 struct StridedSliceOptions {
   int32_t begin_mask = 0;
   int32_t end_mask = 0;

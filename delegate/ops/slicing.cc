@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <optional>
+#include <utility>
+#include <vector>
 
 #include "common/base/integers.h"
 #include "common/builder/ops/indexing.h"
 #include "delegate/ops/families.h"
+#include "delegate/ops/index_terms.h"
 #include "delegate/ops/shared.h"
 
 namespace litegpu {
@@ -23,6 +27,36 @@ struct UnpackOptions {
   int32_t axis = 0;
   LITEGPU_FIELDS(num, axis)
 };
+
+// The elements of a list of indices, as far as they are known without its value.
+using PartlyKnown = std::vector<std::optional<int64_t>>;
+
+PartlyKnown ConstantElements(const NodeContext& node, int input) {
+  PartlyKnown known(ElementCount(node.ShapeOf(input)));
+  const std::vector<IndexTerm> terms =
+      IndexTerms(node.lowering().subgraph()).Of(node.node().inputs[input]);
+  for (size_t i = 0; i < terms.size() && terms.size() == known.size(); ++i) {
+    if (terms[i].IsConstant()) known[i] = terms[i].offset;
+  }
+  return known;
+}
+
+bool CanMove(const NodeContext& node, int input) {
+  return DeviceType(node.Info(input).type, node.lowering().capabilities()).ok() &&
+         !node.IsConstant(input);
+}
+
+// A size of -1 runs to the end, which is a fixed size only where `begin` is constant.
+std::optional<Dims> FixedSize(const NodeContext& node, const Shape& shape, Dims size) {
+  if (std::ranges::count(size, -1) == 0) return size;
+  const PartlyKnown begin = ConstantElements(node, 1);
+  for (size_t axis = 0; axis < size.size(); ++axis) {
+    if (size[axis] != -1) continue;
+    if (!begin[axis] || *begin[axis] < 0 || *begin[axis] > shape[axis]) return std::nullopt;
+    size[axis] = shape[axis] - *begin[axis];
+  }
+  return size;
+}
 
 // The device reads `begin`, so a moving window needs no new plan.
 absl::Status LowerMovingSlice(NodeContext& node, const Dims& size) {
@@ -48,9 +82,8 @@ absl::Status LowerSlice(NodeContext& node) {
     return Invalid("the begin and size do not fit shape ", ToString(x.shape));
   if (std::ranges::any_of(size, [](int64_t count) { return count < -1; }))
     return Invalid("Invalid size.");
-  const bool movable = DeviceType(node.Info(1).type, node.lowering().capabilities()).ok() &&
-                       std::ranges::count(size, -1) == 0;
-  if (movable && !node.IsConstant(1)) return LowerMovingSlice(node, size);
+  if (const auto fixed = CanMove(node, 1) ? FixedSize(node, x.shape, size) : std::nullopt)
+    return LowerMovingSlice(node, *fixed);
 
   ASSIGN_OR_RETURN(const Dims begin, node.Ints(1));
   SliceRanges ranges;
@@ -72,6 +105,56 @@ SliceRange PythonRange(int64_t size, std::optional<int64_t> begin, std::optional
   const int64_t count =
       CeilDiv(std::max<int64_t>(step > 0 ? stop - first : first - stop, 0), std::abs(step));
   return {count > 0 ? first : 0, count, step};
+}
+
+bool IsMasked(int32_t mask, size_t i) { return (mask >> i & 1) != 0; }
+
+struct SliceBounds {
+  Dims begin;
+  Dims end;
+  // The elements of `begin` that the device reads.
+  std::vector<size_t> moving = {};
+};
+
+// Succeeds for such slices as x[:, i], where what is not constant only picks one element.
+std::optional<SliceBounds> MovingBounds(const NodeContext& node,
+                                        const StridedSliceOptions& options) {
+  constexpr int64_t kMostBounds = 16;
+  const int64_t count = ElementCount(node.ShapeOf(1));
+  if (!CanMove(node, 1) || count > kMostBounds || count != ElementCount(node.ShapeOf(2)))
+    return std::nullopt;
+  const PartlyKnown begin = ConstantElements(node, 1);
+  const PartlyKnown end = ConstantElements(node, 2);
+  SliceBounds bounds;
+  for (size_t i = 0; i < begin.size(); ++i) {
+    bounds.begin.push_back(begin[i].value_or(0));
+    bounds.end.push_back(end[i].value_or(0));
+    if (IsMasked(options.ellipsis_mask | options.new_axis_mask, i)) continue;
+    const bool has_begin = begin[i] || IsMasked(options.begin_mask, i);
+    if (IsMasked(options.shrink_axis_mask, i)) {
+      if (!has_begin) bounds.moving.push_back(i);
+    } else if (!has_begin || !(end[i] || IsMasked(options.end_mask, i))) {
+      return std::nullopt;
+    }
+  }
+  return bounds;
+}
+
+absl::StatusOr<SliceBounds> BoundsOf(const NodeContext& node, const StridedSliceOptions& options) {
+  if (std::optional<SliceBounds> bounds = MovingBounds(node, options)) return *std::move(bounds);
+  SliceBounds bounds;
+  ASSIGN_OR_RETURN(bounds.begin, node.Ints(1));
+  ASSIGN_OR_RETURN(bounds.end, node.Ints(2));
+  return bounds;
+}
+
+// The one element along `axis` that element `position` of `begin` names, from the end if negative.
+Tensor PickMoving(const NodeContext& node, const Tensor& x, int axis, int64_t position) {
+  const Tensor begin = node.Indices(1);
+  const Tensor index = SliceAxis(Reshape(begin, {begin.count()}), 0, position, 1);
+  const int64_t size = x.shape[axis];
+  node.builder().RequireRange(index, -size, {size - 1}, "the index is out of range");
+  return GatherAxis(x, axis, Select(Less(index, 0), index + static_cast<double>(size), index));
 }
 
 absl::Status SetParts(const NodeContext& node, const Tensor& x, int axis, const Dims& sizes) {
@@ -145,16 +228,16 @@ absl::Status LowerDynamicUpdateSlice(NodeContext& node) {
 
 absl::Status LowerStridedSlice(NodeContext& node, const StridedSliceOptions& options) {
   constexpr size_t kMaskBits = 32;
-  const Tensor x = node.Raw(0);
-  ASSIGN_OR_RETURN(const Dims begin, node.Ints(1));
-  ASSIGN_OR_RETURN(const Dims end, node.Ints(2));
+  Tensor x = node.Raw(0);
+  ASSIGN_OR_RETURN(const SliceBounds bounds, BoundsOf(node, options));
+  const Dims& begin = bounds.begin;
+  const Dims& end = bounds.end;
   ASSIGN_OR_RETURN(const Dims steps, node.Ints(3));
   if (begin.size() != end.size() || begin.size() != steps.size() || begin.size() > kMaskBits)
     return Invalid("the begin, end and strides differ in length");
-  const auto masked = [](int32_t mask, size_t i) { return (mask >> i & 1) != 0; };
   int named = 0;
   for (size_t i = 0; i < begin.size(); ++i)
-    named += masked(options.ellipsis_mask, i) || masked(options.new_axis_mask, i) ? 0 : 1;
+    named += IsMasked(options.ellipsis_mask, i) || IsMasked(options.new_axis_mask, i) ? 0 : 1;
   if (named > x.rank())
     return Invalid("a slice names ", named, " axes of shape ", ToString(x.shape));
 
@@ -166,18 +249,21 @@ absl::Status LowerStridedSlice(NodeContext& node, const StridedSliceOptions& opt
       shape.push_back(ranges.emplace_back(SliceRange{.count = x.shape[ranges.size()]}).count);
   };
   for (size_t i = 0; i < begin.size(); ++i) {
-    if (masked(options.ellipsis_mask, i)) {
+    if (IsMasked(options.ellipsis_mask, i)) {
       take_unnamed();
-    } else if (masked(options.new_axis_mask, i)) {
+    } else if (IsMasked(options.new_axis_mask, i)) {
       shape.push_back(1);
     } else if (steps[i] == 0) {
       return Invalid("stride value has to be non-zero");
+    } else if (std::ranges::count(bounds.moving, i) > 0) {
+      x = PickMoving(node, x, static_cast<int>(ranges.size()), static_cast<int64_t>(i));
+      ranges.push_back({.count = 1});
     } else {
       const auto bound = [&](int32_t mask, int64_t value) {
-        return masked(mask, i) ? std::nullopt : std::optional(value);
+        return IsMasked(mask, i) ? std::nullopt : std::optional(value);
       };
       const int64_t size = x.shape[ranges.size()];
-      if (masked(options.shrink_axis_mask, i)) {
+      if (IsMasked(options.shrink_axis_mask, i)) {
         const int64_t index = bound(options.begin_mask, begin[i]).value_or(steps[i] > 0 ? 0 : -1);
         ranges.push_back({index < 0 ? index + size : index, 1});
       } else {

@@ -1,0 +1,42 @@
+#ifndef LITEGPU_DELEGATE_OPS_INDEX_TERMS_H_
+#define LITEGPU_DELEGATE_OPS_INDEX_TERMS_H_
+
+// What is known, before inference, of each element of a short list of indices.
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "delegate/model/subgraph.h"
+
+namespace litegpu {
+
+// A constant, or a tensor of one element plus a constant, as in a loop's `counter + 1`.
+struct IndexTerm {
+  bool operator==(const IndexTerm&) const = default;
+  bool IsConstant() const { return !variable.has_value(); }
+
+  std::optional<int> variable = std::nullopt;
+  int64_t offset = 0;
+};
+
+class IndexTerms {
+ public:
+  explicit IndexTerms(const Subgraph& subgraph);
+
+  // Follows the nodes that put the list together. Empty if they are not understood.
+  std::vector<IndexTerm> Of(int tensor) const { return Of(tensor, 0); }
+  // The index of the node that writes the tensor.
+  std::optional<int> ProducerOf(int tensor) const;
+
+ private:
+  std::vector<IndexTerm> Of(int tensor, int depth) const;
+  std::vector<IndexTerm> Through(const Node& node, int depth) const;
+
+  const Subgraph& subgraph_;
+  std::vector<std::optional<int>> producers_;
+};
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_DELEGATE_OPS_INDEX_TERMS_H_

@@ -1,0 +1,97 @@
+#include "delegate/ops/row_update.h"
+
+#include <algorithm>
+#include <any>
+#include <vector>
+
+#include "common/builder/ops/indexing.h"
+#include "delegate/ops/families.h"
+#include "delegate/ops/shared.h"
+
+namespace litegpu {
+
+namespace {
+
+// The inputs are the list, the rows that take the place of one, and the sizes of the head.
+absl::Status LowerRowUpdate(NodeContext& node) {
+  GraphBuilder& builder = node.builder();
+  Tensor list = node.Raw(0);
+  Tensor rows = node.Raw(1);
+  const Tensor sizes = node.Indices(2);
+  if (list.rank() == 0 || rows.rank() != list.rank() || sizes.shape != Shape{list.rank()} ||
+      Subshape(rows.shape, 1, rows.rank()) != Subshape(list.shape, 1, list.rank()))
+    return Invalid("rows ", ToString(rows.shape), " do not fit ", ToString(list.shape));
+  if (list.shape[0] == 0) return Invalid("Invalid begin and size.");
+  builder.RequireRange(Take(sizes, 0, 0), 0, {list.shape[0] - 1}, "Invalid begin and size.");
+
+  const int64_t length = list.shape[0] - 1 + rows.shape[0];
+  const auto added = static_cast<double>(rows.shape[0]);
+  const Tensor positions = Positions(builder, length);
+  const Tensor offsets = positions - Cast(Take(sizes, 0, 0), DataType::kInt32);
+  if (rows.shape[0] != 1) {
+    list = GatherAxis(list, 0, Select(Less(offsets, 0), positions, positions - (added - 1)));
+    rows = GatherAxis(rows, 0, offsets);
+  }
+  Shape column(list.rank(), 1);
+  column[0] = length;
+  const Tensor inside = Reshape(And(LessEqual(0, offsets), Less(offsets, added)), column);
+  return node.Set(Select(inside, rows, list));
+}
+
+const OpSpec& RowUpdateSpec() {
+  static const auto* const spec = new OpSpec{
+      .op = builtin::kConcatenation, .least_inputs = 3, .types = kNumbers, .lower = LowerRowUpdate};
+  return *spec;
+}
+
+// `first`, and then `rest` for each further axis.
+std::vector<IndexTerm> AlongFirstAxis(const IndexTerm& first, int64_t rest, size_t rank) {
+  std::vector<IndexTerm> terms = {first};
+  terms.resize(rank, {.offset = rest});
+  return terms;
+}
+
+bool IsSlice(const Node& node) { return node.Is(builtin::kSlice) && node.inputs.size() == 3; }
+
+}  // namespace
+
+std::optional<RowUpdate> MatchRowUpdate(const Subgraph& subgraph, const IndexTerms& terms,
+                                        const Node& node) {
+  const auto* options = std::any_cast<ConcatenationOptions>(&node.options);
+  if (options == nullptr || options->axis != 0 || options->activation != Activation::kNone ||
+      node.inputs.size() != 3)
+    return std::nullopt;
+  const std::optional<int> head = terms.ProducerOf(node.inputs[0]);
+  const std::optional<int> tail = terms.ProducerOf(node.inputs[2]);
+  if (!head || !tail || !IsSlice(subgraph.nodes[*head]) || !IsSlice(subgraph.nodes[*tail]))
+    return std::nullopt;
+  const std::vector<int>& before = subgraph.nodes[*head].inputs;
+  const std::vector<int>& behind = subgraph.nodes[*tail].inputs;
+  const std::vector<IndexTerm> sizes = terms.Of(before[2]);
+  if (before[0] != behind[0] || sizes.empty() || sizes[0].IsConstant()) return std::nullopt;
+
+  const size_t rank = sizes.size();
+  const IndexTerm next = {sizes[0].variable, sizes[0].offset + 1};
+  const TensorInfo& list = subgraph.tensors[before[0]];
+  const auto is_like_list = [&](int tensor) {
+    return tensor != Node::kAbsent && subgraph.tensors[tensor].type == list.type &&
+           !subgraph.tensors[tensor].quantized();
+  };
+  if (list.shape.size() != rank || terms.Of(before[1]) != AlongFirstAxis({.offset = 0}, 0, rank) ||
+      sizes != AlongFirstAxis(sizes[0], -1, rank) ||
+      terms.Of(behind[1]) != AlongFirstAxis(next, 0, rank) ||
+      terms.Of(behind[2]) != AlongFirstAxis({.offset = -1}, -1, rank) ||
+      !std::ranges::all_of(node.inputs, is_like_list) || !is_like_list(node.outputs[0]) ||
+      subgraph.tensors[before[2]].type != DataType::kInt32 ||
+      !RowUpdateSpec().types.Contains(list.type, list.quantized()))
+    return std::nullopt;
+  return RowUpdate{*head,
+                   *tail,
+                   {.op = node.op,
+                    .code = node.code,
+                    .spec = &RowUpdateSpec(),
+                    .inputs = {before[0], node.inputs[1], before[2]},
+                    .outputs = node.outputs}};
+}
+
+}  // namespace litegpu
