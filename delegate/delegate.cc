@@ -6,6 +6,7 @@
 #include "common/base/catching.h"
 #include "common/base/interrupt.h"
 #include "core/devices.h"
+#include "delegate/host/subgraph_facts.h"
 #include "delegate/host/subgraph_reader.h"
 #include "delegate/partition/early_plans.h"
 #include "delegate/partition/partitioner.h"
@@ -31,9 +32,11 @@ host::Status CopyHandle(host::Context* context, host::Delegate* handle, int, hos
 
 absl::StatusOr<Claim> ClaimFor(const Session& session, Engine& engine, host::Context& context,
                                const SharedSubgraph& shared, EarlyPlans& early_plans) {
-  PartitionRequest request{shared.subgraph, shared.constant_producers,
-                           session.CapabilitiesOf(engine)};
-  if (!session.options().place_all) request.costs = [&] { return engine.costs(); };
+  PartitionRequest request{shared, session.CapabilitiesOf(engine)};
+  if (!session.options().place_all) {
+    request.weigh = [&](const Work& work) { return Weigh(work, engine.costs(), engine.device()); };
+    request.caller = host::CallerOf(context);
+  }
   request.unresolved.resize(shared.subgraph.nodes.size());
   for (const int index : shared.subgraph.plan) {
     host::Node* node = nullptr;
@@ -64,6 +67,8 @@ absl::StatusOr<Claim> ClaimFor(const Session& session, Engine& engine, host::Con
 struct Delegate::Replacement {
   static inline thread_local Replacement* current = nullptr;
 
+  std::shared_ptr<const SharedSubgraph> shared;
+  const Claim& claim;
   EarlyPlans& early_plans;
   std::vector<int> partition_of_node;
   Placement placement = {};
@@ -88,10 +93,12 @@ struct Delegate::Kernel {
     return new (std::nothrow) Kernel{
         delegate.shared_from_this(), Catching([&]() -> absl::StatusOr<std::shared_ptr<Partition>> {
           Replacement& replacement = *Replacement::current;
-          ASSIGN_OR_RETURN(
-              std::shared_ptr<Partition> partition,
-              Partition::Create(delegate.session_, replacement.early_plans.RunnerFor(params),
-                                *context, params));
+          const Piece piece =
+              Piece::Of(replacement.shared, params.nodes->items(), params.outputs->items());
+          auto partition = std::make_shared<Partition>(
+              delegate.session_, replacement.early_plans.RunnerFor(piece),
+              replacement.claim.grounds[params.nodes->items().back()], *context, params);
+          RETURN_IF_ERROR(partition->CaptureHostKernels(piece));
           for (const int node : params.nodes->items())
             replacement.partition_of_node[node] =
                 static_cast<int>(replacement.placement.partitions.size());
@@ -158,9 +165,10 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
   const InterruptWatch interrupt;
   ASSIGN_OR_RETURN(host::ReadResult read, host::ReadSubgraph(context));
   const auto shared =
-      std::make_shared<SharedSubgraph>(SharedSubgraph{std::move(read.subgraph), {}});
+      std::make_shared<SharedSubgraph>(SharedSubgraph{std::move(read.subgraph), {}, {}});
   const Subgraph& subgraph = shared->subgraph;
   shared->constant_producers = ConstantProducers(subgraph);
+  shared->open_tensors = host::OpenTensors(context, subgraph);
   EarlyPlans early_plans(*session_, shared, context);
   ASSIGN_OR_RETURN(const Claim claim, ClaimFor(*session_, **engine, context, *shared, early_plans));
   RETURN_IF_ERROR(interrupt.Check());
@@ -171,7 +179,7 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
       skipped_.insert(body);
   }
 
-  Replacement replacement{early_plans, std::vector<int>(subgraph.nodes.size(), -1)};
+  Replacement replacement{shared, claim, early_plans, std::vector<int>(subgraph.nodes.size(), -1)};
   Replacement::current = &replacement;
   const bool replaced =
       claim.nodes.empty() ||

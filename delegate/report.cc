@@ -16,6 +16,7 @@ Json ToJson(const PartitionReport& report, const ReportDetail& detail) {
     return sum;
   };
   Json json = {{"fallback", TextOrNull(report.fallback_cause)},
+               {"reason", TextOrNull(report.reason)},
                {"device", TextOrNull(report.device)},
                {"plans_made", report.plans_made},
                {"copied_in_bytes", total(&PlanReport::copied_in_bytes)},

@@ -15,6 +15,7 @@ absl::StatusOr<std::unique_ptr<HostKernels>> HostKernels::Capture(Context& conte
                                                                   std::span<const int> written) {
   auto kernels = std::make_unique<HostKernels>(context);
   kernels->written_ = {written.begin(), written.end()};
+  std::ranges::sort(kernels->written_);
   for (const int index : nodes) {
     Node* node = nullptr;
     Registration* registration = nullptr;
@@ -44,7 +45,28 @@ HostKernels::~HostKernels() {
   }
 }
 
+bool HostKernels::IsWritten(int tensor) const {
+  return std::ranges::binary_search(written_, tensor);
+}
+
+bool HostKernels::NeedsPreparing(Kernel& kernel) {
+  scratch_.clear();
+  bool folds = !kernel.unfolded.empty();
+  for (const int input : kernel.node.inputs->items()) {
+    if (input < 0 || context_.tensors[input].dims == nullptr) continue;
+    const Tensor& tensor = context_.tensors[input];
+    scratch_.push_back(tensor.dims->size);
+    for (const int size : tensor.dims->items()) scratch_.push_back(size);
+    // Kernels compute from such values while they prepare.
+    folds |= tensor.allocation == Allocation::kPersistentReadOnly;
+  }
+  const bool resized = scratch_ != kernel.input_shapes;
+  if (resized) kernel.input_shapes = scratch_;
+  return resized || folds || !kernel.prepared;
+}
+
 absl::Status HostKernels::PrepareKernel(Kernel& kernel) {
+  if (!NeedsPreparing(kernel)) return absl::OkStatus();
   Node& node = kernel.node;
   if (!kernel.calls.exist()) {
     return Unsupported("the host has no kernel for node ", kernel.index, " (",
@@ -55,17 +77,10 @@ absl::Status HostKernels::PrepareKernel(Kernel& kernel) {
     node.user_data = kernel.calls.Init(context_, node);
     kernel.initialized = true;
   }
-
-  std::vector<Shape> shapes;
-  bool folds = false;
-  for (const int input : node.inputs->items()) {
-    if (input < 0) continue;
-    shapes.push_back(ShapeOf(context_.tensors[input]));
-    // Kernels compute from such values while they prepare.
-    folds |= context_.tensors[input].allocation == Allocation::kPersistentReadOnly;
-  }
-  if (kernel.prepared == shapes && !folds) return absl::OkStatus();
-  kernel.prepared.reset();
+  kernel.prepared = false;
+  for (const int output : kernel.unfolded)
+    context_.tensors[output].allocation = Allocation::kPersistentReadOnly;
+  kernel.unfolded.clear();
   constexpr int kOutputShapeNotKnown = 9;
   const int status = kernel.calls.Prepare(context_, node);
   if (status == kOutputShapeNotKnown) {
@@ -73,13 +88,28 @@ absl::Status HostKernels::PrepareKernel(Kernel& kernel) {
   } else if (status != kOk) {
     return Invalid("the host's kernel cannot prepare node ", kernel.index);
   }
-  kernel.prepared = std::move(shapes);
+  kernel.prepared = true;
   return absl::OkStatus();
 }
 
-absl::Status HostKernels::Prepare() {
+// A kernel that computes its output while it prepares marks it as constant, and the nodes behind
+// it then do the same for good. The device, which may take over again, writes only at inference.
+void HostKernels::UnfoldOutputs() {
   for (Kernel& kernel : kernels_) {
-    kernel.prepared.reset();
+    for (const int output : kernel.node.outputs->items()) {
+      if (output < 0) continue;
+      Allocation& allocation = context_.tensors[output].allocation;
+      if (allocation != Allocation::kPersistentReadOnly || !IsWritten(output)) continue;
+      allocation = Allocation::kDynamic;
+      kernel.unfolded.push_back(output);
+    }
+  }
+}
+
+absl::Status HostKernels::Prepare() {
+  const absl::Cleanup unfold = [&] { UnfoldOutputs(); };
+  for (Kernel& kernel : kernels_) {
+    kernel.prepared = false;
     RETURN_IF_ERROR(PrepareKernel(kernel));
     if (std::ranges::any_of(kernel.node.outputs->items(), [&](int output) {
           return output >= 0 && context_.tensors[output].allocation == Allocation::kDynamic;
@@ -93,14 +123,16 @@ absl::Status HostKernels::Prepare() {
 
 absl::Status HostKernels::InvokeKernel(Kernel& kernel) {
   RETURN_IF_ERROR(PrepareKernel(kernel));
-  std::vector<int> borrowers = ToVector(kernel.node.temporaries);
+  std::vector<int>& borrowers = scratch_;
+  borrowers.assign(kernel.node.temporaries->items().begin(),
+                   kernel.node.temporaries->items().end());
   for (const int output : kernel.node.outputs->items()) {
     if (output < 0) continue;
     const Tensor& tensor = context_.tensors[output];
     if (!InArena(tensor)) {
       // An output that we made dynamic has no memory until it is sized again.
-      RETURN_IF_ERROR(Resize(context_, output, ShapeOf(tensor)));
-    } else if (!written_.contains(output) || tensor.data == nullptr) {
+      if (tensor.data == nullptr) RETURN_IF_ERROR(Resize(context_, output, ShapeOf(tensor)));
+    } else if (!IsWritten(output) || tensor.data == nullptr) {
       borrowers.push_back(output);
     }
   }
@@ -113,7 +145,13 @@ absl::Status HostKernels::InvokeKernel(Kernel& kernel) {
 }
 
 absl::Status HostKernels::Invoke() {
-  const absl::Cleanup end_call = [&] { memory_.EndCall(); };
+  if (std::exchange(outputs_changed_, false)) {
+    for (Kernel& kernel : kernels_) kernel.prepared = false;
+  }
+  const absl::Cleanup end_call = [&] {
+    memory_.EndCall();
+    UnfoldOutputs();
+  };
   for (Kernel& kernel : kernels_) RETURN_IF_ERROR(InvokeKernel(kernel));
   return absl::OkStatus();
 }

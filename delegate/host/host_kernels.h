@@ -2,8 +2,6 @@
 #define LITEGPU_DELEGATE_HOST_HOST_KERNELS_H_
 
 #include <memory>
-#include <optional>
-#include <set>
 #include <span>
 #include <vector>
 
@@ -34,6 +32,8 @@ class HostKernels {
   // Sizes the outputs, or makes them dynamic if their sizes depend on values.
   absl::Status Prepare();
   absl::Status Invoke();
+  // To be called when something else has sized or written the outputs.
+  void ForgetOutputs() { outputs_changed_ = true; }
 
  private:
   struct Kernel {
@@ -42,18 +42,27 @@ class HostKernels {
     KernelCalls calls;
     // The tensors that no later kernel reads.
     std::vector<int> last_uses = {};
+    // Its outputs that UnfoldOutputs has changed.
+    std::vector<int> unfolded = {};
     bool initialized = false;
-    // The shapes of its inputs when it was last prepared.
-    std::optional<std::vector<Shape>> prepared = std::nullopt;
+    bool prepared = false;
+    // The rank and the sizes of each input when it was last prepared.
+    std::vector<int> input_shapes = {};
   };
 
+  bool IsWritten(int tensor) const;
+  bool NeedsPreparing(Kernel& kernel);
   absl::Status PrepareKernel(Kernel& kernel);
   void FindLastUses();
+  void UnfoldOutputs();
   absl::Status InvokeKernel(Kernel& kernel);
 
   Context& context_;
   std::vector<Kernel> kernels_;
-  std::set<int> written_;
+  std::vector<int> written_;  // Sorted.
+  bool outputs_changed_ = false;
+  // Spares each kernel an allocation.
+  std::vector<int> scratch_;
   LentMemory memory_;
 };
 

@@ -12,6 +12,8 @@ namespace {
 
 // The host aligns its tensors, and its kernels may read a little past them.
 constexpr size_t kTensorAlignment = 64;
+// Below this, to find memory takes longer than a kernel's work.
+constexpr size_t kSmallBytes = 8192;
 
 }  // namespace
 
@@ -19,52 +21,58 @@ void LentMemory::FreeBlock::operator()(std::byte* data) const {
   operator delete(data, std::align_val_t{kTensorAlignment});
 }
 
-LentMemory::Block LentMemory::Allocate(size_t bytes) {
-  void* data = operator new(bytes + kTensorAlignment, std::align_val_t{kTensorAlignment});
-  return {{static_cast<std::byte*>(data), {}}, bytes};
+LentMemory::Block LentMemory::Allocate(const Tensor& tensor) {
+  auto* data = static_cast<std::byte*>(operator new(tensor.bytes + kTensorAlignment,
+                                                    std::align_val_t{kTensorAlignment}));
+  const bool persistent = tensor.allocation == Allocation::kPersistentArena;
+  if (persistent) std::fill_n(data, tensor.bytes, std::byte{0});
+  return {{data, {}}, tensor.bytes, persistent || tensor.bytes <= kSmallBytes};
 }
 
 void LentMemory::Lend(std::span<const int> tensors) {
+  // Kernels add tensors as they prepare.
+  blocks_.resize(context_.tensor_count);
   for (const int index : tensors) {
     const Tensor& tensor = context_.tensors[index];
-    if (tensor.allocation != Allocation::kArena) continue;
-    if (auto idle = idle_.extract(tensor.bytes)) lent_[index] = std::move(idle.mapped());
+    if (tensor.allocation != Allocation::kArena || tensor.bytes <= kSmallBytes) continue;
+    if (auto idle = idle_.extract(tensor.bytes)) blocks_[index] = std::move(idle.mapped());
   }
-  // What fits none of them goes before more is allocated.
-  idle_.clear();
   for (const int index : tensors) {
     Tensor& tensor = context_.tensors[index];
     if (!InArena(tensor)) continue;
-    const bool persistent = tensor.allocation == Allocation::kPersistentArena;
-    Block& block = (persistent ? persistent_ : lent_)[index];
+    Block& block = blocks_[index];
     if (block.data == nullptr || block.bytes != tensor.bytes) {
-      block = Allocate(tensor.bytes);
-      if (persistent) std::fill_n(block.data.get(), block.bytes, std::byte{0});
+      // What fits none of them goes before more is allocated.
+      idle_.clear();
+      block = Allocate(tensor);
     }
     tensor.data = block.data.get();
+    borrowers_.push_back(index);
   }
 }
 
 void LentMemory::TakeBack(std::span<const int> tensors) {
   for (const int index : tensors) {
-    auto loan = lent_.extract(index);
-    if (!loan) continue;
-    Unbind(index, loan.mapped());
-    idle_.emplace(loan.mapped().bytes, std::move(loan.mapped()));
+    if (index < 0 || blocks_[index].data == nullptr || blocks_[index].kept) continue;
+    Unbind(index);
+    const size_t bytes = blocks_[index].bytes;
+    idle_.emplace(bytes, std::exchange(blocks_[index], {}));
   }
 }
 
 void LentMemory::EndCall() {
-  for (const auto* loans : {&lent_, &persistent_}) {
-    for (const auto& [index, block] : *loans) Unbind(index, block);
+  for (const int index : borrowers_) {
+    Unbind(index);
+    if (!blocks_[index].kept) blocks_[index] = {};
   }
-  lent_.clear();
+  borrowers_.clear();
   idle_.clear();
 }
 
 // A kernel may have resized the tensor, or made it dynamic.
-void LentMemory::Unbind(int tensor, const Block& block) {
-  if (context_.tensors[tensor].data == block.data.get()) context_.tensors[tensor].data = nullptr;
+void LentMemory::Unbind(int tensor) {
+  std::byte*& data = context_.tensors[tensor].data;
+  if (data == blocks_[tensor].data.get()) data = nullptr;
 }
 
 }  // namespace litegpu::host

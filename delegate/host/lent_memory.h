@@ -5,13 +5,14 @@
 #include <map>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "delegate/host/abi.h"
 
 namespace litegpu::host {
 
 // Memory for the tensors of the host's arena that the arena has no room for, since the host
-// has forgotten their nodes. It never holds more than the tensors that are alive at one time.
+// has forgotten their nodes. Small tensors aside, it holds only those that are alive at one time.
 class LentMemory {
  public:
   explicit LentMemory(Context& context) : context_(context) {}
@@ -20,7 +21,8 @@ class LentMemory {
   void Lend(std::span<const int> tensors);
   // Others may then have their memory. Tensors that were lent none are passed over.
   void TakeBack(std::span<const int> tensors);
-  // Frees all but the persistent tensors, in which kernels keep such things as transposed weights.
+  // Frees all but the small tensors, and the persistent ones, in which kernels keep such things as
+  // transposed weights.
   void EndCall();
 
  private:
@@ -30,15 +32,18 @@ class LentMemory {
   struct Block {
     std::unique_ptr<std::byte, FreeBlock> data;
     size_t bytes = 0;
+    // It stays with its tensor from call to call.
+    bool kept = false;
   };
 
-  static Block Allocate(size_t bytes);
-  void Unbind(int tensor, const Block& block);
+  static Block Allocate(const Tensor& tensor);
+  void Unbind(int tensor);
 
   Context& context_;
   // By tensor.
-  std::map<int, Block> lent_;
-  std::map<int, Block> persistent_;
+  std::vector<Block> blocks_;
+  // The tensors that have had a block in this call.
+  std::vector<int> borrowers_;
   // By size.
   std::multimap<size_t, Block> idle_;
 };

@@ -24,13 +24,13 @@ class EarlyPlans {
   // Fails, with a warning, if the partition cannot run on the device.
   absl::Status Try(const PartitionPreview& partition);
   // With the plan that Try made, if the host has kept the partition as it was.
-  std::unique_ptr<StageRunner> RunnerFor(const host::DelegateParams& params);
+  std::unique_ptr<StageRunner> RunnerFor(const Piece& piece);
 
  private:
   const Session& session_;
   std::shared_ptr<const SharedSubgraph> shared_;
   host::Context& context_;
-  std::vector<std::unique_ptr<StageRunner>> runners_;
+  std::vector<std::pair<Piece, std::unique_ptr<StageRunner>>> planned_;
 };
 
 }  // namespace litegpu

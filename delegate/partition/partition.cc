@@ -20,26 +20,23 @@ std::vector<Shape> ShapesOf(const host::Context& context, const std::vector<int>
 }  // namespace
 
 Partition::Partition(std::shared_ptr<Session> session, std::unique_ptr<StageRunner> runner,
-                     host::Context& context, const host::DelegateParams& params)
+                     const Grounds& grounds, host::Context& context,
+                     const host::DelegateParams& params)
     : session_(std::move(session)),
       context_(context),
       delegate_(params.delegate),
       inputs_(host::ToVector(params.inputs)),
       outputs_(runner->piece().outputs),
       listed_outputs_(host::ToVector(params.outputs)),
-      runner_(std::move(runner)) {}
+      runner_(std::move(runner)),
+      verdict_{.reason = grounds.reason} {
+  if (grounds.provisional) judge_.emplace(runner_->piece(), *session_);
+}
 
-absl::StatusOr<std::shared_ptr<Partition>> Partition::Create(std::shared_ptr<Session> session,
-                                                             std::unique_ptr<StageRunner> runner,
-                                                             host::Context& context,
-                                                             const host::DelegateParams& params) {
-  auto partition =
-      std::make_shared<Partition>(std::move(session), std::move(runner), context, params);
-  const Piece& piece = partition->runner_->piece();
-  ASSIGN_OR_RETURN(
-      partition->host_kernels_,
-      host::HostKernels::Capture(context, piece.WithConstantProducers(), piece.outputs));
-  return partition;
+absl::Status Partition::CaptureHostKernels(const Piece& piece) {
+  ASSIGN_OR_RETURN(host_kernels_,
+                   host::HostKernels::Capture(context_, piece.WithConstantProducers(), outputs_));
+  return absl::OkStatus();
 }
 
 Partition::~Partition() = default;
@@ -59,6 +56,7 @@ void Partition::Close() {
       context_.tensors[tensor].delegate = nullptr;
   }
   host_kernels_.reset();
+  judge_.reset();
   if (ForkedAfterUse()) std::ignore = runner_.release();
   runner_.reset();
 }
@@ -73,13 +71,26 @@ absl::Status Partition::GiveUp(const absl::Status& cause) {
   return absl::OkStatus();
 }
 
+bool Partition::Judge(HostSurroundings::Phase phase) {
+  if (!judge_) return true;
+  HostSurroundings surroundings(context_, phase);
+  const Verdict* verdict = judge_->Judge(surroundings);
+  if (verdict != nullptr) verdict_ = *verdict;
+  return verdict != nullptr;
+}
+
+void Partition::MakeOutputsDynamic() {
+  dynamic_ = true;
+  for (const int tensor : outputs_) host::MakeDynamic(context_.tensors[tensor]);
+}
+
 absl::Status Partition::PrepareOnDevice() {
   if (dynamic_) return absl::OkStatus();
+  host_kernels_->ForgetOutputs();
   HostSurroundings surroundings(context_, HostSurroundings::Phase::kPreparing);
   ASSIGN_OR_RETURN(const std::vector<Stage::Port>* outputs, runner_->Prepare(surroundings));
-  dynamic_ = outputs == nullptr;
-  if (dynamic_) {
-    for (const int tensor : outputs_) host::MakeDynamic(context_.tensors[tensor]);
+  if (outputs == nullptr) {
+    MakeOutputsDynamic();
     return absl::OkStatus();
   }
   for (const Stage::Port& port : *outputs)
@@ -92,6 +103,8 @@ absl::Status Partition::Prepare() {
   empty_outputs_.Restore(context_);
   if (!fallback_cause_.ok() && fallback_shapes_ != ShapesOf(context_, inputs_))
     fallback_cause_ = absl::OkStatus();
+  if (!dynamic_ && !Judge(HostSurroundings::Phase::kPreparing)) MakeOutputsDynamic();
+  if (!dynamic_ && !verdict_.pays) return host_kernels_->Prepare();
   if (fallback_cause_.ok()) {
     absl::Status status = PrepareOnDevice();
     if (status.ok()) return status;
@@ -120,6 +133,7 @@ absl::Status Partition::ThroughHostMemory(absl::FunctionRef<absl::Status()> run)
 }
 
 absl::Status Partition::InvokeOnDevice() {
+  host_kernels_->ForgetOutputs();
   // Values that decide shapes, and types that are converted, pass through the host.
   if (dynamic_ || session_->options().auto_cast) {
     HostSurroundings surroundings(context_, HostSurroundings::Phase::kRunning);
@@ -141,22 +155,27 @@ absl::Status Partition::Invoke() {
   RETURN_IF_ERROR(ForEachHandle(inputs_, find));
   RETURN_IF_ERROR(ForEachHandle(outputs_, find));
   // With dynamic outputs, other values may fit where the last did not.
-  if (dynamic_) fallback_cause_ = absl::OkStatus();
+  if (dynamic_) {
+    fallback_cause_ = absl::OkStatus();
+    Judge(HostSurroundings::Phase::kRunning);
+  }
+  const auto on_host = [&] { return ThroughHostMemory([&] { return host_kernels_->Invoke(); }); };
+  if (!verdict_.pays) return on_host();
   if (fallback_cause_.ok()) {
     absl::Status status = InvokeOnDevice();
     if (status.ok()) return status;
     RETURN_IF_ERROR(GiveUp(status));
   }
-  return WithContext(fallback_cause_.message(),
-                     ThroughHostMemory([&] { return host_kernels_->Invoke(); }));
+  return WithContext(fallback_cause_.message(), on_host());
 }
 
 absl::StatusOr<PartitionReport> Partition::Report(const ReportDetail& detail) {
   const std::unique_lock lock = Lock();
-  PartitionReport report{.fallback_cause = std::string(fallback_cause_.message())};
+  PartitionReport report{.fallback_cause = std::string(fallback_cause_.message()),
+                         .reason = verdict_.reason};
   if (runner_ == nullptr) return report;
   report.plans_made = runner_->plans_made();
-  if (!fallback_cause_.ok()) return report;
+  if (!fallback_cause_.ok() || !verdict_.pays) return report;
   ASSIGN_OR_RETURN(report.stages, runner_->Report(detail));
   if (!report.stages.empty()) report.device = Describe(runner_->engine()->device());
   return report;

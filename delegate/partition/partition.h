@@ -3,12 +3,15 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "delegate/host/empty_outputs.h"
 #include "delegate/host/host_kernels.h"
+#include "delegate/partition/partitioner.h"
+#include "delegate/partition/size_judge.h"
 #include "delegate/partition/stage_runner.h"
 #include "delegate/session/session.h"
 
@@ -17,6 +20,8 @@ namespace litegpu {
 struct PartitionReport {
   // Why it runs on the host's kernels, if it does.
   std::string fallback_cause;
+  // Why it pays or does not, if it had to.
+  std::string reason = {};
   // Where its stages run, if it has any.
   std::string device = {};
   int plans_made = 0;
@@ -24,21 +29,18 @@ struct PartitionReport {
 };
 
 // The kernel that the host runs in place of some nodes. It runs them on the
-// device, or on the host's own kernels when that fails.
+// device, or on the host's own kernels when that fails or would not pay.
 class Partition {
  public:
   // `runner` is for the piece that `params` describe, and may have planned already.
-  static absl::StatusOr<std::shared_ptr<Partition>> Create(std::shared_ptr<Session> session,
-                                                           std::unique_ptr<StageRunner> runner,
-                                                           host::Context& context,
-                                                           const host::DelegateParams& params);
-
   Partition(std::shared_ptr<Session> session, std::unique_ptr<StageRunner> runner,
-            host::Context& context, const host::DelegateParams& params);
+            const Grounds& grounds, host::Context& context, const host::DelegateParams& params);
   Partition(const Partition&) = delete;
   Partition& operator=(const Partition&) = delete;
   ~Partition();
 
+  // To be called first, during `init`.
+  absl::Status CaptureHostKernels(const Piece& piece);
   absl::Status Prepare();
   absl::Status Invoke();
   // Lets go of all that refers to the interpreter, which is about to go.
@@ -48,6 +50,9 @@ class Partition {
 
  private:
   std::unique_lock<std::mutex> Lock();
+  // Asks the judge, if there is one. Gives false if it cannot tell before inference.
+  bool Judge(HostSurroundings::Phase phase);
+  void MakeOutputsDynamic();
   absl::Status PrepareOnDevice();
   absl::Status InvokeOnDevice();
   // Visits the tensors that are bound to an application's buffer.
@@ -70,6 +75,9 @@ class Partition {
   std::unique_ptr<StageRunner> runner_;
   std::unique_ptr<host::HostKernels> host_kernels_;
   host::EmptyOutputs empty_outputs_;
+  std::optional<SizeJudge> judge_;
+  Verdict verdict_;
+  // The sizes of its outputs depend on values.
   bool dynamic_ = false;
   // Why the device cannot serve `fallback_shapes_`. Other shapes get a new try.
   absl::Status fallback_cause_;

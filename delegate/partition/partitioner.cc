@@ -2,70 +2,40 @@
 
 #include <algorithm>
 
-#include "common/graph/work.h"
-
 namespace litegpu {
 
 namespace {
-
-// A modest CPU, so that a piece stays on the device when it is a close call.
-constexpr double kCpuFlopsPerSecond = 2e10;
-constexpr double kCpuBytesPerSecond = 1e10;
-
-struct Estimate {
-  double cpu_seconds = 0;
-  int dispatches = 0;
-};
-
-// Lowers the node alone, at its stored shapes. Those can be placeholders, so an
-// error that may come from a size is no reason to decline.
-absl::StatusOr<Estimate> DryRun(const PartitionRequest& request, int node) {
-  GraphBuilder builder;
-  Lowering lowering(builder, request.subgraph, request.constant_producers, request.capabilities,
-                    [&](int tensor) { return HostTensor{request.subgraph.tensors[tensor].shape}; });
-  if (absl::Status status = lowering.Lower(node); absl::IsUnimplemented(status)) return status;
-  Estimate estimate;
-  for (const Op& op : builder.graph().ops) {
-    if (op.widens) continue;
-    estimate.cpu_seconds += std::max(
-        Flops(op) / kCpuFlopsPerSecond,
-        2 * static_cast<double>(ByteCount(op.destination.type, op.destination.view.count())) /
-            kCpuBytesPerSecond);
-    // Elementwise work mostly fuses.
-    estimate.dispatches += op.As<Map>() == nullptr ? 1 : 0;
-  }
-  return estimate;
-}
 
 class Partitioner {
  public:
   explicit Partitioner(const PartitionRequest& request)
       : request_(request),
-        subgraph_(request.subgraph),
+        subgraph_(request.shared.subgraph),
         reasons_(subgraph_.nodes.size()),
+        grounds_(subgraph_.nodes.size()),
         estimates_(subgraph_.nodes.size()) {}
 
   absl::StatusOr<Claim> Run() {
     for (const int node : subgraph_.plan) {
-      const absl::StatusOr<Estimate> estimate = DryRun(request_, node);
+      const absl::StatusOr<Work> estimate = DryRun(request_.shared, node, request_.capabilities);
       if (estimate.ok()) estimates_[node] = *estimate;
       reasons_[node] = std::string(estimate.status().message());
     }
-    if (request_.costs && !Claimed().empty() && Claimed().size() < subgraph_.plan.size())
-      RETURN_IF_ERROR(LeaveUnprofitable(request_.costs()));
+    if (request_.weigh && (request_.caller || Claimed().size() < subgraph_.plan.size()))
+      RETURN_IF_ERROR(LeaveUnprofitable());
     LeaveConstantsThatTheCpuReads();
     if (request_.plan) {
       RETURN_IF_ERROR(LeaveWhatCannotBePlanned());
       LeaveConstantsThatTheCpuReads();
     }
-    return Claim{Claimed(), reasons_};
+    return Claim{Claimed(), reasons_, grounds_};
   }
 
  private:
   bool IsFolded(int node) const {
     const std::vector<int>& outputs = subgraph_.nodes[node].outputs;
     return outputs.size() == 1 && outputs[0] >= 0 &&
-           request_.constant_producers[outputs[0]] == node;
+           request_.shared.constant_producers[outputs[0]] == node;
   }
 
   std::vector<int> Claimed() const {
@@ -80,25 +50,42 @@ class Partitioner {
     for (const auto* tensors : {&partition.inputs, &partition.outputs}) {
       for (const int tensor : *tensors) {
         const TensorInfo& info = subgraph_.tensors[tensor];
-        if (info.constant == nullptr && request_.constant_producers[tensor] < 0)
+        if (info.constant == nullptr && request_.shared.constant_producers[tensor] < 0)
           bytes += static_cast<double>(ByteCount(info.type, ElementCount(info.shape)));
       }
     }
     return bytes;
   }
 
-  absl::Status LeaveUnprofitable(const DeviceCosts& costs) {
+  absl::Status LeaveUnprofitable() {
     ASSIGN_OR_RETURN(const std::vector<PartitionPreview> partitions, request_.preview(Claimed()));
     for (const PartitionPreview& partition : partitions) {
-      double gain =
-          -costs.round_trip_seconds - CopiedBytes(partition) / costs.copied_bytes_per_second;
-      for (const int node : partition.nodes)
-        gain += estimates_[node].cpu_seconds - estimates_[node].dispatches * costs.dispatch_seconds;
-      if (gain <= 0 && HostCanRun(partition))
-        Leave(partition,
-              "its partition is too small to pay for its copies; placement=all takes it");
+      if (!HostCanRun(partition)) continue;
+      Work work{.round_trips = 1, .copied_bytes = CopiedBytes(partition)};
+      for (const int node : partition.nodes) work += estimates_[node];
+      const Verdict verdict = request_.weigh(work);
+      const std::string reason = absl::StrCat(Occasion(), "its partition is ", verdict.reason);
+      if (verdict.pays) {
+        Take(partition, {reason});
+      } else if (HasOpenSizes(partition)) {
+        Take(partition, {"its sizes are open, so it is judged once they are known", true});
+      } else {
+        Leave(partition, reason);
+      }
     }
     return absl::OkStatus();
+  }
+
+  // The host hands a loop's partitions over anew at every trip, so each trip must pay.
+  std::string Occasion() const {
+    if (!request_.caller) return "";
+    const bool loops = request_.caller->number == builtin::kWhile.number;
+    return absl::StrCat(loops ? "at each trip of its " : "at each call by its ",
+                        request_.caller->name, ", ");
+  }
+
+  bool HasOpenSizes(const PartitionPreview& partition) const {
+    return request_.shared.AnyOpen(partition.inputs) || request_.shared.AnyOpen(partition.outputs);
   }
 
   absl::Status LeaveWhatCannotBePlanned() {
@@ -118,6 +105,10 @@ class Partitioner {
                                 [&](int node) { return request_.unresolved[node]; });
   }
 
+  void Take(const PartitionPreview& partition, const Grounds& grounds) {
+    for (const int node : partition.nodes) grounds_[node] = grounds;
+  }
+
   void Leave(const PartitionPreview& partition, const std::string& reason) {
     for (const int node : partition.nodes) {
       if (!IsFolded(node)) reasons_[node] = reason;
@@ -129,7 +120,7 @@ class Partitioner {
     for (auto node = subgraph_.plan.rbegin(); node != subgraph_.plan.rend(); ++node) {
       if (reasons_[*node].empty()) continue;
       for (const int tensor : subgraph_.nodes[*node].inputs) {
-        const int producer = tensor >= 0 ? request_.constant_producers[tensor] : -1;
+        const int producer = tensor >= 0 ? request_.shared.constant_producers[tensor] : -1;
         if (producer >= 0 && reasons_[producer].empty())
           reasons_[producer] =
               absl::StrCat("it gives a constant to ", NodeLabel(subgraph_, *node), " on the CPU");
@@ -140,10 +131,20 @@ class Partitioner {
   const PartitionRequest& request_;
   const Subgraph& subgraph_;
   std::vector<std::string> reasons_;
-  std::vector<Estimate> estimates_;
+  std::vector<Grounds> grounds_;
+  std::vector<Work> estimates_;
 };
 
 }  // namespace
+
+absl::StatusOr<Work> DryRun(const SharedSubgraph& shared, int node,
+                            const Capabilities& capabilities) {
+  GraphBuilder builder;
+  Lowering lowering(builder, shared.subgraph, shared.constant_producers, capabilities,
+                    [&](int tensor) { return HostTensor{shared.subgraph.tensors[tensor].shape}; });
+  if (absl::Status status = lowering.Lower(node); absl::IsUnimplemented(status)) return status;
+  return WorkOf(builder.graph());
+}
 
 absl::StatusOr<Claim> ClaimNodes(const PartitionRequest& request) {
   return Partitioner(request).Run();

@@ -2,12 +2,13 @@
 #define LITEGPU_DELEGATE_PARTITION_PARTITIONER_H_
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "common/engine/engine.h"
-#include "delegate/lowering/lowering.h"
+#include "common/engine/profit.h"
+#include "delegate/partition/piece.h"
 
 namespace litegpu {
 
@@ -19,11 +20,12 @@ struct PartitionPreview {
 };
 
 struct PartitionRequest {
-  const Subgraph& subgraph;
-  std::span<const int> constant_producers;
+  const SharedSubgraph& shared;
   Capabilities capabilities;
-  // If set, pieces of a split graph must pay for these.
-  std::function<DeviceCosts()> costs;
+  // If set, partitions must pay for themselves, unless one is a whole signature.
+  std::function<Verdict(const Work&)> weigh;
+  // The op on the CPU that runs the subgraph, unless it is a signature.
+  std::optional<OpCode> caller;
   // Nodes that the host cannot run, and which are therefore never given back.
   std::vector<bool> unresolved;
   std::function<absl::StatusOr<std::vector<PartitionPreview>>(std::span<const int> nodes)> preview;
@@ -31,11 +33,25 @@ struct PartitionRequest {
   std::function<absl::Status(const PartitionPreview&)> plan;
 };
 
+// Why a partition that had to pay for itself was taken.
+struct Grounds {
+  std::string reason = {};
+  // It does not pay at its stored sizes, which are open. It is to be judged at the real ones.
+  bool provisional = false;
+};
+
 struct Claim {
   std::vector<int> nodes;
   // By node index: why it is left to the CPU, or nothing.
   std::vector<std::string> reasons;
+  // By node index, those of its partition.
+  std::vector<Grounds> grounds;
 };
+
+// Lowers the node alone, at its stored shapes. Those can be placeholders, so an
+// error that may come from a size is no reason to decline.
+absl::StatusOr<Work> DryRun(const SharedSubgraph& shared, int node,
+                            const Capabilities& capabilities);
 
 // Claims every node whose dry run passes. The host groups them into as few
 // partitions as their dependencies allow.

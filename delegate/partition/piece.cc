@@ -2,10 +2,18 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <set>
 #include <utility>
 
+#include "delegate/ops/row_update.h"
+
 namespace litegpu {
+
+bool SharedSubgraph::AnyOpen(std::span<const int> tensors) const {
+  return std::ranges::any_of(tensors,
+                             [&](int tensor) { return tensor >= 0 && open_tensors[tensor]; });
+}
 
 Piece Piece::Of(std::shared_ptr<const SharedSubgraph> shared, std::span<const int> listed_nodes,
                 std::span<const int> listed_outputs) {
@@ -34,6 +42,34 @@ std::vector<int> Piece::WithConstantProducers() const {
   };
   std::ranges::for_each(nodes, add);
   return ordered;
+}
+
+Piece Piece::WithRowUpdates() const {
+  const Subgraph& subgraph = shared->subgraph;
+  const IndexTerms terms(subgraph);
+  std::set<int> kept(nodes.begin(), nodes.end());
+  std::map<int, int> uses;
+  for (const int tensor : outputs) ++uses[tensor];
+  for (const int node : nodes) {
+    for (const int tensor : subgraph.nodes[node].inputs) ++uses[tensor];
+  }
+  const auto can_go = [&](int node) {
+    return kept.contains(node) && uses[subgraph.nodes[node].outputs[0]] == 1;
+  };
+
+  std::shared_ptr<SharedSubgraph> rewritten;
+  for (const int node : nodes) {
+    std::optional<RowUpdate> update = MatchRowUpdate(subgraph, terms, subgraph.nodes[node]);
+    if (!update || !can_go(update->head) || !can_go(update->tail)) continue;
+    if (rewritten == nullptr) rewritten = std::make_shared<SharedSubgraph>(*shared);
+    rewritten->subgraph.nodes[node] = std::move(update->replacement);
+    kept.erase(update->head);
+    kept.erase(update->tail);
+  }
+  if (rewritten == nullptr) return *this;
+  Piece piece{std::move(rewritten), nodes, outputs};
+  std::erase_if(piece.nodes, [&](int node) { return !kept.contains(node); });
+  return piece;
 }
 
 }  // namespace litegpu

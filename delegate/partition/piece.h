@@ -13,6 +13,10 @@ namespace litegpu {
 struct SharedSubgraph {
   Subgraph subgraph;
   std::vector<int> constant_producers;
+  // By tensor: whether its stored shape is a placeholder.
+  std::vector<bool> open_tensors;
+
+  bool AnyOpen(std::span<const int> tensors) const;
 };
 
 // What a partition computes. The host also lists nodes and outputs for constants that are
@@ -27,6 +31,8 @@ struct Piece {
   }
   // The nodes, behind those that make the constants they read.
   std::vector<int> WithConstantProducers() const;
+  // The same work for the device, with each RowUpdate as one node.
+  Piece WithRowUpdates() const;
 
   std::shared_ptr<const SharedSubgraph> shared;
   std::vector<int> nodes;

@@ -18,7 +18,8 @@ namespace litegpu {
 class StageRunner {
  public:
   // The session must outlive the runner.
-  StageRunner(Piece piece, const Session& session) : piece_(std::move(piece)), session_(session) {}
+  StageRunner(const Piece& piece, const Session& session)
+      : piece_(piece.WithRowUpdates()), session_(session) {}
 
   // Plans for the inputs' shapes, and gives the outputs. Gives null if their
   // shapes depend on values that are not there yet.
@@ -29,6 +30,7 @@ class StageRunner {
 
   // The current plan of each stage; none if their device has failed.
   absl::StatusOr<std::vector<PlanReport>> Report(const ReportDetail& detail);
+  // As it is lowered.
   const Piece& piece() const { return piece_; }
   const Engine* engine() const { return engine_; }
   int plans_made() const { return plans_made_; }

@@ -31,6 +31,7 @@ class HostSurroundings : public Surroundings {
   HostSurroundings(host::Context& context, BufferHandles& handles, const host::Delegate* delegate)
       : context_(context), phase_(Phase::kRunning), handles_(&handles), delegate_(delegate) {}
 
+  bool running() const { return phase_ == Phase::kRunning; }
   HostTensor Input(int tensor) override;
   absl::StatusOr<std::byte*> Output(int tensor, const Shape& shape) override;
   std::shared_ptr<const Buffer> External(int tensor) override;

@@ -59,7 +59,18 @@ def test_tensors_that_are_read_again_later_keep_their_memory(faults):
     runner = Runner(content, delegate("vulkan", FAULTY, fallback="cpu"), cpu=Cpu.BUILTIN)
     host = Runner(content, cpu=Cpu.BUILTIN)
     faults.litegpu_test_refuse_all(b"vkCreateComputePipelines")
-    for seed, side in enumerate((6, 6, 9)):
+    for seed, side in enumerate((6, 6, 30, 30)):
         values = [floats(1, side, side, 4, seed=seed)]
         np.testing.assert_array_equal(runner(values), host(values))
     assert partitions(runner)[0]["fallback"]
+
+
+def test_outputs_are_sized_again_after_the_device_has_had_them(faults):
+    model = ModelBuilder()
+    x = model.op("SLICE", model.input([64]), [0], model.input([1], "int32"), shape=[-1])
+    content = model.build(model.op("NEG", x, shape=[-1]))
+    runner, values = Runner(content, delegate("vulkan", FAULTY, fallback="cpu")), floats(64)
+    for size, on_the_cpu in [(40, False), (40, False), (40, True), (3, False), (40, True)]:
+        faults.litegpu_test_fail_call(0 if on_the_cpu else -1)
+        assert runner([values, np.array([size], np.int32)])[0].tolist() == (-values[:size]).tolist()
+        assert bool(partitions(runner)[0]["fallback"]) == on_the_cpu

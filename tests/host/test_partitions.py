@@ -37,7 +37,10 @@ def test_an_unsupported_op_splits_the_graph_and_has_a_reason(backend):
 
 def test_profitable_placement_leaves_small_pieces_but_not_whole_models(backend):
     split = Runner(with_unique_in_the_middle(), delegate(backend, placement="profitable"))
-    assert len(cpu_ops(split)) == 5
+    assert cpu_ops(split) == ["MUL", "ROUND", "UNIQUE"]
+    # What follows has open sizes, and is judged once they are known.
+    split([floats(40)])
+    assert "too small" in partitions(split)[0]["reason"]
     assert "too small" in reasons(split)[0]
     on_device(small_convnet(), backend, placement="profitable")
 

@@ -1,0 +1,37 @@
+#ifndef LITEGPU_COMMON_ENGINE_PROFIT_H_
+#define LITEGPU_COMMON_ENGINE_PROFIT_H_
+
+// Whether a piece of a model saves more time on the device than it takes to hand it over.
+
+#include <string>
+
+#include "common/engine/engine.h"
+
+namespace litegpu {
+
+// Of one call.
+struct Work {
+  Work& operator+=(const Work& other);
+
+  double cpu_seconds = 0;
+  int dispatches = 0;
+  int round_trips = 0;
+  double copied_bytes = 0;
+  // Whether it has a convolution or a matrix product.
+  bool multiplies = false;
+};
+
+// Of the graph's ops, without a round trip or copies.
+Work WorkOf(const Graph& graph);
+
+struct Verdict {
+  bool pays = true;
+  // For the user.
+  std::string reason = {};
+};
+
+Verdict Weigh(const Work& work, const DeviceCosts& costs, const DeviceInfo& device);
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_ENGINE_PROFIT_H_

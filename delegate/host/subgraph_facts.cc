@@ -1,0 +1,120 @@
+#include "delegate/host/subgraph_facts.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <numeric>
+#include <set>
+#include <span>
+
+namespace litegpu::host {
+
+namespace {
+
+// Where the options of an op name the subgraphs that it runs.
+struct CallingOp {
+  OpCode op;
+  size_t first_word;
+  size_t words;
+};
+
+constexpr CallingOp kCallingOps[] = {{builtin::kWhile, 0, 2},
+                                     {builtin::kIf, 0, 2},
+                                     {builtin::kCallOnce, 0, 1},
+                                     {builtin::kStablehloComposite, 2, 1}};
+
+// Opens another subgraph of the same model for reading.
+class OtherSubgraph {
+ public:
+  OtherSubgraph(Context& own, int index) : own_(own), index_(index) {
+    if (own.acquire_subgraph == nullptr || own.acquire_subgraph(&own, index, &context_) != kOk)
+      context_ = nullptr;
+  }
+  OtherSubgraph(const OtherSubgraph&) = delete;
+  OtherSubgraph& operator=(const OtherSubgraph&) = delete;
+  ~OtherSubgraph() {
+    if (context_ != nullptr) own_.release_subgraph(&own_, index_);
+  }
+
+  // Null if there is no such subgraph.
+  Context* context() const { return context_; }
+
+ private:
+  Context& own_;
+  int index_;
+  Context* context_ = nullptr;
+};
+
+std::optional<int> IndexOf(Context& context) {
+  for (int index = 0;; ++index) {
+    const OtherSubgraph other(context, index);
+    if (other.context() == &context) return index;
+    if (other.context() == nullptr) return std::nullopt;
+  }
+}
+
+// The op that runs each subgraph that this one runs, by the subgraph's index.
+std::map<int, OpCode> CallsOf(Context& context) {
+  std::map<int, OpCode> calls;
+  IntArray* plan = nullptr;
+  if (context.get_execution_plan(&context, &plan) != kOk) return calls;
+  for (const int index : plan->items()) {
+    Node* node = nullptr;
+    Registration* registration = nullptr;
+    if (context.get_node(&context, index, &node, &registration) != kOk) continue;
+    for (const auto& [op, first_word, words] : kCallingOps) {
+      if (registration->builtin_code != op.number || node->builtin_options == nullptr) continue;
+      const auto* options = static_cast<const int32_t*>(node->builtin_options);
+      for (const int callee : std::span(options + first_word, words)) calls.emplace(callee, op);
+    }
+  }
+  return calls;
+}
+
+bool HasOpenSize(const Tensor& tensor) {
+  return tensor.dims_signature != nullptr &&
+         std::ranges::count(tensor.dims_signature->items(), -1) > 0;
+}
+
+}  // namespace
+
+bool IsFirstSubgraph(Context& context) { return OtherSubgraph(context, 0).context() == &context; }
+
+// The host does not tell how many subgraphs there are, and logs an error for one that is not
+// there. So the search covers those before this one, and all that they run.
+std::optional<OpCode> CallerOf(Context& context) {
+  const int own = IndexOf(context).value_or(0);
+  std::vector<int> pending(own);
+  std::iota(pending.begin(), pending.end(), 0);
+  std::set<int> later;
+  while (!pending.empty()) {
+    const OtherSubgraph other(context, pending.back());
+    pending.pop_back();
+    if (other.context() == nullptr) continue;
+    for (const auto& [callee, op] : CallsOf(*other.context())) {
+      if (callee == own) return op;
+      if (callee > own && later.insert(callee).second) pending.push_back(callee);
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<bool> OpenTensors(const Context& context, const Subgraph& subgraph) {
+  std::vector<bool> open(subgraph.tensors.size());
+  for (size_t i = 0; i < open.size(); ++i) open[i] = HasOpenSize(context.tensors[i]);
+  const auto is_open = [&](int tensor) -> bool { return tensor >= 0 && open[tensor]; };
+  const auto has_open_output = [&](int node) {
+    return std::ranges::any_of(subgraph.nodes[node].outputs, is_open);
+  };
+  // The converter marks every open tensor. Other tools may mark only the inputs.
+  if (std::ranges::any_of(subgraph.plan, has_open_output)) return open;
+  for (const int node : subgraph.plan) {
+    if (std::ranges::none_of(subgraph.nodes[node].inputs, is_open)) continue;
+    for (const int tensor : subgraph.nodes[node].outputs) {
+      if (tensor >= 0) open[tensor] = true;
+    }
+  }
+  return open;
+}
+
+}  // namespace litegpu::host

@@ -1,0 +1,25 @@
+#ifndef LITEGPU_DELEGATE_HOST_SUBGRAPH_FACTS_H_
+#define LITEGPU_DELEGATE_HOST_SUBGRAPH_FACTS_H_
+
+// What can be told, during a delegate's `prepare`, of how a subgraph will be run.
+
+#include <optional>
+#include <vector>
+
+#include "delegate/host/abi.h"
+#include "delegate/model/subgraph.h"
+
+namespace litegpu::host {
+
+bool IsFirstSubgraph(Context& context);
+
+// The op of the node that runs the subgraph, such as WHILE for a loop's body or condition.
+// A signature has none.
+std::optional<OpCode> CallerOf(Context& context);
+
+// For each tensor, whether its stored shape is a placeholder for a size that is known later.
+std::vector<bool> OpenTensors(const Context& context, const Subgraph& subgraph);
+
+}  // namespace litegpu::host
+
+#endif  // LITEGPU_DELEGATE_HOST_SUBGRAPH_FACTS_H_
