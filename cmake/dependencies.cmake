@@ -5,14 +5,20 @@ find_package(absl REQUIRED)
 include(cmake/glslang.cmake)
 find_library(FLATBUFFERS_LIBRARY flatbuffers REQUIRED)
 find_library(XXHASH_LIBRARY NAMES libxxhash.a xxhash REQUIRED)
-foreach(header CL/cl.h fp16.h nlohmann/json.hpp protozero/pbf_reader.hpp)
+foreach(header CL/cl.h absl/status/status.h fp16.h nlohmann/json.hpp protozero/pbf_reader.hpp)
   string(MAKE_C_IDENTIFIER "LITEGPU_${header}" variable)
   find_path(${variable} ${header} REQUIRED)
   list(APPEND header_folders ${${variable}})
 endforeach()
 
+set(LITEGPU_STATIC_ABSEIL "" CACHE PATH "What scripts/tools/static-abseil made, to link in place of the system's")
+set(abseil absl::status absl::statusor absl::strings absl::str_format absl::inlined_vector absl::cleanup)
+if(LITEGPU_STATIC_ABSEIL)
+  file(GLOB archives ${LITEGPU_STATIC_ABSEIL}/*.a)
+  set(abseil "$<LINK_GROUP:RESCAN,${archives}>")
+endif()
+
 add_library(litegpu_dependencies INTERFACE)
 target_include_directories(litegpu_dependencies SYSTEM INTERFACE ${header_folders})
 target_link_libraries(litegpu_dependencies INTERFACE
-  absl::status absl::statusor absl::strings absl::str_format absl::inlined_vector absl::cleanup
-  litegpu_glslang ${FLATBUFFERS_LIBRARY} ${XXHASH_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+  ${abseil} litegpu_glslang ${FLATBUFFERS_LIBRARY} ${XXHASH_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,24 +1,24 @@
-# Defines litegpu_glslang, the GLSL compiler with the Vulkan headers, and litegpu_private_libraries,
-# the files that must be installed with whatever links to it.
+# Defines litegpu_glslang, the GLSL compiler with the Vulkan headers.
 
 set(tools_cache $ENV{HOME}/.cache)
 if(NOT "$ENV{XDG_CACHE_HOME}" STREQUAL "")
   set(tools_cache $ENV{XDG_CACHE_HOME})
 endif()
-set(LITEGPU_GLSLANG ${tools_cache}/litegpu-tools/glslang CACHE PATH
-    "What scripts/tools/glslang made. Where it is empty or absent, the system's glslang is used")
+set(tools_glslang ${tools_cache}/litegpu-tools/static-glslang)
+if(CMAKE_CROSSCOMPILING)
+  set(tools_glslang "")
+endif()
+set(LITEGPU_STATIC_GLSLANG ${tools_glslang} CACHE PATH
+    "What scripts/tools/static-glslang made. Where it is empty or absent, the system's glslang is used")
 
 add_library(litegpu_glslang INTERFACE)
 # A glob, so that the build is configured again when the folder appears or goes.
-if(LITEGPU_GLSLANG AND NOT CMAKE_CROSSCOMPILING)
-  file(GLOB private_glslang CONFIGURE_DEPENDS ${LITEGPU_GLSLANG}/ready)
+if(LITEGPU_STATIC_GLSLANG)
+  file(GLOB glslang_archives CONFIGURE_DEPENDS ${LITEGPU_STATIC_GLSLANG}/lib/*.a)
 endif()
-if(private_glslang)
-  file(GLOB litegpu_private_libraries ${LITEGPU_GLSLANG}/lib/*.so)
-  target_include_directories(litegpu_glslang SYSTEM INTERFACE ${LITEGPU_GLSLANG}/include)
-  target_link_libraries(litegpu_glslang INTERFACE ${litegpu_private_libraries})
-  # With LINKER:, clang would read the file as options of its own.
-  target_link_options(litegpu_glslang INTERFACE -Wl,@${LITEGPU_GLSLANG}/linker-options)
+if(glslang_archives)
+  target_include_directories(litegpu_glslang SYSTEM INTERFACE ${LITEGPU_STATIC_GLSLANG}/include)
+  target_link_libraries(litegpu_glslang INTERFACE "$<LINK_GROUP:RESCAN,${glslang_archives}>")
   return()
 endif()
 

@@ -28,7 +28,7 @@ class Mesa(Toolchain):
 
     backend = "vulkan"
     recipe = "mesa"
-    further_inputs = (_PIPELINES, TOOLS / "glslang/ready", ROOT / "vulkan/spirv.cc")
+    further_inputs = (_PIPELINES, TOOLS / "static-glslang/ready", ROOT / "vulkan/spirv.cc")
 
     def compile(self, programs: Sequence[Program], work: Path) -> list[Listing]:
         files = [work / str(number) for number in range(len(programs))]

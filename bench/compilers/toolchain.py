@@ -94,7 +94,7 @@ class Toolchain(abc.ABC):
     def identity(self) -> str:
         """Changes with anything but the program that a listing depends on."""
         if not self.installed:
-            raise ToolError(f"{self.folder} is missing; run scripts/setup --develop")
+            raise ToolError(f"{self.folder} is missing; run scripts/setup --test")
         files = [self.folder / "ready", Path(inspect.getfile(type(self))), *self.further_inputs]
         texts = [file.read_text() for file in files if file.exists()]
         return hashlib.sha256(repr([self, texts]).encode()).hexdigest()
