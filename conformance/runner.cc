@@ -125,8 +125,8 @@ Outcome RunCase(const Case& test, DeviceEngine& engine) {
   if (status != verdict)
     return Failed(absl::StrCat("the device gives ", status.ToString(), forced));
   if (!status.ok()) return {};
-  const Tolerance tolerance =
-      Tolerance::Of(stage->graph, test.Has("fp16"), UsesWinograd(**executable));
+  Tolerance tolerance = Tolerance::Of(stage->graph, test.Has("fp16"), UsesWinograd(**executable));
+  tolerance.unbiased = test.Has("unbiased");
   const std::optional<std::string> fault = FirstFault(*stage, actual, expected, guarded, tolerance);
   return fault ? Failed(*fault + forced) : Outcome();
 }

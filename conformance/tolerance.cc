@@ -15,6 +15,8 @@ namespace {
 using enum Opcode;
 
 constexpr double kHalfRounding = 1 << 13;
+// One truncation to float16 shrinks values by three times this, on average.
+constexpr double kMostBias = 1.0 / (1 << 13);
 
 double Roundings(const Term& term) {
   if (term.type != Arithmetic::kFloat) return 0;
@@ -76,6 +78,20 @@ double TypicalSize(DataType type, std::span<const std::byte> elements, int64_t c
   return sizes[sizes.size() * 3 / 4];
 }
 
+// The share by which the results are too large on the whole: the slope of the errors' best line.
+double Bias(DataType type, std::span<const std::byte> actual, std::span<const std::byte> expected,
+            int64_t count) {
+  double drift = 0;
+  double energy = std::numeric_limits<double>::min();
+  for (int64_t i = 0; i < count; ++i) {
+    const double want = LoadElement(type, expected.data(), i).real;
+    if (!std::isfinite(want)) continue;
+    drift += (LoadElement(type, actual.data(), i).real - want) * want;
+    energy += want * want;
+  }
+  return drift / energy;
+}
+
 }  // namespace
 
 Tolerance Tolerance::Of(const Graph& graph, bool half_storage, bool winograd) {
@@ -123,6 +139,10 @@ std::optional<std::string> Tolerance::Compare(DataType type, std::span<const std
       return absl::StrFormat("element %d is %.9g, not %.9g within %.2g", i, got.real, want.real,
                              limit);
   }
+  if (const double bias = unbiased ? Bias(type, actual, expected, count) : 0;
+      std::abs(bias) > kMostBias)
+    return absl::StrFormat("the elements have a bias of %.2g of their size, above %.2g", bias,
+                           kMostBias);
   return std::nullopt;
 }
 

@@ -26,6 +26,8 @@ struct Tolerance {
   bool sums = false;
   // For integers that are rounded from floats.
   int64_t steps = 0;
+  // Errors must cancel over the tensor, as those of rounding to nearest do.
+  bool unbiased = false;
 };
 
 }  // namespace litegpu::conformance

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <limits>
@@ -74,6 +75,24 @@ TEST(Tolerance, IsExactWithoutArithmetic) {
   EXPECT_TRUE(compare({}, near));
   EXPECT_FALSE(compare({.roundings = 1}, near));
   EXPECT_TRUE(compare({.roundings = 1000}, {1, 1}));
+}
+
+TEST(Tolerance, TellsTruncationFromRounding) {
+  std::vector<float> exact;
+  std::vector<float> rounded;
+  std::vector<float> truncated;
+  for (int i = 0; i < 1000; ++i) {
+    exact.push_back(static_cast<float>(1.5 + std::sin(i) / 2));
+    rounded.push_back(std::round(exact.back() * 1024) / 1024);
+    truncated.push_back(std::trunc(exact.back() * 1024) / 1024);
+  }
+  const auto compare = [&](const std::vector<float>& got, bool unbiased) {
+    return Tolerance{.roundings = 1 << 14, .unbiased = unbiased}.Compare(
+        DataType::kFloat32, std::as_bytes(std::span(got)), std::as_bytes(std::span(exact)));
+  };
+  EXPECT_FALSE(compare(rounded, true));
+  EXPECT_FALSE(compare(truncated, false));
+  EXPECT_THAT(compare(truncated, true).value_or(""), HasSubstr("bias"));
 }
 
 TEST(RandomGraphs, ShrinkToTheFaultyNode) {
