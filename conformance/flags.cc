@@ -14,7 +14,7 @@ namespace litegpu::conformance {
 
 absl::StatusOr<Flags> Flags::Parse(int count, char** words) {
   std::vector<option> known;
-  for (const char* name : {"backend", "device", "filter", "every", "first", "case", "seed",
+  for (const char* name : {"backend", "device", "filter", "every", "first", "case", "cases", "seed",
                            "profile", "class", "target", "timeout", "json", "junit"})
     known.push_back({name, required_argument, nullptr, 0});
   for (const char* name :

@@ -38,6 +38,7 @@ constexpr const char* kUsage = R"(Usage: litegpu-conformance [FLAG...]
   --every N         only every Nth of those
   --first K         starting from the Kth, counted from 0
   --case TEXT       this case alone
+  --cases FILE      these cases, one a line
   --seed N          for the inputs, the quick set and the random graphs
   --profile NAME    use the kernels of that GPU; also --class NAME
   --minimum-limits  use no more of the device than Vulkan guarantees
@@ -47,11 +48,23 @@ These check nothing:
   --list            print the cases; --export prints them as JSON
   --plan            print each case's dispatches as JSON; --sources adds their text
   --target NAME     as --plan, for that GPU itself, with no device
-  --time            as --plan, with each dispatch's time on the device
+  --time            as --plan, with each dispatch's best time of ten on the device
 The exit status is 1 if a case failed, and 2 if none ran.
 )";
 
+absl::StatusOr<std::vector<Entry>> ReadCases(const std::string& path) {
+  std::ifstream file(path);
+  std::vector<Entry> entries;
+  for (std::string line; std::getline(file, line);) {
+    absl::StripAsciiWhitespace(&line);
+    if (!line.empty()) entries.push_back(EntryOf(line, true));
+  }
+  if (!file.eof()) return Invalid("cannot read '", absl::CHexEscape(path), "'");
+  return entries;
+}
+
 absl::StatusOr<std::vector<Entry>> Select(const Flags& flags, uint64_t seed) {
+  if (flags.Has("cases")) return ReadCases(flags.Text("cases"));
   if (flags.Has("case")) return std::vector{EntryOf(flags.Text("case"), true)};
   ASSIGN_OR_RETURN(const uint32_t every, flags.Number("every", 1, 1));
   ASSIGN_OR_RETURN(const uint32_t first, flags.Number("first", 0, 0));
@@ -84,7 +97,10 @@ absl::StatusOr<std::shared_ptr<DeviceEngine>> OpenEngine(const Flags& flags,
     info.limits = {};
     info.features = {};
   }
-  if (flags.Has("plan") && !flags.Has("time")) device = MakePlanningDevice(info);
+  if (flags.Has("plan") && !flags.Has("time")) {
+    info.quirks.compiles_at_launch = false;  // Nothing can be launched.
+    device = MakePlanningDevice(info);
+  }
   return std::make_shared<DeviceEngine>(std::move(device), DeviceEngine::Settings{{info}});
 }
 
@@ -126,6 +142,7 @@ absl::StatusOr<bool> PrintPlans(const std::vector<Entry>& entries, uint64_t seed
     const CasePlan plan = PlanCase(entry.text, seed, *engine, detail);
     passed &= plan.outcome.verdict != Outcome::kFailed;
     absl::PrintF("%s", PlanJson(entry, plan, engine->device(), detail));
+    std::fflush(stdout);
   }
   return passed;
 }

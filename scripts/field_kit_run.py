@@ -17,7 +17,7 @@ import zipfile
 from pathlib import Path
 
 KIT = Path(__file__).resolve().parent
-PARTS = ["devices", "conformance", "tune", "bench"]
+PARTS = ["devices", "conformance", "variants", "tune", "bench"]
 TUNED = ["mobilenet_v2", "resnet50", "text_encoder"]
 
 
@@ -95,6 +95,21 @@ class Run:
         with concurrent.futures.ThreadPoolExecutor() as pool:
             return "\n".join(pool.map(one, self.backends))
 
+    def variants(self) -> str:
+        flags = [self.flags[0], f"--predictions={KIT / 'predictions.json'}"]
+        flags += [f"--profile={self.arguments.profile}"] * bool(self.arguments.profile)
+        return "\n".join(
+            self._output(
+                "-m",
+                "bench.variants",
+                f"--backend={backend}",
+                *flags,
+                "--json",
+                self.report / f"variants-{backend}.json",
+            )
+            for backend in self.backends
+        )
+
     def tune(self) -> str:
         text = "".join(self._output("-m", "bench.to_tflite", name, name) for name in TUNED)
         for backend in self.backends:
@@ -122,6 +137,7 @@ def main() -> int:
         "parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (default: all)"
     )
     parser.add_argument("--device", default="any")
+    parser.add_argument("--profile", help="whose variants to time (default: the nearest GPU's)")
     parser.add_argument("--report", default="report", metavar="FOLDER")
     parser.add_argument(
         "--full", action="store_true", help="all conformance cases, not the quick set"

@@ -54,8 +54,8 @@ def _plans(arguments: argparse.Namespace) -> Iterator[tuple[str, str, list[plans
     for number, case in enumerate(arguments.case):
         for profile in profiles:
             (plan,) = plans.of_cases(profile, f"--case={case}")
-            if plan.problem:
-                print(f"case_{number} has no plan for {profile}: {plan.problem}")
+            if plan.result != "passed":
+                print(f"case_{number} has no plan for {profile}: {plan.message}")
             else:
                 yield f"case_{number}", profile, plan.dispatches
 
@@ -70,7 +70,7 @@ def _print_dispatches(measured: Sequence[counts.Measured], only_spilling: bool) 
     for dispatch, same in numbers.items():
         one = measured[same[0]]
         figures: list[float | None] = [same[0], len(same), dispatch.flops / 1e6, dispatch.groups]
-        figures += [dispatch.loop.rounds, round(one.loop.issued), dispatch.loop.multiply_adds]
+        figures += [dispatch.most_rounds, round(one.loop.issued), dispatch.loop.multiply_adds]
         figures += [one.instructions_per_multiply_add, one.compiled.registers]
         figures += [one.compiled.scratch_bytes, one.loop.divisions]
         print(_ROW.format(*map(record.text_of, figures), f"{dispatch.kernel}: {dispatch.choice}"))

@@ -40,7 +40,7 @@ class Figures:
     dispatches: int
     # Of all flops, those in dispatches with fewer groups than the GPU has cores.
     underfilled_percent: int
-    # The most rounds of a product that has groups for less than half of the cores.
+    # The most rounds of a thread in a dispatch that has groups for less than half of the cores.
     lonely_rounds: int
 
 
@@ -67,7 +67,7 @@ def summarise(measured: Sequence[Measured]) -> Figures:
     products = [one for one in measured if one.dispatch.loop.multiply_adds]
     issued = sum((one.instructions_per_multiply_add or 0) * one.dispatch.flops for one in products)
     underfilled = [one for one in measured if one.dispatch.groups < one.dispatch.cores]
-    lonely = [one.dispatch for one in products if 2 * one.dispatch.groups < one.dispatch.cores]
+    lonely = [one.dispatch for one in measured if 2 * one.dispatch.groups < one.dispatch.cores]
     return Figures(
         instructions_per_multiply_add=round(issued / flops(products), 2) if products else None,
         uncounted_percent=percent(flops(measured) - flops(products)),
@@ -76,5 +76,5 @@ def summarise(measured: Sequence[Measured]) -> Figures:
         dividing_products=sum(one.loop.divisions > 0 for one in products),
         dispatches=len(measured),
         underfilled_percent=percent(flops(underfilled)),
-        lonely_rounds=max((dispatch.loop.rounds for dispatch in lonely), default=0),
+        lonely_rounds=max((dispatch.most_rounds for dispatch in lonely), default=0),
     )

@@ -22,6 +22,7 @@ class HotLoop:
     instructions: list[Instruction]
     # By one thread in one round, with every branch counted as taken, and no waits or no-ops.
     issued: float
+    # Instructions that are part of a division by a variable.
     divisions: int
 
 
@@ -40,6 +41,14 @@ def _count(code: MachineCode, span: range, repeated: Sequence[range], trips: int
         for at in span
         if code.instructions[at].kind is not Kind.IDLE
     )
+
+
+def _divisions(code: MachineCode, loop: range) -> int:
+    kinds = [instruction.kind for instruction in code.instructions]
+    inside = kinds[loop.start : loop.stop]
+    # The reciprocal of a divisor that does not change is worked out before the loop.
+    prepared = Kind.RECIPROCAL in kinds[: loop.start]
+    return inside.count(Kind.RECIPROCAL) + prepared * inside.count(Kind.HIGH_PRODUCT)
 
 
 def find(code: MachineCode, planned: PlannedLoop) -> HotLoop:
@@ -61,4 +70,4 @@ def find(code: MachineCode, planned: PlannedLoop) -> HotLoop:
         return HotLoop(code.instructions, _count(code, whole, busy, trips) / planned.rounds, 0)
     instructions = code.instructions[hot.start : hot.stop]
     issued = _count(code, hot, [loop for loop in busy if _inside(loop, hot)], trips)
-    return HotLoop(instructions, issued, sum(one.kind is Kind.DIVISION for one in instructions))
+    return HotLoop(instructions, issued, _divisions(code, hot))

@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 
 class Kind(enum.Enum):
     IDLE = enum.auto()
-    # A reciprocal or the high half of a product, of which compilers make divisions.
-    DIVISION = enum.auto()
+    # Compilers divide integers with these two. Dividing by a constant takes only the second.
+    RECIPROCAL = enum.auto()
+    HIGH_PRODUCT = enum.auto()
     OTHER = enum.auto()
 
 
@@ -37,7 +38,8 @@ class Syntax(abc.ABC):
     idle: str
     # With how many each does; the first that matches counts.
     multiplications: Sequence[tuple[str, int]]
-    division: str
+    reciprocal: str
+    high_product: str | None = None
 
     def read(self, text: str) -> MachineCode:
         labels: dict[str, int] = {}
@@ -67,8 +69,14 @@ class Syntax(abc.ABC):
         return min((labels[name] for name in found if name in labels), default=None)
 
     def _instruction(self, line: str) -> Instruction:
-        kinds = {Kind.IDLE: self.idle, Kind.DIVISION: self.division}
-        kind = next((kind for kind, text in kinds.items() if re.match(text, line)), Kind.OTHER)
+        kinds = {
+            Kind.IDLE: self.idle,
+            Kind.RECIPROCAL: self.reciprocal,
+            Kind.HIGH_PRODUCT: self.high_product,
+        }
+        kind = next(
+            (kind for kind, text in kinds.items() if text and re.match(text, line)), Kind.OTHER
+        )
         each = next((count for text, count in self.multiplications if re.match(text, line)), 0)
         return Instruction(line, kind, self._slots(line), each * self._slots(line))
 
@@ -86,7 +94,8 @@ class Amd(Syntax):
         ("v_(dot2|pk_(fma|mul|mad)|dual_(fma|mul))", 2),
         ("v_(fma|mac_f|mad_|mul_(f|lo|[iu]32_))", 1),
     )
-    division = r"v_rcp|[vs]_mul_hi_[iu]32"
+    reciprocal = "v_rcp"
+    high_product = "[vs]_mul_hi_[iu]32"
 
     def _lines(self, text: str) -> Iterator[str]:
         lines = (line.partition(";")[0].strip() for line in text.splitlines())
@@ -96,7 +105,7 @@ class Amd(Syntax):
 class Mali(Syntax):
     idle = "NOP"
     multiplications = (("IDP", 4), (r"FMA\.v2", 2), (r"FMA\.|IMUL", 1))
-    division = "FRCP"
+    reciprocal = "FRCP"
 
     def _lines(self, text: str) -> Iterator[str]:
         return map(str.strip, text.splitlines())
@@ -111,7 +120,7 @@ class Adreno(Syntax):
     label = r"l\d+"
     idle = _FLAGS + "nop"
     multiplications = ((_FLAGS + "dp[24]acc", 4), (_FLAGS + r"(mad\.|mul\.|mull)", 1))
-    division = _FLAGS + "rcp"
+    reciprocal = _FLAGS + "rcp"
 
     def _lines(self, text: str) -> Iterator[str]:
         lines = (line.partition(";")[0].strip() for line in text.splitlines())
@@ -127,7 +136,7 @@ class V3d(Syntax):
 
     idle = r"nop +; nop *$"
     multiplications = ((".*; vfmul", 2), (".*; (fmul|[su]mul24)", 1))
-    division = r"(.*; \w+ )?recip|\w+ recip"
+    reciprocal = r"(.*; \w+ )?recip|\w+ recip"
 
     def _lines(self, text: str) -> Iterator[str]:
         return map(str.strip, text.splitlines())
@@ -142,7 +151,8 @@ class Nvidia(Syntax):
     label = r"\.L_x_\d+"
     idle = "NOP"
     multiplications = (("[HI]MMA", 128), ("IDP", 4), ("HFMA2|HMUL2", 2), ("FFMA|FMUL|IMAD ", 1))
-    division = r"MUFU\.RCP|IMAD\.HI"
+    reciprocal = r"MUFU\.RCP"
+    high_product = r"IMAD\.HI"
 
     def _lines(self, text: str) -> Iterator[str]:
         for line in text.splitlines():
@@ -155,7 +165,8 @@ class Intel(Syntax):
     label = r"L\d+"
     idle = _PREDICATE + r"(nop|sync\.(nop|all)|illegal)"
     multiplications = ((_PREDICATE + "dp4a", 4), (_PREDICATE + "(mad|mul)", 1))
-    division = _PREDICATE + r"math\.(inv|fdiv|iqot|irem|idiv)"
+    reciprocal = _PREDICATE + r"math\.(inv|fdiv|iqot|irem|idiv)"
+    high_product = _PREDICATE + "mach"
 
     def __init__(self, threads: int) -> None:
         """`threads` run side by side in one hardware thread."""

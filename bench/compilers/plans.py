@@ -14,6 +14,8 @@ from bench.compilers.places import BUILD
 from bench.compilers.profiles import TOOLCHAINS
 from bench.compilers.toolchain import Program, ToolError
 
+CONFORMANCE = BUILD / "litegpu-conformance"
+
 
 @dataclasses.dataclass(frozen=True)
 class Dispatch:
@@ -21,32 +23,43 @@ class Dispatch:
     choice: str
     flops: float
     groups: int
+    threads: int
     # Of the GPU that it is planned for.
     cores: int
+    # At most how often one thread goes round all its loops.
+    most_rounds: int
     loop: PlannedLoop
     program: Program
+
+    @property
+    def variant(self) -> str:
+        return self.choice.partition(" ")[0]
 
 
 @dataclasses.dataclass(frozen=True)
 class CasePlan:
     case: str
-    # Why it has no plan.
-    problem: str | None
+    # As in the conformance program's results.
+    result: str
+    message: str
     dispatches: list[Dispatch]
 
 
-def _dispatch(given: dict[str, Any], device: dict[str, Any]) -> Dispatch:
+def read(given: dict[str, Any], device: dict[str, Any]) -> Dispatch:
+    """Reads a dispatch of a report."""
     needs, groups = given["needs"], math.prod(given["groups"])
     subgroup_size = device["features"]["subgroup_size"] if needs["full_subgroups"] else None
     multiply_adds = given["loop_multiply_adds"]
-    flops_a_round = 2 * multiply_adds * groups * math.prod(given["group_size"])
-    rounds = max(round(given["flops"] / flops_a_round), 1) if multiply_adds else 1
+    threads = groups * math.prod(given["group_size"])
+    rounds = max(round(given["flops"] / (2 * multiply_adds * threads)), 1) if multiply_adds else 1
     return Dispatch(
         kernel=given["kernel"],
         choice=given["choice"],
         flops=given["flops"],
         groups=groups,
+        threads=threads,
         cores=device["cores"],
+        most_rounds=given["rounds"],
         loop=PlannedLoop(multiply_adds, rounds, given["inner_trips"]),
         program=Program(given["source"], subgroup_size, needs["integer_dot"]),
     )
@@ -68,7 +81,7 @@ def of_model(content: bytes, profile: str, precision: str) -> list[Dispatch]:
     interpreter.allocate_tensors()
     report = litegpu.report(delegate, sources=True)
     return [
-        _dispatch(dispatch, report["device"])
+        read(dispatch, report["device"])
         for subgraph in report["subgraphs"]
         for partition in subgraph["partitions"]
         for stage in partition["stages"]
@@ -76,19 +89,23 @@ def of_model(content: bytes, profile: str, precision: str) -> list[Dispatch]:
     ]
 
 
+def flags_for(profile: str) -> list[str]:
+    """Those with which the conformance program plans for the profile's compiler."""
+    return [f"--target={profile}", f"--backend={TOOLCHAINS[profile].backend}"]
+
+
 def of_cases(profile: str, *selection: str) -> list[CasePlan]:
     """`selection` is flags of the conformance program."""
-    flags = [f"--target={profile}", f"--backend={TOOLCHAINS[profile].backend}", "--sources"]
-    done = subprocess.run(
-        [BUILD / "litegpu-conformance", *flags, *selection], capture_output=True, text=True
-    )
+    command = [str(CONFORMANCE), *flags_for(profile), "--sources", *selection]
+    done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode not in (0, 1):
         raise ToolError(done.stderr.strip() or "the conformance program crashed")
     return [
         CasePlan(
             plan["case"],
-            None if plan["result"] == "passed" else plan["message"],
-            [_dispatch(dispatch, plan["device"]) for dispatch in plan["dispatches"]],
+            plan["result"],
+            plan["message"],
+            [read(dispatch, plan["device"]) for dispatch in plan["dispatches"]],
         )
         for plan in map(json.loads, done.stdout.splitlines())
     ]

@@ -14,10 +14,10 @@ TITLES = {
     "uncounted_percent": "% of flops outside products",
     "spilling_dispatches": "Dispatches that spill",
     "spilling_products": "Products that spill",
-    "dividing_products": "Products that divide in their hot loop",
+    "dividing_products": "Products that divide by a variable in their hot loop",
     "dispatches": "Dispatches",
     "underfilled_percent": "% of flops with fewer groups than cores",
-    "lonely_rounds": "Most rounds of a product on under half the cores",
+    "lonely_rounds": "Most rounds of a thread on under half the cores",
 }
 
 # By model and profile.
