@@ -16,7 +16,6 @@ Json DispatchJson(const PlanReport::Step& step, const ReportDetail& detail) {
                  {"subgroup_arithmetic", step.needs.subgroup_arithmetic},
                  {"full_subgroups", step.needs.full_subgroups},
                  {"matrices", step.needs.matrices}}},
-               {"rounds", step.rounds},
                {"loop_multiply_adds", step.loop_multiply_adds},
                {"inner_trips", step.inner_trips},
                {"rounds", step.rounds},

@@ -25,7 +25,6 @@ struct PlanReport {
     Grid groups = {};
     Grid group_size = {};
     ProgramNeeds needs = {};
-    int64_t rounds = 0;
     double loop_multiply_adds = 0;
     int inner_trips = 0;
     int64_t rounds = 0;

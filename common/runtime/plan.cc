@@ -113,7 +113,6 @@ class Plan : public Executable {
             .groups = dispatch.groups,
             .group_size = dispatch.group_size,
             .needs = dispatch.needs,
-            .rounds = dispatch.rounds,
             .loop_multiply_adds = dispatch.loop_multiply_adds,
             .inner_trips = dispatch.inner_trips,
             .rounds = dispatch.rounds,
