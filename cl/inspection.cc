@@ -152,7 +152,7 @@ DeviceInfo InfoOf(Properties& device) {
   info.limits = LimitsOf(device);
   if (info.software()) info.limits.groups = INT32_MAX;
   info.features = FeaturesOf(device, info);
-  Classify(CoresOf(device, info), info);
+  Classify(std::max(CoresOf(device, info), 1), info);
   return info;
 }
 

@@ -126,6 +126,7 @@ class QueuedRecording : public Recording {
     if (absl::IsResourceExhausted(status) && (stuck_ || !Probe().ok()))
       return DeviceFailure(status.message());
     RETURN_IF_ERROR(status);
+    staging_.AfterRun();
     timeout_ = commands_.timeout;
     return CheckMarks(HostMarks(), runs_);
   }

@@ -7,8 +7,22 @@ namespace litegpu::cl {
 
 absl::Status Staging::Initialize(cl_context context, cl_command_queue queue,
                                  const Commands& commands) {
+  // Mapping takes two commands where a copy takes one, and mapped ranges must not overlap.
+  constexpr int64_t kLeastMappedBytes = 64 << 10;
+  std::vector<Range> mapped;
+  std::vector<Range> copied;
+  const auto add = [&](const Range& range, bool may_map, std::vector<Transfer>& transfers) {
+    const auto overlaps = [&](const Range& other) { return Overlap(range, other); };
+    const bool maps = may_map && BufferOf(range).mappable && range.bytes >= kLeastMappedBytes &&
+                      std::ranges::none_of(mapped, overlaps);
+    (maps ? mapped : copied).push_back(range);
+    transfers.push_back({.range = range, .maps = maps});
+  };
+  for (const Range& range : commands.inputs) add(range, !commands.Overwrites(range), inputs_);
+  for (const Range& range : commands.outputs) add(range, true, outputs_);
+
   // Memory that the driver allocates is pinned, so copies run at full speed.
-  const std::vector<int64_t> offsets = StagingOffsets(commands);
+  const std::vector<int64_t> offsets = StagingOffsets(copied);
   const auto bytes = static_cast<size_t>(offsets.back());
   ASSIGN_OR_RETURN(buffer_, Create("clCreateBuffer", api_.clCreateBuffer, api_.clReleaseMemObject,
                                    context, CL_MEM_ALLOC_HOST_PTR, bytes, nullptr));
@@ -17,21 +31,28 @@ absl::Status Staging::Initialize(cl_context context, cl_command_queue queue,
                                                             CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0,
                                                             nullptr, nullptr, &code));
   RETURN_IF_ERROR(Check(code, "clEnqueueMapBuffer"));
-
-  // Mapping takes two commands where a copy takes one, and mapped ranges must not overlap.
-  constexpr int64_t kLeastMappedBytes = 64 << 10;
-  std::vector<Range> mapped;
-  size_t slot = 0;
-  const auto add = [&](const Range& range, bool may_map, std::vector<Transfer>& transfers) {
-    const bool maps =
-        may_map && BufferOf(range).mappable && range.bytes >= kLeastMappedBytes &&
-        std::ranges::none_of(mapped, [&](const Range& other) { return Overlap(range, other); });
-    if (maps) mapped.push_back(range);
-    transfers.push_back({.range = range, .maps = maps, .staged = staged_ + offsets[slot++]});
-  };
-  for (const Range& range : commands.inputs) add(range, !commands.Overwrites(range), inputs_);
-  for (const Range& range : commands.outputs) add(range, true, outputs_);
+  auto offset = offsets.begin();
+  for (std::vector<Transfer>* transfers : {&inputs_, &outputs_}) {
+    for (Transfer& transfer : *transfers) {
+      if (transfer.maps) {
+        transfer.RenewSpare();
+      } else {
+        transfer.staged = staged_ + *offset++;
+      }
+    }
+  }
   return absl::OkStatus();
+}
+
+void Staging::AfterRun() {
+  for (Transfer& input : inputs_) {
+    if (input.maps && input.copies) input.RenewSpare();
+  }
+}
+
+void Staging::Transfer::RenewSpare() {
+  spare = std::make_unique_for_overwrite<std::byte[]>(range.bytes);
+  staged = spare.get();
 }
 
 void Staging::EnqueueEnd(cl_command_queue queue) {
@@ -42,7 +63,10 @@ void Staging::EnqueueEnd(cl_command_queue queue) {
     api_.clEnqueueUnmapMemObject(queue, buffer_.get(), staged_, 0, nullptr, nullptr);
 }
 
-void Staging::Leak() { std::ignore = buffer_.release(); }
+void Staging::Leak() {
+  std::ignore = buffer_.release();
+  for (Transfer& input : inputs_) std::ignore = input.spare.release();
+}
 
 absl::Status Staging::EnqueueBeforeLaunches(cl_command_queue queue) {
   for (Transfer& output : outputs_) RETURN_IF_ERROR(Unmap(queue, output));

@@ -2,15 +2,16 @@
 #define LITEGPU_CL_STAGING_H_
 
 #include <cstddef>
+#include <memory>
 #include <vector>
 
 #include "cl/context.h"
 
 namespace litegpu::cl {
 
-// The host's side of a recording's inputs and outputs. Each has a place in a staging buffer,
-// with a copy to or from the device's. With unified memory, large ones are mapped instead
-// from the end of one run to the start of the next.
+// The host's side of a recording's inputs and outputs. With unified memory, large ones are
+// mapped from the end of one run to the start of the next. The others have a place in a staging
+// buffer, with a copy to or from the device's.
 class Staging {
  public:
   explicit Staging(const Functions& api) : api_(api) {}
@@ -26,17 +27,23 @@ class Staging {
 
   absl::Status EnqueueBeforeLaunches(cl_command_queue queue);
   absl::Status EnqueueAfterLaunches(cl_command_queue queue);
+  // Once a run has succeeded.
+  void AfterRun();
 
  private:
   struct Transfer {
     std::byte* host() const { return mapped != nullptr ? mapped : staged; }
     cl_mem memory() const { return BufferOf(range).memory.get(); }
+    // Fresh pages take no memory until they are touched.
+    void RenewSpare();
 
     Range range;
     bool maps = false;
     bool copies = true;  // An input that was not mapped when this run began.
     std::byte* staged = nullptr;
     std::byte* mapped = nullptr;
+    // Stands in for the mapping before the first run, and after a failed one.
+    std::unique_ptr<std::byte[]> spare = nullptr;
   };
 
   absl::Status Map(cl_command_queue queue, cl_map_flags flags, Transfer& transfer) const;

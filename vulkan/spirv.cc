@@ -34,20 +34,18 @@ absl::StatusOr<std::vector<uint32_t>> Translate(const std::string& source) {
   return words;
 }
 
-// Unrolls the loops that are marked so, and turns the arrays that they index into variables.
+// Unrolls the loops that are marked so and have constant bounds, and turns the arrays that
+// they index into variables.
 void RegisterUnrolling(spvtools::Optimizer& optimizer) {
   optimizer.RegisterPass(spvtools::CreateMergeReturnPass())
       .RegisterPass(spvtools::CreateInlineExhaustivePass())
-      .RegisterPass(spvtools::CreateEliminateDeadFunctionsPass());
-  // An inner loop's bounds may be known only once the outer one is unrolled.
-  for (int round = 0; round < 2; ++round) {
-    optimizer.RegisterPass(spvtools::CreateSSARewritePass())
-        .RegisterPass(spvtools::CreateCCPPass())
-        .RegisterPass(spvtools::CreateDeadBranchElimPass())
-        .RegisterPass(spvtools::CreateAggressiveDCEPass())
-        .RegisterPass(spvtools::CreateLoopUnrollPass(/*fully_unroll=*/true));
-  }
-  optimizer.RegisterPass(spvtools::CreateCCPPass())
+      .RegisterPass(spvtools::CreateEliminateDeadFunctionsPass())
+      .RegisterPass(spvtools::CreateSSARewritePass())
+      .RegisterPass(spvtools::CreateCCPPass())
+      .RegisterPass(spvtools::CreateDeadBranchElimPass())
+      .RegisterPass(spvtools::CreateAggressiveDCEPass())
+      .RegisterPass(spvtools::CreateLoopUnrollPass(/*fully_unroll=*/true))
+      .RegisterPass(spvtools::CreateCCPPass())
       .RegisterPass(spvtools::CreateDeadBranchElimPass())
       .RegisterPass(spvtools::CreateScalarReplacementPass(/*size_limit=*/0))
       .RegisterPass(spvtools::CreateSSARewritePass())

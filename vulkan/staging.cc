@@ -4,16 +4,17 @@ namespace litegpu::vulkan {
 
 absl::StatusOr<Staging> Staging::Create(const ContextPtr& context, const Commands& commands) {
   Staging staging;
-  const auto place = [](const Range& range, bool direct, std::vector<Range>& copied) -> std::byte* {
+  const auto place = [&](const Range& range, bool direct) -> std::byte* {
     std::byte* const mapped = BufferOf(range).mapped();
     if (mapped != nullptr && direct) return mapped + range.offset;
-    copied.push_back(range);
+    staging.copied_.push_back(range);
     return nullptr;
   };
   for (const Range& range : commands.inputs)
-    staging.inputs_.push_back(place(range, !commands.Overwrites(range), staging.copied_.inputs));
+    staging.inputs_.push_back(place(range, !commands.Overwrites(range)));
+  staging.copied_inputs_ = staging.copied_.size();
   for (const Range& range : commands.outputs)
-    staging.outputs_.push_back(place(range, BufferOf(range).cached(), staging.copied_.outputs));
+    staging.outputs_.push_back(place(range, BufferOf(range).cached()));
 
   staging.offsets_ = StagingOffsets(staging.copied_);
   ASSIGN_OR_RETURN(staging.buffer_, DeviceBuffer::Allocate(context, staging.offsets_.back(),
@@ -28,21 +29,19 @@ absl::StatusOr<Staging> Staging::Create(const ContextPtr& context, const Command
 }
 
 void Staging::RecordCopiesIn(const CommandList& list) const {
-  size_t slot = 0;
-  for (const Range& range : copied_.inputs) {
-    list.Copy(buffer_->handle(), offsets_[slot++], BufferOf(range).handle(), range.offset,
-              range.bytes);
+  for (size_t i = 0; i < copied_inputs_; ++i) {
+    const Range& range = copied_[i];
+    list.Copy(buffer_->handle(), offsets_[i], BufferOf(range).handle(), range.offset, range.bytes);
   }
   list.Barrier(CommandList::Stage::kCompute);
 }
 
 void Staging::RecordCopiesOut(const CommandList& list) const {
-  if (copied_.outputs.empty()) return;
+  if (copied_inputs_ == copied_.size()) return;
   list.Barrier(CommandList::Stage::kTransfer);
-  size_t slot = copied_.inputs.size();
-  for (const Range& range : copied_.outputs) {
-    list.Copy(BufferOf(range).handle(), range.offset, buffer_->handle(), offsets_[slot++],
-              range.bytes);
+  for (size_t i = copied_inputs_; i < copied_.size(); ++i) {
+    const Range& range = copied_[i];
+    list.Copy(BufferOf(range).handle(), range.offset, buffer_->handle(), offsets_[i], range.bytes);
   }
 }
 

@@ -24,7 +24,8 @@ class Staging {
   absl::Status AfterRun() const { return buffer_->Invalidate(); }
 
  private:
-  Commands copied_;  // Only the inputs and outputs that are staged.
+  std::vector<Range> copied_;  // The inputs that are staged, and then the outputs.
+  size_t copied_inputs_ = 0;
   std::vector<int64_t> offsets_;
   std::unique_ptr<DeviceBuffer> buffer_;
   std::vector<std::byte*> inputs_;

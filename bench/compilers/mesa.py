@@ -29,12 +29,13 @@ class Mesa(Toolchain):
     backend = "vulkan"
     recipe = "mesa"
     further_inputs = (_PIPELINES, TOOLS / "static-glslang/ready", ROOT / "vulkan/spirv.cc")
+    spirv_flags: Sequence[str] = ()
 
     def compile(self, programs: Sequence[Program], work: Path) -> list[Listing]:
         files = [work / str(number) for number in range(len(programs))]
         for file, program in zip(files, programs, strict=True):
             file.write_text(program.source)
-        require(run(BUILD / "bench/compilers/to_spirv", *files))
+        require(run(BUILD / "bench/compilers/to_spirv", *self.spirv_flags, *files))
         errors = {file: file.with_suffix(".error") for file in files}
         listings = self._pipelines(
             [
@@ -155,6 +156,7 @@ class Turnip(ArmMesa):
 class V3dv(ArmMesa):
     driver = "broadcom"
     shim = "v3d"
+    spirv_flags = ("--unroll",)
 
     def __post_init__(self) -> None:
         self.settings = {"V3D_SHIM": 1}

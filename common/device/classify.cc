@@ -30,7 +30,7 @@ bool BelongsTo(const nlohmann::json& family, const DeviceInfo& info) {
          any("names", [&](const std::string& part) { return absl::StrContains(name, part); });
 }
 
-void ClassifyGpu(std::optional<int> cores, DeviceInfo& info) {
+void ClassifyGpu(const std::optional<int>& cores, DeviceInfo& info) {
   static const auto& families =
       *new nlohmann::json(nlohmann::json::parse(EmbeddedText("data/gpu_families.json")));
   // The last family states no condition.
@@ -51,7 +51,7 @@ void ClassifyGpu(std::optional<int> cores, DeviceInfo& info) {
     info.features.subgroup_size = nearest.features.subgroup_size;
 }
 
-void ClassifyCpu(std::optional<int> cores, DeviceInfo& info) {
+void ClassifyCpu(const std::optional<int>& cores, DeviceInfo& info) {
   const bool vectors = info.api == Api::kOpenCl;
   info.device_class = vectors ? DeviceClass::kCpuVector : DeviceClass::kCpuLanes;
   info.traits.cores =
@@ -72,8 +72,7 @@ void ClassifyCpu(std::optional<int> cores, DeviceInfo& info) {
 
 }  // namespace
 
-void Classify(std::optional<int> cores, DeviceInfo& info) {
-  if (cores < 1) cores.reset();
+void Classify(const std::optional<int>& cores, DeviceInfo& info) {
   if (info.software()) {
     ClassifyCpu(cores, info);
   } else {

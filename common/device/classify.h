@@ -9,7 +9,7 @@ namespace litegpu {
 
 // Completes what a driver has reported with the class, the nearest profile, the traits and the
 // quirks. GPUs are recognised by data/gpu_families.json. `cores` is the driver's count, if any.
-void Classify(std::optional<int> cores, DeviceInfo& info);
+void Classify(const std::optional<int>& cores, DeviceInfo& info);
 
 }  // namespace litegpu
 

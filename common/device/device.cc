@@ -45,13 +45,11 @@ absl::Status DeviceFailure(absl::string_view message) {
   return WithCause(Cause::kDeviceFailed, absl::UnavailableError(message));
 }
 
-std::vector<int64_t> StagingOffsets(const Commands& commands) {
+std::vector<int64_t> StagingOffsets(std::span<const Range> ranges) {
   constexpr int64_t kCacheLine = 64;
   std::vector<int64_t> offsets = {0};
-  for (const auto* ranges : {&commands.inputs, &commands.outputs}) {
-    for (const Range& range : *ranges)
-      offsets.push_back(offsets.back() + RoundUp(range.bytes, kCacheLine));
-  }
+  for (const Range& range : ranges)
+    offsets.push_back(offsets.back() + RoundUp(range.bytes, kCacheLine));
   offsets.back() += kCacheLine;  // Drivers refuse empty buffers.
   return offsets;
 }

@@ -85,8 +85,8 @@ struct Launch {
   bool ends_submission = false;
 };
 
-// Buffers and programs must outlive the recording that is made of these. Meanwhile no other
-// recording may use an allocated buffer that holds one of its inputs or outputs.
+// Buffers and programs must outlive the recording that is made of these. From its first run to
+// its end, no other recording may run on an allocated buffer that holds its inputs or outputs.
 struct Commands {
   size_t SubmissionCount() const;
   // Whether a launch writes to any of `range`.
@@ -140,9 +140,8 @@ absl::Status AsRefusal(absl::Status status);
 // An error with Cause::kDeviceFailed.
 absl::Status DeviceFailure(absl::string_view message);
 
-// The offset of each input, then of each output, in one staging area, and last
-// the area's size.
-std::vector<int64_t> StagingOffsets(const Commands& commands);
+// The offset of each range in one staging area, and last the area's size.
+std::vector<int64_t> StagingOffsets(std::span<const Range> ranges);
 
 }  // namespace litegpu
 

@@ -17,23 +17,20 @@ class PlannedProgram : public Program {
 class PlannedRecording : public Recording {
  public:
   PlannedRecording(const Commands& commands, absl::Status refusal)
-      : offsets_(StagingOffsets(commands)),
-        input_count_(commands.inputs.size()),
-        refusal_(std::move(refusal)) {}
+      : inputs_(commands.inputs), refusal_(std::move(refusal)) {}
 
   std::byte* Input(size_t index) override {
-    staging_.resize(offsets_.back());
-    return staging_.data() + offsets_[index];
+    unread_.resize(inputs_[index].bytes);
+    return unread_.data();
   }
-  const std::byte* Output(size_t index) override { return Input(input_count_ + index); }
+  const std::byte* Output(size_t) override { return nullptr; }
   absl::Status Run() override { return refusal_; }
   absl::StatusOr<std::vector<double>> Time() override { return refusal_; }
 
  private:
-  std::vector<int64_t> offsets_;
-  size_t input_count_;
+  std::vector<Range> inputs_;
   absl::Status refusal_;
-  std::vector<std::byte> staging_;  // Empty until someone tries to run.
+  std::vector<std::byte> unread_;  // Empty until someone tries to run.
 };
 
 class PlanningDevice : public Device {

@@ -8,7 +8,7 @@ absl::StatusOr<PlanArena> PlanArena::LayOut(const Graph& graph,
   PlanArena arena;
   for (const Value& value : graph.values)
     arena.slots_.push_back({.bytes = info.BoundBytes(value.bytes()), .external = value.external});
-  arena.FindLifetimes(graph, dispatches);
+  arena.FindLifetimes(graph, dispatches, /*keep_inputs=*/info.unified_memory);
   const Limits& limits = info.limits;
   for (const Lifetime& lifetime : arena.lifetimes_) {
     if (lifetime.bytes > limits.binding_bytes) {
@@ -21,7 +21,8 @@ absl::StatusOr<PlanArena> PlanArena::LayOut(const Graph& graph,
   return arena;
 }
 
-void PlanArena::FindLifetimes(const Graph& graph, std::span<const Dispatch> dispatches) {
+void PlanArena::FindLifetimes(const Graph& graph, std::span<const Dispatch> dispatches,
+                              bool keep_inputs) {
   const int steps = static_cast<int>(dispatches.size());
   for (int step = 0; step < steps; ++step) {
     for (const Dispatch::Binding& binding : dispatches[step].bindings) {
@@ -37,7 +38,10 @@ void PlanArena::FindLifetimes(const Graph& graph, std::span<const Dispatch> disp
     }
   }
   for (const ValueId value : graph.inputs) {
-    if (const Slot& slot = slots_[value]; slot.lifetime) lifetimes_[*slot.lifetime].first = 0;
+    const Slot& slot = slots_[value];
+    if (!slot.lifetime) continue;
+    lifetimes_[*slot.lifetime].first = 0;
+    if (keep_inputs) lifetimes_[*slot.lifetime].last = steps - 1;
   }
   for (const ValueId value : graph.Results()) {
     if (const Slot& slot = slots_[value]; slot.written && slot.lifetime)

@@ -35,7 +35,8 @@ class PlanArena {
     std::shared_ptr<const Buffer> external = nullptr;
   };
 
-  void FindLifetimes(const Graph& graph, std::span<const Dispatch> dispatches);
+  // An input that is kept to the end needs no second copy in a staging area.
+  void FindLifetimes(const Graph& graph, std::span<const Dispatch> dispatches, bool keep_inputs);
 
   std::vector<Slot> slots_;  // By value.
   std::vector<Lifetime> lifetimes_;

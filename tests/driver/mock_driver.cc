@@ -13,8 +13,8 @@ const MockDriver* current_mock = nullptr;
 }  // namespace
 
 absl::StatusOr<void*> OpenLibrary(const char* name) {
-  const bool hidden = current_mock != nullptr && current_mock->Hides(name);
-  void* library = hidden ? nullptr : dlopen(name, RTLD_NOW | RTLD_NODELETE);
+  const std::string real = current_mock != nullptr ? current_mock->LibraryOf(name) : name;
+  void* library = real.empty() ? nullptr : dlopen(real.c_str(), RTLD_NOW | RTLD_NODELETE);
   if (library == nullptr) return absl::NotFoundError(absl::StrCat(name, " is not installed"));
   return library;
 }
@@ -37,6 +37,14 @@ MockDriver::MockDriver() {
 }
 
 MockDriver::~MockDriver() { current_mock = nullptr; }
+
+std::string MockDriver::LibraryOf(const std::string& name) const {
+  for (const auto& [library, seeming] : names_) {
+    if (name == seeming) return library;
+    if (library.starts_with(name)) return "";  // With or without its version.
+  }
+  return name;
+}
 
 void* MockDriver::Replace(const std::string& name, void* real) const {
   const auto installer = installers_.find(name);

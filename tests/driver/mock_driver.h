@@ -7,7 +7,6 @@
 #include <functional>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <utility>
 
@@ -36,9 +35,10 @@ class MockDriver {
     };
   }
 
-  // Makes the library `name` seem not to be installed.
-  void Hide(const std::string& name) { hidden_.insert(name); }
-  bool Hides(const std::string& name) const { return hidden_.contains(name); }
+  // Makes an installed library seem to have the name `seeming`, and no other.
+  void Rename(const std::string& library, const std::string& seeming) { names_[library] = seeming; }
+  // The installed library that `name` seems to be; empty if none.
+  std::string LibraryOf(const std::string& name) const;
 
   void* Replace(const std::string& name, void* real) const;
 
@@ -55,7 +55,7 @@ class MockDriver {
   };
 
   std::map<std::string, std::function<void*(void*)>> installers_;
-  std::set<std::string> hidden_;
+  std::map<std::string, std::string> names_;
 };
 
 #define MOCK_VULKAN(mock, name, ...) (mock).On<PFN_##name>(#name, __VA_ARGS__)

@@ -11,6 +11,7 @@
 #include "spirv-tools/libspirv.hpp"
 #include "tests/driver/mock_driver.h"
 #include "tests/driver/small_job.h"
+#include "vulkan/spirv.h"
 
 namespace litegpu {
 namespace {
@@ -61,7 +62,12 @@ TEST_P(Programs, UseFloat16ArithmeticOrAreRefused) {
 
 TEST_P(Programs, KeepInfinitiesAndNans) {
   const std::unique_ptr<Device> device = OpenFirst(GetParam());
-  const SmallJob job(*device, MapSource(GetParam(), "x[i] - x[i] == 0.0f ? 1.0f : 0.0f"), {});
+  const SmallJob job(
+      *device,
+      MapSource(GetParam(), "zero_if_finite(x[i]) == 0.0f ? 1.0f : 0.0f", BindingKind::kBuffer,
+                absl::StrCat("float zero_if_finite(float x) { ", Pick("precise", "const"),
+                             " float zero = x - x; return zero; }")),
+      {});
   std::vector<float> input(job.count, 3);
   std::vector<float> finite(job.count, 1);
   input[5] = std::numeric_limits<float>::infinity();
@@ -148,17 +154,24 @@ TEST(VulkanPrograms, AskOnlyForTheFloatModesThatTheDriverOffers) {
   const auto offering = [](VkBool32 offered) {
     return VulkanDisguise{.edit_chained = [offered](VkBaseOutStructure& chained) {
       if (chained.sType != VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES) return;
-      auto& controls = reinterpret_cast<VkPhysicalDeviceFloatControlsProperties&>(chained);
-      controls.shaderSignedZeroInfNanPreserveFloat32 = offered;
-      controls.shaderSignedZeroInfNanPreserveFloat16 = offered;
-      controls.shaderDenormPreserveFloat16 = offered;
-      controls.denormBehaviorIndependence = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+      reinterpret_cast<VkPhysicalDeviceFloatControlsProperties&>(chained)
+          .shaderSignedZeroInfNanPreserveFloat32 = offered;
     }};
   };
-  const std::string text = TiledModule(offering(VK_TRUE));
-  EXPECT_THAT(text, HasSubstr("SignedZeroInfNanPreserve 32"));
-  EXPECT_THAT(text, HasSubstr("DenormPreserve 16"));
-  EXPECT_THAT(TiledModule(offering(VK_FALSE)), Not(HasSubstr("Preserve")));
+  EXPECT_THAT(TiledModule(offering(VK_TRUE)), HasSubstr("SignedZeroInfNanPreserve 32"));
+  EXPECT_THAT(TiledModule(offering(VK_FALSE)), Not(HasSubstr("SignedZeroInfNanPreserve 32")));
+}
+
+TEST(VulkanPrograms, CanAskForEveryModeOfFloat16) {
+  const vulkan::FloatModes modes = {
+      .special_halves = true, .subnormal_halves = true, .nearest_halves = true};
+  std::string text;
+  spvtools::SpirvTools(SPV_ENV_VULKAN_1_1)
+      .Disassemble(vulkan::CompileToSpirv(MapSource(Api::kVulkan, "x[i]").text, {modes}).value(),
+                   &text);
+  for (const char* mode :
+       {"SignedZeroInfNanPreserve 16", "DenormPreserve 16", "RoundingModeRTE 16"})
+    EXPECT_THAT(text, HasSubstr(mode));
 }
 
 }  // namespace

@@ -242,6 +242,20 @@ TEST(OpenClRecordings, ALackOfResourcesEndsTheDeviceOnlyIfItLasts) {
   EXPECT_TRUE(HasCause(job.Run(job.Ramp(0)).status(), Cause::kDeviceFailed));
 }
 
+TEST(OpenClRecordings, MappedInputsAndOutputsOutliveAFailedRun) {
+  MockDriver mock;
+  bool failing = true;
+  MOCK_OPENCL(mock, clEnqueueNDRangeKernel, [&](auto real, auto... arguments) {
+    return failing ? CL_OUT_OF_RESOURCES : real(arguments...);
+  });
+  const std::unique_ptr<Device> device = OpenFirst(Api::kOpenCl);
+  const SmallJob job(*device, AddOne(Api::kOpenCl), {.count = kLargeCount});
+  EXPECT_FALSE(job.Run(job.Ramp(0)).ok());
+  failing = false;
+  for (const float first : {3.0F, 8.0F})
+    EXPECT_EQ(job.Run(job.Ramp(first)).value(), job.Ramp(first + 1));
+}
+
 TEST(OpenClRecordings, CommandBuffersReplayLaunchesInOrder) {
   MockDriver mock;
   int launches = 0;
