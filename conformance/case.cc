@@ -60,6 +60,7 @@ class Parser {
   absl::Status AddNode(absl::string_view text) {
     Subgraph& subgraph = case_.subgraph;
     Node node;
+    Attributes attributes;
     bool past_arrow = false;
     for (absl::string_view word : absl::StrSplit(text, ' ', absl::SkipEmpty())) {
       const bool directive = absl::ConsumePrefix(&word, "@");
@@ -72,7 +73,10 @@ class Parser {
       } else if (word == "->") {
         past_arrow = true;
       } else if (!setting.second.empty()) {
-        ASSIGN_OR_RETURN(node.attributes[setting.first], ParseAttribute(setting.second));
+        ASSIGN_OR_RETURN(attributes[setting.first], ParseAttribute(setting.second));
+      } else if (absl::ConsumePrefix(&word, "*")) {
+        ASSIGN_OR_RETURN(const TensorText step, TensorText::Parse(word));
+        node.intermediates.push_back(step.AddTo(subgraph));
       } else {
         ASSIGN_OR_RETURN((past_arrow ? node.outputs : node.inputs).emplace_back(),
                          past_arrow ? AddResult(word) : AddOperand(word));
@@ -80,12 +84,12 @@ class Parser {
     }
     if (node.inputs.empty() || node.outputs.empty())
       return Invalid("'", text, "' lacks operands or results");
-    Attributes options = node.attributes;
+    Attributes options = attributes;
     const auto body = options.extract("body");
     if (body) options["body"] = int64_t{0};
     RETURN_IF_ERROR(Describe(node, std::string(node.op), options));
     if (body) RETURN_IF_ERROR(AddBody(node, body.mapped(), subgraph.tensors[node.inputs[0]]));
-    case_.attributes.push_back(node.attributes);
+    case_.attributes.push_back(attributes);
     subgraph.plan.push_back(static_cast<int>(subgraph.nodes.size()));
     subgraph.nodes.push_back(std::move(node));
     return absl::OkStatus();

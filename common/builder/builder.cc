@@ -15,6 +15,7 @@ namespace {
 constexpr int64_t kAlwaysFoldedElements = 1 << 16;
 constexpr int64_t kMostFoldedGrowth = 16;
 constexpr double kMostFoldedFlops = 1 << 25;
+constexpr int64_t kMostHeldElements = 1 << 22;
 
 }  // namespace
 
@@ -166,8 +167,8 @@ bool GraphBuilder::ShouldFold(const std::vector<Op>& ops) const {
   int64_t written = 0;
   for (const Op& op : ops) {
     written += op.destination.view.count();
-    constant &=
-        (op.As<Map>() != nullptr || op.As<Pad>() != nullptr || Flops(op) <= kMostFoldedFlops);
+    constant &= op.As<Map>() != nullptr || op.As<Pad>() != nullptr ||
+                (Flops(op) <= kMostFoldedFlops && reference::HeldElements(op) <= kMostHeldElements);
     op.ForEachRead([&](const Operand& operand) {
       constant &= IsKnown(operand.value);
       read += graph_.values[operand.value].count;
@@ -183,12 +184,15 @@ bool GraphBuilder::IsKnown(ValueId value) const {
 
 ConstantPtr GraphBuilder::Fold(const std::vector<Op>& ops) const {
   std::vector<ConstantPtr> held;
-  const auto data_of = [&](ValueId id) {
-    const ConstantPtr& constant = graph_.values[id].constant;
-    return held.emplace_back(constant != nullptr ? constant : Fold({widened_.at(id)}))->data();
+  const auto source_of = [&](const Operand& operand) -> reference::Source {
+    const Value& value = graph_.values[operand.value];
+    if (value.constant != nullptr) return {.data = value.constant->data()};
+    const Op& widening = widened_.at(operand.value);
+    if (operand.type == value.type) return {.formula = &widening.epilogue};
+    return {.data = held.emplace_back(Fold({widening}))->data()};
   };
   std::vector<std::byte> bytes(graph_.values[ops.front().destination.value].bytes());
-  for (const Op& op : ops) reference::RunOp(op, data_of, bytes.data());
+  for (const Op& op : ops) reference::RunOp(op, source_of, bytes.data());
   return std::make_shared<Constant>(std::move(bytes));
 }
 
@@ -197,7 +201,7 @@ void GraphBuilder::Add(std::vector<Op> ops) {
   const ValueId value = ops.front().destination.value;
   if (graph_.values[value].count == 0) return;
   if (ShouldFold(ops)) {
-    if (!widening_ || graph_.values[value].count == 1) {
+    if (!widening_ || graph_.values[value].count == 1 || ops.front().As<Map>() == nullptr) {
       graph_.values[value].constant = Fold(ops);
       return;
     }

@@ -18,10 +18,10 @@ std::string CastPattern(Arithmetic from, Arithmetic to, int width) {
   const absl::string_view limit = wide ? "9223372036854775808.0f" : "2147483648.0f";
   const absl::string_view below = wide ? "9223371487098961920.0f" : "2147483520.0f";
   const absl::string_view gap = wide ? "MAKE_LONG(127, -1)" : "127";
-  return absl::StrCat("CAST($4, WHERE(LESS(SPLAT($3, -", limit, "), $0), op_min($0, SPLAT($3, ",
-                      below, ")), SPLAT($3, -", limit, "))) + CAST($4, WHERE(LESS_EQUAL(SPLAT($3, ",
-                      limit, "), $0), SPLAT(", TypeName(Arithmetic::kInt, width), ", 1), SPLAT(",
-                      TypeName(Arithmetic::kInt, width), ", 0))) * SPLAT($4, ", gap, ")");
+  return absl::Substitute(
+      "CAST($$4, WHERE(LESS($$0, SPLAT($$3, $0)), op_max($$0, SPLAT($$3, -$0)), SPLAT($$3, $1))) + "
+      "CAST($$4, WHERE(LESS($$0, SPLAT($$3, $0)), SPLAT($3, 0), SPLAT($3, 1))) * SPLAT($$4, $2)",
+      limit, below, gap, TypeName(Arithmetic::kInt, width));
 }
 
 // OpenCL selects by a mask as wide as the lanes that it chooses between.
@@ -56,6 +56,11 @@ std::string Pattern(const Term& term, Arithmetic from, int width, MathLibrary& m
       return real ? "op_abs($0)" : "max($0, NEGATED($4, $0))";
     case kNeg:
       return real ? "-$0" : "NEGATED($4, $0)";
+    case kFinite:
+      // An infinity's lowest 24 bits, turned over, give the largest finite float.
+      return absl::StrCat(
+          "WHERE(LESS(SPLAT($4, 3.4028235e38f), op_abs($0)), BITS_AS_FLOAT($4, BITS_AS_INT(",
+          MaskType(term.type, width), ", $0) ^ 0xffffff), $0)");
     case kFloor:
       return "floor($0)";
     case kCeil:

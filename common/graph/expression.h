@@ -29,9 +29,10 @@ enum class Opcode : uint8_t {
   kLiteral,
   kResult,  // In an epilogue, what the op's primitive computed.
   // One argument.
-  kCast,  // Float to integer truncates and saturates; NaN gives the lowest.
+  kCast,  // Float to integer truncates and saturates; NaN gives the highest.
   kAbs,
   kNeg,
+  kFinite,  // An infinity becomes the largest finite float of its sign.
   kFloor,
   kCeil,
   kRoundEven,
@@ -67,9 +68,9 @@ enum class Opcode : uint8_t {
   kShiftRight,  // Keeps the sign.
   // Three arguments.
   kSelect,  // a != 0 ? b : c.
-  // a * b / 2^(31 + c) in int, for b >= 0, with halves rounded away from zero.
+  // a * b / 2^(31 + c) in int, with halves rounded away from zero.
   kRescale,      // Rounds at 2^31 first, with halves up, as LiteRT's fixed point does.
-  kRescaleOnce,  // Needs c > 0.
+  kRescaleOnce,  // Needs b >= 0 and c > 0.
 };
 
 int ArgumentCount(Opcode opcode);

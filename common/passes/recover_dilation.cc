@@ -72,8 +72,9 @@ class DilationRecovery {
       op.ForEachOperand([&](Operand& operand) { Redirect(operand); });
       if (order) op.destination = graph_.Whole(graph_.AddValue(graph_.values[old.value]));
       ops.push_back(op);
-      if (!order) continue;
-      const Operand places = {op.destination.value, old.type, order->Inverse().value_or(View())};
+      const std::optional<View> inverse = order ? order->Inverse() : std::nullopt;
+      if (!order || !inverse) continue;
+      const Operand places = {op.destination.value, old.type, *inverse};
       moved_[old.value] = {*order, places};
       ops.push_back({.primitive = Map{},
                      .epilogue = Expression::Load(places),

@@ -72,7 +72,7 @@ Tensor DequantizeBlocks(const Tensor& stored, const Tensor& scales) {
 Tensor Quantize(const Tensor& real, const Affine& affine, DataType type) {
   const Tensor steps = Apply(Opcode::kRoundAway, real / Scales(affine, real)) +
                        ZeroPoints(affine, real, DataType::kFloat32);
-  return Narrow(Clamp(Cast(steps, DataType::kInt32), Lowest(type).real, Highest(type).real), type);
+  return Cast(steps, type);
 }
 
 }  // namespace litegpu

@@ -3,20 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/builder/ops/elementwise.h"
-
 namespace litegpu {
-
-namespace {
-
-// A scalar if all values are the same.
-Tensor Compact(GraphBuilder& builder, const Dims& values, DataType type = DataType::kInt32) {
-  if (std::ranges::count(values, values[0]) == std::ssize(values))
-    return builder.Scalar(DataType::kInt32, NumberOfInteger(values[0]));
-  return builder.Integers(values, type);
-}
-
-}  // namespace
 
 Multiplier Multiplier::Of(double real) {
   constexpr int64_t kOne = int64_t{1} << 31;
@@ -25,6 +12,18 @@ Multiplier Multiplier::Of(double real) {
   multiplier.mantissa = std::llround(std::frexp(real, &multiplier.exponent) * kOne);
   if (multiplier.mantissa == kOne) multiplier = {kOne / 2, multiplier.exponent + 1};
   return multiplier.exponent < -31 ? Multiplier() : multiplier;
+}
+
+int64_t Multiplier::ShortMantissa() const {
+  return std::min<int64_t>((mantissa + (1 << 15)) >> 16, INT16_MAX);
+}
+
+double Fixed(double real, int fraction_bits) { return std::round(std::ldexp(real, fraction_bits)); }
+
+Tensor ByChannel(GraphBuilder& builder, const Dims& values, DataType type) {
+  if (std::ranges::count(values, values[0]) == std::ssize(values))
+    return builder.Scalar(StorageOf(ArithmeticOf(type)), NumberOfInteger(values[0]));
+  return builder.Integers(values, type);
 }
 
 Tensor Rescale(const Tensor& x, const std::vector<Multiplier>& multipliers, Rounding rounding) {
@@ -41,20 +40,32 @@ Tensor Rescale(const Tensor& x, const std::vector<Multiplier>& multipliers, Roun
   }
   GraphBuilder& builder = *x.builder;
   const Tensor scaled =
-      std::ranges::count(left, 1) == std::ssize(left) ? x : x * Compact(builder, left);
+      std::ranges::count(left, 1) == std::ssize(left) ? x : x * ByChannel(builder, left);
   return Apply(rounding == Rounding::kOnce ? Opcode::kRescaleOnce : Opcode::kRescale, scaled,
-               Compact(builder, mantissas), Compact(builder, right, DataType::kInt8));
+               ByChannel(builder, mantissas), ByChannel(builder, right, DataType::kInt8));
 }
 
-Tensor FractionProduct(const Tensor& a, const Tensor& b) {
-  return Apply(Opcode::kRescale, a, b, 0);
+Tensor Rescale(const Tensor& x, const Multipliers& multipliers) {
+  return Apply(Opcode::kRescale, Apply(Opcode::kShiftLeft, x, Max(multipliers.exponent, 0)),
+               multipliers.mantissa, Max(-multipliers.exponent, 0));
 }
+
+Tensor FractionProduct(const Tensor& a, Argument b) { return Apply(Opcode::kRescale, a, b, 0); }
 
 Tensor RoundingShift(const Tensor& x, int bits) {
   if (bits == 0) return x;
   const double half = std::ldexp(1, bits - 1);
   const Tensor up = LessEqual(half + Less(x, 0), And(x, 2 * half - 1));
   return Apply(Opcode::kShiftRight, x, bits) + up;
+}
+
+Tensor SaturatingShift(const Tensor& x, int bits) {
+  const double limit = std::ldexp(1, 31 - bits);
+  return Select(Less(x, limit), Apply(Opcode::kShiftLeft, Max(x, -limit), bits), INT32_MAX);
+}
+
+Tensor Saturate(const Tensor& x, DataType type) {
+  return Narrow(Narrow(Clamp(x, Lowest(type).real, Highest(type).real), DataType::kInt32), type);
 }
 
 }  // namespace litegpu

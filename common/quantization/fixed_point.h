@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/builder/builder.h"
+#include "common/builder/ops/elementwise.h"
 
 namespace litegpu {
 
@@ -14,9 +15,18 @@ namespace litegpu {
 struct Multiplier {
   static Multiplier Of(double real);
 
+  // The mantissa, rounded to 15 bits.
+  int64_t ShortMantissa() const;
+
   int64_t mantissa = 0;
   int exponent = 0;
 };
+
+// The integer that stands for `real`, with this many bits after the point.
+double Fixed(double real, int fraction_bits = 31);
+
+// A number for each index along the last axis; a scalar if they are all the same.
+Tensor ByChannel(GraphBuilder& builder, const Dims& values, DataType type = DataType::kInt32);
 
 enum class Rounding { kTwice, kOnce };
 
@@ -27,10 +37,21 @@ inline Tensor Rescale(const Tensor& x, double factor) {
   return Rescale(x, {Multiplier::Of(factor)});
 }
 
-// The product of two numbers with 31 fraction bits; `b` is not negative.
-Tensor FractionProduct(const Tensor& a, const Tensor& b);
+// A Multiplier that the device computes. Its exponent is from -31 to 31.
+struct Multipliers {
+  Tensor mantissa;
+  Tensor exponent;
+};
+Tensor Rescale(const Tensor& x, const Multipliers& multipliers);
+
+// a * b / 2^31, with halves rounded up.
+Tensor FractionProduct(const Tensor& a, Argument b);
 // x / 2^bits, with halves rounded away from zero.
 Tensor RoundingShift(const Tensor& x, int bits);
+// x * 2^bits, or the nearest int32.
+Tensor SaturatingShift(const Tensor& x, int bits);
+// The nearest values that `type` holds, stored as that type.
+Tensor Saturate(const Tensor& x, DataType type);
 
 }  // namespace litegpu
 

@@ -1,6 +1,8 @@
 #include "common/reference/arithmetic.h"
 
+#include <algorithm>
 #include <array>
+#include <cfloat>
 #include <cmath>
 
 namespace litegpu::reference {
@@ -21,6 +23,8 @@ double CalculateReal(Opcode opcode, double a, double b) {
       return std::abs(a);
     case kNeg:
       return -a;
+    case kFinite:
+      return std::clamp<double>(a, -FLT_MAX, FLT_MAX);
     case kFloor:
       return std::floor(a);
     case kCeil:
@@ -129,7 +133,7 @@ bool Compare(Opcode opcode, T a, T b) {
 }
 
 Number Truncate(double value, DataType type) {
-  if (value >= Highest(type).real) return Highest(type);
+  if (!(value < Highest(type).real)) return Highest(type);
   return value > Lowest(type).real ? NumberOfInteger(static_cast<int64_t>(value)) : Lowest(type);
 }
 

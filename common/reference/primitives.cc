@@ -84,7 +84,7 @@ class Runner {
   Runner(Arithmetic type, const std::vector<Array>& inputs)
       : type_(type), inputs_(inputs), x_(inputs[0]) {}
 
-  // RunOp handles Map, and the primitives that have formulas between their steps.
+  // RunOp handles Map, Gather, and the primitives that have formulas between their steps.
   template <typename Other>
   Array operator()(const Other&) const {
     return {};
@@ -259,15 +259,6 @@ class Runner {
     return out;
   }
 
-  Array operator()(const Gather& p) const {
-    Array out;
-    ForEach(Dims{p.batch, p.outer, p.count, p.inner}, [&](Dims at) {
-      at[2] = std::clamp<int64_t>(inputs_[1][at[0] * p.count + at[2]].integer, 0, p.length - 1);
-      out.push_back(x_[IndexOf(at, Dims{p.batch, p.outer, p.length, p.inner})]);
-    });
-    return out;
-  }
-
   Array operator()(const Scatter& p) const {
     Array out = x_;
     ForEach(Dims{p.count, p.inner}, [&](const Dims& at) {
@@ -318,9 +309,6 @@ Dims InputCounts(const Primitive& primitive) {
           [](const Normalize& p) { return Dims{p.rows * p.cols}; },
           [](const Scan& p) { return Dims{p.outer * p.length * p.inner}; },
           [](const TopK& p) { return Dims{p.rows * p.length}; },
-          [](const Gather& p) {
-            return Dims{p.batch * p.outer * p.length * p.inner, p.batch * p.count};
-          },
           [](const Scatter& p) { return Dims{p.length * p.inner, p.count, p.count * p.inner}; },
       },
       primitive);

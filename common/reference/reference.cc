@@ -1,9 +1,11 @@
 #include "common/reference/reference.h"
 
 #include <algorithm>
+#include <array>
+#include <memory>
+#include <numeric>
 #include <vector>
 
-#include <array>
 #include "common/reference/arithmetic.h"
 #include "common/reference/primitives.h"
 
@@ -11,11 +13,23 @@ namespace litegpu::reference {
 
 namespace {
 
+Number Stored(DataType type, const Number& number) {
+  std::array<std::byte, sizeof(int64_t)> element = {};
+  StoreElement(type, element.data(), 0, number);
+  return LoadElement(type, element.data(), 0);
+}
+
 class Evaluator {
  public:
-  Evaluator(const Expression& expression, DataOf data_of)
+  Evaluator(const Expression& expression, SourceOf source_of)
       : expression_(expression), values_(expression.terms().size()) {
-    for (const Operand& operand : expression.operands()) data_.push_back(data_of(operand.value));
+    for (const Operand& operand : expression.operands()) {
+      const Source source = source_of(operand);
+      data_.push_back(source.data);
+      formulas_.push_back(source.formula != nullptr
+                              ? std::make_unique<Evaluator>(*source.formula, source_of)
+                              : nullptr);
+    }
   }
 
   Number At(int64_t index, const std::array<Number, 2>& results = {}) {
@@ -25,7 +39,9 @@ class Evaluator {
       const auto [a, b, c] = term.arguments;
       if (term.opcode == Opcode::kLoad) {
         const Operand& operand = expression_.operands()[a];
-        values_[i] = LoadElement(operand.type, data_[a], operand.view.Address(index));
+        const int64_t address = operand.view.Address(index);
+        values_[i] = formulas_[a] != nullptr ? Stored(operand.type, formulas_[a]->At(address))
+                                             : LoadElement(operand.type, data_[a], address);
       } else if (term.opcode == Opcode::kLiteral) {
         values_[i] = term.literal;
       } else if (term.opcode == Opcode::kResult) {
@@ -41,66 +57,85 @@ class Evaluator {
  private:
   const Expression& expression_;
   std::vector<const std::byte*> data_;
+  std::vector<std::unique_ptr<Evaluator>> formulas_;
   std::vector<Number> values_;
 };
 
 // The first `count` elements of a formula, on `results` if it has any.
-Array Evaluate(const Expression& expression, DataOf data_of, int64_t count,
+Array Evaluate(const Expression& expression, SourceOf source_of, int64_t count,
                const Array& results = {}) {
-  Evaluator evaluator(expression, data_of);
+  Evaluator evaluator(expression, source_of);
   Array elements(count);
   for (int64_t i = 0; i < count; ++i)
     elements[i] = evaluator.At(i, {results.empty() ? Number{} : results[i]});
   return elements;
 }
 
-Array Compute(const Primitive& primitive, const Op& op, DataOf data_of) {
+Array Compute(const Primitive& primitive, const Op& op, SourceOf source_of) {
   const Dims counts = InputCounts(primitive);
   std::vector<Array> inputs(counts.size());
-  for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = Evaluate(op.inputs[i], data_of, counts[i]);
+  for (size_t i = 0; i < inputs.size(); ++i)
+    inputs[i] = Evaluate(op.inputs[i], source_of, counts[i]);
   return RunPrimitive(primitive, op.inputs[0].type(), inputs);
 }
 
 // A fused op's first step, on its first two inputs, through its formula.
 Array FirstStep(const Primitive& primitive, const Op& op, const Expression& formula,
-                DataOf data_of) {
-  const Array sums = Compute(primitive, op, data_of);
-  return Evaluate(formula, data_of, std::ssize(sums), sums);
+                SourceOf source_of) {
+  const Array sums = Compute(primitive, op, source_of);
+  return Evaluate(formula, source_of, std::ssize(sums), sums);
 }
 
 Array LastStep(const Primitive& primitive, const Array& source, const Expression& weights,
-               DataOf data_of) {
+               SourceOf source_of) {
   return RunPrimitive(
       primitive, weights.type(),
-      {source, Evaluate(weights, data_of, InputCounts(primitive)[MatMul::kWeights])});
+      {source, Evaluate(weights, source_of, InputCounts(primitive)[MatMul::kWeights])});
 }
 
-Array ResultsOf(const Op& op, DataOf data_of) {
+// It evaluates only the elements that it picks, as a table can be far larger than the result.
+Array Pick(const Gather& gather, const Op& op, SourceOf source_of) {
+  Evaluator table(op.inputs[0], source_of);
+  const Array indices = Evaluate(op.inputs[1], source_of, gather.batch * gather.count);
+  Array picked;
+  for (int64_t list = 0; list < gather.batch * gather.outer; ++list) {
+    for (int64_t i = 0; i < gather.count; ++i) {
+      const int64_t row = std::clamp<int64_t>(
+          indices[list / gather.outer * gather.count + i].integer, 0, gather.length - 1);
+      for (int64_t col = 0; col < gather.inner; ++col)
+        picked.push_back(table.At((list * gather.length + row) * gather.inner + col));
+    }
+  }
+  return picked;
+}
+
+Array ResultsOf(const Op& op, SourceOf source_of) {
+  if (const auto* gather = op.As<Gather>()) return Pick(*gather, op, source_of);
   if (const auto* pair = op.As<PointwiseDepthwise>()) {
     const Array image =
-        FirstStep(pair->pointwise, op, op.inputs[PointwiseDepthwise::kFormula], data_of);
-    return LastStep(pair->depthwise, image, op.inputs[PointwiseDepthwise::kFilter], data_of);
+        FirstStep(pair->pointwise, op, op.inputs[PointwiseDepthwise::kFormula], source_of);
+    return LastStep(pair->depthwise, image, op.inputs[PointwiseDepthwise::kFilter], source_of);
   }
   if (const auto* pair = op.As<DepthwisePointwise>()) {
     const Array source =
-        FirstStep(pair->depthwise, op, op.inputs[DepthwisePointwise::kFormula], data_of);
-    return LastStep(pair->pointwise, source, op.inputs[DepthwisePointwise::kWeights], data_of);
+        FirstStep(pair->depthwise, op, op.inputs[DepthwisePointwise::kFormula], source_of);
+    return LastStep(pair->pointwise, source, op.inputs[DepthwisePointwise::kWeights], source_of);
   }
   if (const auto* attention = op.As<Attention>()) {
     const auto [batch, queries, depth, keys] = attention->scores;
     const Array shares =
         RunPrimitive(Normalize{Norm::kSoftmax, batch * queries, keys, 1}, Arithmetic::kFloat,
-                     {FirstStep(attention->scores, op, op.inputs[Attention::kFormula], data_of)});
+                     {FirstStep(attention->scores, op, op.inputs[Attention::kFormula], source_of)});
     return LastStep(MatMul{batch, queries, keys, attention->cols}, shares,
-                    op.inputs[Attention::kValues], data_of);
+                    op.inputs[Attention::kValues], source_of);
   }
-  return op.As<Map>() != nullptr ? Array() : Compute(op.primitive, op, data_of);
+  return op.As<Map>() != nullptr ? Array() : Compute(op.primitive, op, source_of);
 }
 
-std::array<Number, 2> SumsOfRow(const Op& op, DataOf data_of, int64_t first, int64_t cols) {
+std::array<Number, 2> SumsOfRow(const Op& op, SourceOf source_of, int64_t first, int64_t cols) {
   std::array<Number, 2> sums;
   for (size_t i = 0; i < op.inputs.size(); ++i) {
-    Evaluator term(op.inputs[i], data_of);
+    Evaluator term(op.inputs[i], source_of);
     for (int64_t index = first; index < first + cols; ++index)
       sums[i].real += term.At(index, sums).real;
   }
@@ -109,19 +144,24 @@ std::array<Number, 2> SumsOfRow(const Op& op, DataOf data_of, int64_t first, int
 
 }  // namespace
 
-void RunOp(const Op& op, DataOf data_of, std::byte* destination) {
+void RunOp(const Op& op, SourceOf source_of, std::byte* destination) {
   const auto* rows = op.As<RowSums>();
-  const Array computed = rows != nullptr ? Array() : ResultsOf(op, data_of);
-  Evaluator epilogue(op.epilogue, data_of);
+  const Array computed = rows != nullptr ? Array() : ResultsOf(op, source_of);
+  Evaluator epilogue(op.epilogue, source_of);
   const View& place = op.destination.view;
   std::array<Number, 2> results;
   for (int64_t index = 0, count = place.count(); index < count; ++index) {
     if (rows != nullptr && index % rows->cols == 0)
-      results = SumsOfRow(op, data_of, index, rows->cols);
+      results = SumsOfRow(op, source_of, index, rows->cols);
     if (!computed.empty()) results = {computed[index]};
     StoreElement(op.destination.type, destination, place.Address(index),
                  epilogue.At(index, results));
   }
+}
+
+int64_t HeldElements(const Op& op) {
+  const Dims counts = InputCounts(op.primitive);
+  return std::reduce(counts.begin(), counts.end());
 }
 
 absl::Status RunGraph(const Graph& graph, std::span<const std::byte* const> inputs,
@@ -136,7 +176,7 @@ absl::Status RunGraph(const Graph& graph, std::span<const std::byte* const> inpu
     const ValueId id = op.destination.value;
     written[id].resize(graph.values[id].bytes());
     data[id] = written[id].data();
-    RunOp(op, [&](ValueId read) { return data[read]; }, written[id].data());
+    RunOp(op, [&](const Operand& read) { return Source{data[read.value]}; }, written[id].data());
   }
   for (const RangeCheck& check : graph.checks)
     RETURN_IF_ERROR(RunCheck(check, graph.values[check.value], data[check.value]));

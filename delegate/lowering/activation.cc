@@ -1,5 +1,6 @@
 #include "delegate/lowering/activation.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "common/builder/ops/elementwise.h"
@@ -25,10 +26,24 @@ Tensor Activate(Activation activation, const Tensor& x) {
   return x.builder->Check(bounds.status()) ? ClampTo(x, *bounds) : x;
 }
 
+Tensor ActivateFinite(Activation activation, const Tensor& x, DataType type) {
+  constexpr float kLargestHalf = 65504;
+  if (!IsFloat(x.type)) return Activate(activation, x);
+  const absl::StatusOr<Bounds> bounds = ActivationBounds(activation);
+  if (!x.builder->Check(bounds.status())) return x;
+  if (activation == Activation::kNone && type != DataType::kFloat16) return Finite(x);
+  const float largest =
+      type == DataType::kFloat16 ? kLargestHalf : std::numeric_limits<float>::max();
+  return ClampTo(x, {std::max(bounds->low, -largest), std::min(bounds->high, largest)});
+}
+
 Tensor ActivateRecurrent(Activation activation, const Tensor& x) {
   if (activation == Activation::kTanh) return Apply(Opcode::kTanh, x);
   if (activation == Activation::kSigmoid) return Apply(Opcode::kLogistic, x);
-  return Activate(activation, x);
+  const absl::StatusOr<Bounds> bounds = ActivationBounds(activation);
+  if (!x.builder->Check(bounds.status()) || activation == Activation::kNone) return x;
+  // In this order, NaN becomes the lower bound.
+  return Max(bounds->low, ClampTo(x, {.high = bounds->high}));
 }
 
 }  // namespace litegpu

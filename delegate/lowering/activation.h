@@ -21,7 +21,11 @@ Tensor ClampTo(const Tensor& x, const Bounds& bounds);
 // A fused activation, where the host's kernels only clamp.
 Tensor Activate(Activation activation, const Tensor& x);
 
-// The same for recurrent ops, which also know TANH and SIGMOID.
+// The same where the host's kernel also clamps floats to the finite values of `type`, as those for
+// arithmetic, convolution and pooling do.
+Tensor ActivateFinite(Activation activation, const Tensor& x, DataType type);
+
+// For recurrent ops, which also know TANH and SIGMOID.
 Tensor ActivateRecurrent(Activation activation, const Tensor& x);
 
 }  // namespace litegpu

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "common/builder/ops/elementwise.h"
+#include "common/builder/ops/movement.h"
+#include "delegate/lowering/activation.h"
 #include "delegate/lowering/quantization.h"
 
 namespace litegpu {
@@ -15,8 +17,15 @@ int NodeContext::TensorAt(const std::vector<int>& tensors, int position) const {
   return -1;
 }
 
+absl::Status NodeContext::RequireInt64(absl::string_view what) const {
+  if (lowering_.capabilities().int64) return absl::OkStatus();
+  return Unsupported(what, " needs int64, which the device lacks");
+}
+
+int NodeContext::InputTensor(int input) const { return std::max(TensorAt(node_.inputs, input), 0); }
+
 const TensorInfo& NodeContext::Info(int input) const {
-  return lowering_.subgraph().tensors[std::max(TensorAt(node_.inputs, input), 0)];
+  return lowering_.subgraph().tensors[InputTensor(input)];
 }
 
 const TensorInfo& NodeContext::OutputInfo(int output) const {
@@ -58,6 +67,18 @@ Tensor NodeContext::Real(int input) const {
   builder().Check(Unsupported("input ", input, " has type ", Name(value.type),
                               "; supported: float32, float16, quantised"));
   return builder().Placeholder(DataType::kFloat32, value.shape);
+}
+
+Tensor NodeContext::Weights(int input) const {
+  if (Info(input).type != DataType::kUint8 || !Info(input).quantized() ||
+      !IsFloat(OutputInfo().type) || !builder().status().ok())
+    return Real(input);
+  absl::StatusOr<Quantization> quantization =
+      CheckedQuantization(lowering_.subgraph(), node_.inputs[input]);
+  if (!quantization.ok() || quantization->block_size > 0) return Real(input);
+  quantization->zero_points = {0};
+  const Tensor bytes = Raw(input);
+  return Dequantize(Reinterpret(bytes, DataType::kInt8, bytes.shape), *quantization);
 }
 
 Tensor NodeContext::Indices(int input) const {
@@ -125,6 +146,10 @@ absl::Status NodeContext::Store(int tensor, const Tensor& value) const {
 
 absl::Status NodeContext::Set(const Tensor& value, int output) const {
   return Store(TensorAt(node_.outputs, output), value);
+}
+
+absl::Status NodeContext::SetActivated(const Tensor& value, Activation activation) const {
+  return Set(ActivateFinite(activation, value, OutputType()));
 }
 
 absl::Status NodeContext::SetState(int input, const Tensor& value) const {

@@ -5,6 +5,7 @@
 
 #include "common/builder/builder.h"
 #include "delegate/lowering/lowering.h"
+#include "delegate/model/option_fields.h"
 
 namespace litegpu {
 
@@ -18,11 +19,16 @@ class NodeContext {
   Lowering& lowering() const { return lowering_; }
   const Node& node() const { return node_; }
 
+  // Declines the node on a device without int64, which `what` needs.
+  absl::Status RequireInt64(absl::string_view what) const;
+
   int input_count() const { return static_cast<int>(node_.inputs.size()); }
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
   bool Has(int input) const {
     return input < input_count() && node_.inputs[input] != Node::kAbsent;
   }
+  // The index of an input in the subgraph.
+  int InputTensor(int input) const;
   const TensorInfo& Info(int input) const;
   const TensorInfo& OutputInfo(int output = 0) const;
   DataType OutputType(int output = 0) const;
@@ -31,6 +37,9 @@ class NodeContext {
   Tensor In(int input) const;
   // The same, which must be real numbers.
   Tensor Real(int input) const;
+  // The same for the weights of an op on floats, which old converters stored as signed bytes in a
+  // tensor of type uint8.
+  Tensor Weights(int input) const;
   // An input's elements as they are stored.
   Tensor Raw(int input) const;
   std::vector<Tensor> AllRaw() const;
@@ -50,7 +59,9 @@ class NodeContext {
   // Gives an output its value, in the output's type. Real numbers are quantised
   // if the output is.
   absl::Status Set(const Tensor& value, int output = 0) const;
-  // The same for an input that carries state to the next inference.
+  // Sets the first output to `value` through a fused activation; see ActivateFinite.
+  absl::Status SetActivated(const Tensor& value, Activation activation = Activation::kNone) const;
+  // Set for an input that carries state to the next inference.
   absl::Status SetState(int input, const Tensor& value) const;
 
  private:

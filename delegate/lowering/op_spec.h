@@ -80,7 +80,6 @@ struct OpSpec {
   TypeSet types;  // Of the input `typed_input`.
   int typed_input = 0;
   OpFunction lower;
-  const char* name = op.name.data();
 };
 
 }  // namespace litegpu

@@ -18,6 +18,13 @@ absl::Status CheckBlocks(const Subgraph& subgraph, const TensorInfo& info,
       std::ssize(scales.constant->bytes()) != ByteCount(scales.type, count)) {
     return Invalid("it needs ", count, " constant float16 block scales");
   }
+  // The axis is that of the channels. The host's own kernels ignore it, and XNNPACK does not.
+  Shape by_rows = info.shape;
+  by_rows.back() /= quantization.block_size;
+  if (scales.shape != by_rows && (quantization.axis != 0 || scales.shape.size() > 1)) {
+    return Invalid("its block scales ", ToString(scales.shape), " for channels along axis ",
+                   quantization.axis, " are not one for each block of a row");
+  }
   for (int64_t i = 0; i < count; ++i) {
     if (!std::isfinite(LoadElement(scales.type, scales.constant->data(), i).real))
       return Invalid("a block scale is not finite");
@@ -28,6 +35,8 @@ absl::Status CheckBlocks(const Subgraph& subgraph, const TensorInfo& info,
 }  // namespace
 
 absl::StatusOr<Quantization> CheckedQuantization(const Subgraph& subgraph, int tensor) {
+  if (tensor < 0 || tensor >= std::ssize(subgraph.tensors))
+    return Unsupported("a tensor is missing");
   const TensorInfo& info = subgraph.tensors[tensor];
   if (!info.quantization)
     return Unsupported(TensorLabel(subgraph, tensor), " has no quantisation parameters");

@@ -12,7 +12,6 @@
 #include "common/graph/constant.h"
 #include "common/graph/data_type.h"
 #include "common/quantization/affine.h"
-#include "delegate/model/attributes.h"
 #include "delegate/model/op_code.h"
 
 namespace litegpu {
@@ -74,8 +73,6 @@ struct Node {
   std::vector<int> intermediates = {};
   // The struct that the op's function takes.
   std::any options = {};
-  // The options as they were given, if that was by name.
-  Attributes attributes = {};
   // A composite's decomposition, or the function of a StableHLO op.
   std::shared_ptr<const Subgraph> body = nullptr;
   // If not empty, why litegpu cannot use the node.

@@ -62,9 +62,7 @@ absl::Status LowerFixedPointHardSwish(NodeContext& node) {
   if (to_output.exponent > 0)
     return Unsupported("the output's scale is below 1/128 of the input's");
   const auto times = [](const Tensor& x, const Multiplier& multiplier) {
-    const auto short_mantissa =
-        static_cast<double>(std::min<int64_t>((multiplier.mantissa + (1 << 15)) >> 16, INT16_MAX));
-    return Apply(kShiftRight, x * short_mantissa + (1 << 14), 15);
+    return Apply(kShiftRight, x * static_cast<double>(multiplier.ShortMantissa()) + (1 << 14), 15);
   };
   const auto doubled = [](const Tensor& x, int times) {
     return Clamp(x * (1 << std::min(times, 15)), INT16_MIN, INT16_MAX);
@@ -80,23 +78,46 @@ absl::Status LowerFixedPointHardSwish(NodeContext& node) {
 }
 
 absl::Status LowerHardSwish(NodeContext& node) {
-  if (FixedPointNode::Applies(node)) return LowerFixedPointHardSwish(node);
+  if (FixedPointNode::Applies(node) && !FixedPointNode(node).IsShort())
+    return LowerFixedPointHardSwish(node);
   const Tensor x = node.In(0);
-  return node.Set(x * Clamp(x * (1.0 / 6) + 0.5, 0, 1));
+  return node.Set(x * Clamp(x + 3, 0, 6) * (1.0 / 6));
 }
 
 absl::Status LowerElu(NodeContext& node) {
+  if (FixedPointNode::Applies(node))
+    return FixedPointNode(node).FinishByTable([](float x) { return x < 0 ? std::expm1(x) : x; });
   const Tensor x = node.In(0);
   return node.Set(Select(Less(x, 0), Apply(kExpm1, x), x));
 }
 
+float Gelu(float x) { return 0.5F * x * std::erfc(x * -std::sqrt(0.5F)); }
+
+float ApproximateGelu(float x) {
+  const auto factor = static_cast<float>(std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
+  return 0.5F * x * (1 + std::tanh(factor * (x + 0.044715F * x * x * x)));
+}
+
 absl::Status LowerGelu(NodeContext& node, const GeluOptions& options) {
+  if (FixedPointNode::Applies(node))
+    return FixedPointNode(node).FinishByTable(options.approximate ? ApproximateGelu : Gelu);
   const Tensor x = node.In(0);
   if (!options.approximate)
     return node.Set(x * (0.5 + 0.5 * Apply(kErf, x * (1 / std::numbers::sqrt2))));
   // (1 + tanh(y)) / 2 is the logistic function of 2y, which is quicker.
   const double factor = 2 * std::sqrt(2 / std::numbers::pi);
   return node.Set(x * Apply(kLogistic, x * (factor + factor * 0.044715 * Square(x))));
+}
+
+template <Sigmoid kKind>
+absl::Status LowerSigmoid(NodeContext& node) {
+  if (!FixedPointNode::Applies(node))
+    return node.Set(Apply(kKind == Sigmoid::kTanh ? kTanh : kLogistic, node.In(0)));
+  const FixedPointNode fixed(node);
+  if (fixed.IsShort() && fixed.ZeroPoint(0) == 0 && PowerOfTwo(fixed.OutputScale()) == -15)
+    return fixed.Finish(ShortSigmoid(kKind, node.Raw(0), fixed.Scale(0)));
+  return fixed.FinishByTable(
+      [](float x) { return kKind == Sigmoid::kTanh ? std::tanh(x) : 1 / (1 + std::exp(-x)); });
 }
 
 }  // namespace
@@ -125,11 +146,11 @@ OpList ActivationOps() {
       {.op = builtin::kTanh,
        .max_version = 3,
        .types = kReals,
-       .lower = [](NodeContext& node) { return node.Set(Apply(kTanh, node.In(0))); }},
+       .lower = LowerSigmoid<Sigmoid::kTanh>},
       {.op = builtin::kLogistic,
        .max_version = 3,
        .types = kReals,
-       .lower = [](NodeContext& node) { return node.Set(Apply(kLogistic, node.In(0))); }},
+       .lower = LowerSigmoid<Sigmoid::kLogistic>},
   };
 }
 

@@ -1,6 +1,11 @@
-#include <algorithm>
+// Arithmetic on two or more tensors.
 
-#include "delegate/lowering/activation.h"
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+#include <optional>
+
+#include "common/quantization/functions.h"
 #include "delegate/lowering/fixed_point.h"
 #include "delegate/ops/families.h"
 #include "delegate/ops/shared.h"
@@ -10,22 +15,6 @@ namespace litegpu {
 namespace {
 
 using enum Opcode;
-
-template <Opcode kOpcode>
-absl::Status LowerUnary(NodeContext& node) {
-  return node.Set(Apply(kOpcode, node.In(0)));
-}
-
-absl::Status LowerAbs(NodeContext& node) {
-  if (!FixedPointNode::Applies(node)) return LowerUnary<kAbs>(node);
-  const FixedPointNode fixed(node);
-  return fixed.Finish(Rescale(Apply(kAbs, fixed.Centered(0)), fixed.Factor()));
-}
-
-absl::Status LowerSign(NodeContext& node) {
-  const Tensor x = node.In(0);
-  return node.Set(Cast(Less(0, x) - Less(x, 0), x.type));
-}
 
 // Both inputs on one scale, with `headroom` more bits. `unit` is that scale,
 // less those bits.
@@ -40,15 +29,31 @@ struct Aligned {
   Tensor b;
 };
 
+// How many bits finer than the output's an input's scale is, if both are powers of two.
+std::optional<int> FinerBits(const FixedPointNode& fixed, int input) {
+  const std::optional<int> power = PowerOfTwo(fixed.Scale(input));
+  const std::optional<int> output = PowerOfTwo(fixed.OutputScale());
+  if (!power || !output || *power > *output) return std::nullopt;
+  return std::min(*output - *power, 30);
+}
+
 template <Opcode kOpcode>
-absl::Status LowerAddOrSub(NodeContext& node, const ActivationOptions& options) {
+absl::Status LowerAddOrSub(NodeContext& node, const AddOptions& options) {
   if (!FixedPointNode::Applies(node, 2))
-    return node.Set(Activate(options.activation, Apply(kOpcode, node.In(0), node.In(1))));
-  constexpr int kHeadroom = 20;
+    return node.SetActivated(Apply(kOpcode, node.In(0), node.In(1)), options.activation);
   const FixedPointNode fixed(node);
-  const Aligned inputs(fixed, kHeadroom);
+  const std::optional<int> first = FinerBits(fixed, 0);
+  const std::optional<int> second = FinerBits(fixed, 1);
+  if (fixed.IsShort() && options.pot_scale_int16 && first && second &&
+      std::min(*first, *second) == 0) {
+    return fixed.Finish(Apply(kOpcode, RoundingShift(fixed.Centered(0), *first),
+                              RoundingShift(fixed.Centered(1), *second)),
+                        options.activation);
+  }
+  const int headroom = fixed.IsShort() ? 15 : 20;
+  const Aligned inputs(fixed, headroom);
   return fixed.Finish(Rescale(Apply(kOpcode, inputs.a, inputs.b),
-                              inputs.unit / ((1 << kHeadroom) * fixed.OutputScale())),
+                              inputs.unit / std::ldexp(fixed.OutputScale(), headroom)),
                       options.activation);
 }
 
@@ -61,14 +66,20 @@ absl::Status LowerMul(NodeContext& node, const ActivationOptions& options) {
                                      SliceAxis(a, a.rank() - 1, 1, 1) * turned));
   }
   if (!FixedPointNode::Applies(node, 2))
-    return node.Set(Activate(options.activation, node.In(0) * node.In(1)));
+    return node.SetActivated(node.In(0) * node.In(1), options.activation);
   const FixedPointNode fixed(node);
+  // From 16 bits to 8, the host takes all three for fractions, whatever their scales.
+  if (fixed.IsShort() && BitsOf(node.OutputType()) == 8) {
+    const Tensor product = Apply(kShiftRight, node.Raw(0) * node.Raw(1) + (1 << 14), 15);
+    return fixed.Finish(RoundingShift(product, 8), options.activation);
+  }
   return fixed.Finish(Rescale(fixed.Centered(0) * fixed.Centered(1), fixed.Factor(fixed.Scale(1))),
                       options.activation);
 }
 
 absl::Status LowerSquaredDifference(NodeContext& node) {
-  if (!FixedPointNode::Applies(node, 2)) return node.Set(Square(node.In(0) - node.In(1)));
+  if (!FixedPointNode::Applies(node, 2) || FixedPointNode(node).IsShort())
+    return node.Set(Square(node.In(0) - node.In(1)));
   constexpr int kHeadroom = 7;
   const FixedPointNode fixed(node);
   const Aligned inputs(fixed, kHeadroom);
@@ -78,8 +89,16 @@ absl::Status LowerSquaredDifference(NodeContext& node) {
 }
 
 absl::Status LowerDiv(NodeContext& node, const ActivationOptions& options) {
-  RequireNonZero(node.In(1));
-  return node.Set(Activate(options.activation, node.In(0) / node.In(1)));
+  if (!FixedPointNode::Applies(node, 2)) {
+    RequireNonZero(node.In(1));
+    return node.SetActivated(node.In(0) / node.In(1), options.activation);
+  }
+  const FixedPointNode fixed(node);
+  RequireNonZero(fixed.Centered(1));
+  const double factor =
+      fixed.Scale(0) / (static_cast<double>(fixed.Scale(1)) * fixed.OutputScale());
+  return fixed.Finish(ScaledQuotient(fixed.Centered(0), fixed.Centered(1), factor),
+                      options.activation);
 }
 
 // The host compares stored values, and its second operand wins over a NaN.
@@ -94,13 +113,19 @@ absl::Status LowerPow(NodeContext& node) {
   if (!IsFloat(exponent.type))
     node.builder().RequireRange(exponent, 0, {INT64_MAX},
                                 "POW does not support negative value for int32.");
+  if (exponent.count() != 1 || exponent.shape == base.shape || !node.builder().status().ok())
+    return node.Set(Apply(kPow, base, exponent));
   // Squares and cubes, as in GELU, are exact and far quicker as products.
-  if (exponent.count() == 1 && exponent.rank() <= base.rank() &&
-      node.builder().IsConstant(exponent) && node.builder().status().ok()) {
+  if (node.builder().IsConstant(exponent) && exponent.rank() <= base.rank()) {
     const double power = node.builder().Numbers(exponent)[0].real;
-    if (power == 2 || power == 3) return node.Set(power == 2 ? Square(base) : Square(base) * base);
+    if (power == 2 || power == 3)
+      return node.SetActivated(power == 2 ? Square(base) : Square(base) * base);
   }
-  return node.Set(Apply(kPow, base, exponent));
+  const Tensor result = Apply(kPow, base, exponent);
+  if (!IsFloat(result.type)) return node.Set(result);
+  // The host takes a whole power by multiplying, which clamps.
+  const Tensor whole = And(Equal(Apply(kFloor, exponent), exponent), LessEqual(2, exponent));
+  return node.Set(Select(whole, Finite(result), result));
 }
 
 // Whether a truncating division with this remainder rounded up.
@@ -118,7 +143,7 @@ absl::Status LowerFloorMod(NodeContext& node) {
 absl::Status LowerAddN(NodeContext& node) {
   Tensor sum = node.In(0);
   for (int i = 1; i < node.input_count(); ++i) sum = sum + node.In(i);
-  return node.Set(sum);
+  return node.SetActivated(sum);
 }
 
 }  // namespace
@@ -132,28 +157,13 @@ absl::Status LowerFloorDiv(NodeContext& node) {
   if (!IsFloat(a.type)) return node.Set(a / b - correction);
   // A float quotient just below a whole number can round up to it.
   const Tensor rough = a / b;
-  return node.Set(Select(Less(Apply(kAbs, rough), 0x1p22),
-                         Apply(kRoundEven, (a - remainder) / b) - correction,
-                         Apply(kFloor, rough)));
+  const Tensor close = And(Less(Apply(kAbs, rough), 0x1p22), LessEqual(Apply(kAbs, b), FLT_MAX));
+  return node.Set(
+      Select(close, Apply(kRoundEven, (a - remainder) / b) - correction, Apply(kFloor, rough)));
 }
 
 OpList ArithmeticOps() {
   return {
-      {.op = builtin::kAbs, .max_version = 5, .types = kNumbers, .lower = LowerAbs},
-      {.op = builtin::kNeg, .types = kNumbers, .lower = LowerUnary<kNeg>},
-      {.op = builtin::kSign, .max_version = 2, .types = kFloats | kIntegers, .lower = LowerSign},
-      {.op = builtin::kFloor, .types = kFloats, .lower = LowerUnary<kFloor>},
-      {.op = builtin::kCeil, .types = kFloats, .lower = LowerUnary<kCeil>},
-      {.op = builtin::kRound, .types = kFloats, .lower = LowerUnary<kRoundEven>},
-      {.op = builtin::kSqrt, .max_version = 2, .types = kReals, .lower = LowerUnary<kSqrt>},
-      {.op = builtin::kRsqrt, .max_version = 3, .types = kReals, .lower = LowerUnary<kRsqrt>},
-      {.op = builtin::kSquare,
-       .types = kFloats,
-       .lower = [](NodeContext& node) { return node.Set(Square(node.In(0))); }},
-      {.op = builtin::kExp, .max_version = 2, .types = kReals, .lower = LowerUnary<kExp>},
-      {.op = builtin::kLog, .max_version = 2, .types = kReals, .lower = LowerUnary<kLog>},
-      {.op = builtin::kSin, .max_version = 2, .types = kReals, .lower = LowerUnary<kSin>},
-      {.op = builtin::kCos, .max_version = 2, .types = kReals, .lower = LowerUnary<kCos>},
       {.op = builtin::kAdd,
        .max_version = 6,
        .least_inputs = 2,

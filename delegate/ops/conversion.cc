@@ -31,7 +31,17 @@ absl::Status LowerCast(NodeContext& node) {
   const DataType type = node.OutputType();
   if (x.type == type) return node.Set(x);
   if (x.type == DataType::kComplex64) x = Take(ComplexParts(x), x.rank(), 0);
-  if (type != DataType::kComplex64) return node.Set(Cast(x, type));
+  if (type != DataType::kComplex64) {
+    // With auto_cast, a signed type stands for an unsigned one, whose range a float saturates to.
+    const DataType declared = node.OutputInfo().type;
+    if (!IsFloat(x.type) || IsFloat(type) || declared == type) return node.Set(Cast(x, type));
+    const auto bound = [&](const Number& number) {
+      return node.builder().Scalar(
+          type,
+          NumberOfInteger(std::clamp(number.integer, Lowest(type).integer, Highest(type).integer)));
+    };
+    return node.Set(Clamp(Cast(x, type), bound(Lowest(declared)), bound(Highest(declared))));
+  }
   return node.Set(FromComplexParts(
       PadAxis(InsertAxis(Cast(x, DataType::kFloat32), x.rank()), x.rank(), {.after = 1})));
 }
@@ -75,7 +85,8 @@ absl::Status LowerFakeQuant(NodeContext& node, const FakeQuantOptions& options) 
   const auto steps = static_cast<float>((1 << bits) - 1);
   const float scale = (high - low) / steps;
   const float zero = std::round(std::clamp(-low / scale, 0.0F, steps));
-  const Tensor shifted = Clamp(node.In(0), -zero * scale, (steps - zero) * scale) + zero * scale;
+  // In this order, NaN becomes the lowest value.
+  const Tensor shifted = Min(Max(-zero * scale, node.In(0)), (steps - zero) * scale) + zero * scale;
   return node.Set(Apply(Opcode::kRoundAway, shifted * (1 / scale)) * scale - zero * scale);
 }
 

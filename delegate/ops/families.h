@@ -26,6 +26,7 @@ OpList IndexingOps();
 OpList LayoutOps();
 OpList LinearOps();
 OpList LogicOps();
+OpList LstmOps();
 OpList MediaPipeOps();
 OpList RecurrentOps();
 OpList ReductionOps();
@@ -33,6 +34,7 @@ OpList ShapeOps();
 OpList SignalOps();
 OpList SlicingOps();
 OpList StableHloOps();
+OpList UnaryOps();
 
 }  // namespace litegpu
 

@@ -30,7 +30,7 @@ Tensor RoundedQuotient(const Tensor& sum, const Tensor& count) {
 absl::Status LowerAveragePool(NodeContext& node, const PoolOptions& options) {
   const WindowOptions window = WindowOf(options);
   if (!node.Info(0).quantized())
-    return node.Set(Activate(options.activation, AveragePool(node.In(0), window)));
+    return node.SetActivated(AveragePool(node.In(0), window), options.activation);
   return node.Set(
       FixedPointNode(node).Saturate(RoundedQuotient(PoolWindows(node.Raw(0), Combine::kSum, window),
                                                     TapsInside(node.Raw(0), window)),
@@ -39,21 +39,33 @@ absl::Status LowerAveragePool(NodeContext& node, const PoolOptions& options) {
 
 absl::Status LowerMaxPool(NodeContext& node, const PoolOptions& options) {
   const Tensor pooled = PoolWindows(node.Raw(0), Combine::kMax, WindowOf(options));
-  return node.Set(node.Info(0).quantized()
-                      ? FixedPointNode(node).Saturate(pooled, options.activation)
-                      : Activate(options.activation, pooled));
+  if (!node.Info(0).quantized()) return node.SetActivated(pooled, options.activation);
+  return node.Set(FixedPointNode(node).Saturate(pooled, options.activation));
 }
 
 absl::Status LowerL2Pool(NodeContext& node, const PoolOptions& options) {
-  return node.Set(
-      Activate(options.activation,
-               Apply(Opcode::kSqrt, AveragePool(Square(node.In(0)), WindowOf(options)))));
+  return node.SetActivated(Apply(Opcode::kSqrt, AveragePool(Square(node.In(0)), WindowOf(options))),
+                           options.activation);
 }
 
 absl::Status LowerResizeNearest(NodeContext& node, const Resize2dOptions& options) {
   const Tensor image = node.Raw(0);
   ASSIGN_OR_RETURN(const Dims size, node.Ints(1));
   return node.Set(Resize(image, size, ResizeOf(options, Interpolation::kNearest)));
+}
+
+// The host's sums have 20 bits after the point, so those of 16-bit pixels are made in two parts.
+Tensor ResizeSigned(const Tensor& image, const Dims& size, const ResizeOptions& options) {
+  if (BitsOf(image.type) <= 8)
+    return Narrow(RoundingShift(ResizeFixedPoint(image, size, options), 20), image.type);
+  const auto sums = [&](Opcode part, double argument) {
+    return ResizeFixedPoint(image.builder->Widen([&] { return Apply(part, image, argument); }),
+                            size, options);
+  };
+  const Tensor low = sums(Opcode::kAnd, 255);
+  const Tensor high = sums(Opcode::kShiftRight, 8) + Apply(Opcode::kShiftRight, low, 8);
+  // One more bit tells whether anything lies below `high`, which decides a tie.
+  return Narrow(RoundingShift(high * 2 + Less(0, And(low, 255)), 13), image.type);
 }
 
 absl::Status LowerResizeBilinear(NodeContext& node, const Resize2dOptions& options) {
@@ -63,11 +75,10 @@ absl::Status LowerResizeBilinear(NodeContext& node, const Resize2dOptions& optio
   const Tensor image = node.Raw(0);
   ASSIGN_OR_RETURN(const Dims size, node.Ints(1));
   if (IsFloat(image.type)) return node.Set(Resize(image, size, resize));
-  if (image.type == DataType::kInt8 && size.size() == 2)
-    return node.Set(Narrow(RoundingShift(ResizeFixedPoint(image, size, resize), 20), image.type));
-  const Tensor resized =
-      Resize(node.builder().Widen([&] { return Cast(image, DataType::kFloat32); }), size, resize);
-  return node.Set(Narrow(Apply(Opcode::kRoundAway, resized), image.type));
+  RETURN_IF_ERROR(RequireRank(image, 4));
+  if (image.type == DataType::kUint8) return node.Set(ResizeBytes(image, size, resize));
+  if (BitsOf(image.type) > 16) return Unsupported("integers of up to 16 bits are supported");
+  return node.Set(ResizeSigned(image, size, resize));
 }
 
 // TensorFlow's definition, which LiteRT's default kernel follows. Its reference

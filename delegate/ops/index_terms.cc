@@ -68,7 +68,7 @@ std::vector<IndexTerm> IndexTerms::Through(const Node& node, int depth) const {
   if (!node.flaw.empty() || node.inputs.empty() || std::ssize(node.inputs) > kMostTerms) return {};
   if (node.Is(builtin::kReshape) || node.Is(builtin::kExpandDims)) return Of(node.inputs[0], depth);
   if (node.Is(builtin::kAdd) && node.inputs.size() == 2) {
-    const auto* options = std::any_cast<ActivationOptions>(&node.options);
+    const auto* options = std::any_cast<AddOptions>(&node.options);
     if (options == nullptr || options->activation != Activation::kNone) return {};
     return SumOfTerms(Of(node.inputs[0], depth), Of(node.inputs[1], depth));
   }

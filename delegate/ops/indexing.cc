@@ -35,7 +35,7 @@ absl::Status LowerGather(NodeContext& node, const GatherOptions& options) {
 }
 
 absl::Status LowerEmbeddingLookup(NodeContext& node) {
-  const Tensor table = IsFloat(node.OutputInfo().type) ? node.In(1) : node.Raw(1);
+  const Tensor table = IsFloat(node.OutputInfo().type) ? node.Weights(1) : node.Raw(1);
   const Tensor indices = node.Indices(0);
   if (table.rank() < 2 || indices.rank() != 1)
     return Invalid("indices ", ToString(indices.shape), " and a table ", ToString(table.shape),

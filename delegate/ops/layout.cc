@@ -1,8 +1,8 @@
 // Ops that rearrange, join or pad whole tensors.
 
 #include <algorithm>
-
 #include <cmath>
+
 #include "common/builder/ops/indexing.h"
 #include "delegate/lowering/fixed_point.h"
 #include "delegate/lowering/quantization.h"
@@ -35,7 +35,7 @@ bool SameQuantization(const TensorInfo& a, const TensorInfo& b) {
           a.quantization->zero_points == b.quantization->zero_points);
 }
 
-// Bytes go through a table of the host's own formula, so that ties fall as they do there.
+// Values go through a table of the host's own formula, so that ties fall as they do there.
 Tensor Requantized(const NodeContext& node, int input) {
   const Tensor stored = node.Raw(input);
   if (!FixedPointNode::Applies(node, node.input_count()))
@@ -43,17 +43,11 @@ Tensor Requantized(const NodeContext& node, int input) {
   const FixedPointNode fixed(node);
   const float scale = fixed.Scale(input) * (1 / fixed.OutputScale());
   const float bias = static_cast<float>(-fixed.ZeroPoint(input)) * scale;
-  const double lowest = Lowest(stored.type).real;
-  const double highest = Highest(stored.type).real;
-  std::vector<Number> table;
-  for (auto value = static_cast<int>(lowest); value <= highest; ++value) {
-    table.push_back(NumberOf(
-        std::clamp(std::round(static_cast<float>(value) * scale + bias) + fixed.OutputZeroPoint(),
-                   lowest, highest)));
-  }
-  GraphBuilder& builder = node.builder();
-  return GatherAxis(builder.FromNumbers(stored.type, {std::ssize(table)}, table), 0,
-                    builder.Widen([&] { return stored - lowest; }));
+  const double zero_point = fixed.OutputZeroPoint();
+  return LookUp(stored, stored.type, [&](int64_t value) {
+    const double steps = std::round(static_cast<float>(value) * scale + bias) + zero_point;
+    return static_cast<int64_t>(std::clamp<double>(steps, INT32_MIN, INT32_MAX));
+  });
 }
 
 absl::Status LowerConcatenation(NodeContext& node, const ConcatenationOptions& options) {

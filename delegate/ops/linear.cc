@@ -4,9 +4,7 @@
 
 #include <vector>
 
-#include "delegate/lowering/activation.h"
-#include "delegate/lowering/fixed_point.h"
-#include "delegate/lowering/quantization.h"
+#include "delegate/lowering/accumulation.h"
 #include "delegate/ops/families.h"
 #include "delegate/ops/shared.h"
 
@@ -61,74 +59,6 @@ struct BatchMatMulOptions {
   LITEGPU_FIELDS(adj_x, adj_y)
 };
 
-// The operands and the ending of a sum of products. It is in int32 if the
-// activations are 8-bit, and otherwise in float, with any weights widened.
-class Accumulation {
- public:
-  struct Inputs {
-    int data = 0;
-    int weights = 1;
-    int bias = 2;
-    // The axis of the weights that may have a scale for each index.
-    std::optional<int64_t> channel_axis = std::nullopt;
-  };
-
-  Accumulation(const NodeContext& node, const Inputs& inputs, Activation activation)
-      : node_(node),
-        fixed_(node),
-        inputs_(inputs),
-        activation_(activation),
-        integer_(IsInteger()) {}
-
-  Tensor Data() const {
-    return integer_ ? fixed_.Centered(inputs_.data) : node_.Real(inputs_.data);
-  }
-  Tensor Weights() const {
-    return integer_ ? fixed_.Centered(inputs_.weights) : node_.Real(inputs_.weights);
-  }
-
-  // Adds the bias, applies the activation, and sets the output.
-  absl::Status Finish(const Tensor& sums, Rounding rounding = Rounding::kTwice) const {
-    RETURN_IF_ERROR(node_.builder().status());
-    Tensor total = sums;
-    if (node_.Has(inputs_.bias) && ElementCount(node_.ShapeOf(inputs_.bias)) > 0) {
-      total = total + Reshape(integer_ ? node_.Raw(inputs_.bias) : node_.Real(inputs_.bias),
-                              {sums.shape.back()});
-    }
-    if (!integer_) return node_.Set(Activate(activation_, total));
-
-    ASSIGN_OR_RETURN(
-        const Quantization weights,
-        CheckedQuantization(node_.lowering().subgraph(), node_.node().inputs[inputs_.weights]));
-    const double data_scale = fixed_.Scale(inputs_.data);
-    const double output_scale = fixed_.OutputScale();
-    std::vector<Multiplier> multipliers;
-    multipliers.reserve(weights.scales.size());
-    for (const float scale : weights.scales)
-      multipliers.push_back(Multiplier::Of(data_scale * scale / output_scale));
-    return fixed_.Finish(Rescale(total, multipliers, rounding), activation_);
-  }
-
- private:
-  bool IsInteger() const {
-    const auto one_scale = [](const TensorInfo& info) {
-      return BitsOf(info.type) == 8 && info.quantization && info.quantization->scales.size() == 1;
-    };
-    const TensorInfo& weights = node_.Info(inputs_.weights);
-    const bool by_channel = BitsOf(weights.type) <= 8 && weights.quantization &&
-                            weights.quantization->block_size == 0 &&
-                            (weights.quantization->scales.size() == 1 ||
-                             weights.quantization->axis == inputs_.channel_axis);
-    return one_scale(node_.Info(inputs_.data)) && one_scale(node_.OutputInfo()) && by_channel;
-  }
-
-  const NodeContext& node_;
-  FixedPointNode fixed_;
-  Inputs inputs_;
-  Activation activation_;
-  bool integer_;
-};
-
 template <typename Options>
 WindowOptions DilatedWindow(const Options& options) {
   return {.stride = {1, options.stride_h, options.stride_w},
@@ -143,25 +73,30 @@ WindowOptions VolumeWindow(const Conv3dOptions& options) {
   return window;
 }
 
+absl::Status FinishConvolution(const Accumulation& sum, const Tensor& weights,
+                               const WindowOptions& window) {
+  return sum.Finish(sum.Data(), weights,
+                    [&](const Tensor& a, const Tensor& b) { return Convolve(a, b, window); });
+}
+
 absl::Status LowerConv2d(NodeContext& node, const Conv2dOptions& options) {
   const Accumulation sum(node, {.channel_axis = 0}, options.activation);
-  return sum.Finish(
-      Convolve(sum.Data(), Transpose(sum.Weights(), {1, 2, 3, 0}), DilatedWindow(options)));
+  return FinishConvolution(sum, Transpose(sum.Weights(), {1, 2, 3, 0}), DilatedWindow(options));
 }
 
 absl::Status LowerDepthwise(NodeContext& node, const DepthwiseOptions& options) {
   const Accumulation sum(node, {.channel_axis = 3}, options.activation);
   const Tensor weights = sum.Weights();
   RETURN_IF_ERROR(RequireRank(weights, 4));
-  return sum.Finish(Convolve(
-      sum.Data(), Reshape(weights, {weights.shape[1], weights.shape[2], 1, weights.shape[3]}),
-      DilatedWindow(options)));
+  return FinishConvolution(
+      sum, Reshape(weights, {weights.shape[1], weights.shape[2], 1, weights.shape[3]}),
+      DilatedWindow(options));
 }
 
 absl::Status LowerConv3d(NodeContext& node, const Conv3dOptions& options) {
   const Accumulation sum(node, {.channel_axis = 4}, options.activation);
   RETURN_IF_ERROR(RequireRank(sum.Weights(), 5));
-  return sum.Finish(Convolve(sum.Data(), sum.Weights(), VolumeWindow(options)));
+  return FinishConvolution(sum, sum.Weights(), VolumeWindow(options));
 }
 
 // `order` brings the weights to [filter..., in, out].
@@ -178,8 +113,10 @@ absl::Status LowerTransposed(NodeContext& node, const Dims& order, const WindowO
     return Invalid("the output shape ", ToString(shape), " does not fit the input ",
                    ToString(image.shape), " and the weights");
   }
-  return sum.Finish(
-      ConvolveTransposed(image, weights, window, ToSpatial(Subshape(shape, 1, Rank(shape) - 1))));
+  const Spatial size = ToSpatial(Subshape(shape, 1, Rank(shape) - 1));
+  return sum.Finish(image, weights, [&](const Tensor& a, const Tensor& b) {
+    return ConvolveTransposed(a, b, window, size);
+  });
 }
 
 absl::Status LowerTransposedConv2d(NodeContext& node, const TransposedConvOptions& options) {
@@ -193,15 +130,15 @@ absl::Status LowerTransposedConv3d(NodeContext& node, const Conv3dOptions& optio
 absl::Status LowerFullyConnected(NodeContext& node, const FullyConnectedOptions& options) {
   if (options.weights_format != 0)
     return Unsupported("shuffled weights are not supported; the default format is");
-  const Accumulation sum(node, {.channel_axis = 0}, options.activation);
+  const Accumulation sum(node, {.channel_axis = 0}, options.activation,
+                         Accumulation::Kernel::kFullyConnected);
   const Tensor x = sum.Data();
   const Tensor weights = sum.Weights();
   ASSIGN_OR_RETURN(const Shape shape,
                    FullyConnectedShape(x.shape, weights.shape, options.keep_num_dims));
-  const Tensor product = MatrixProduct(Reshape(x, {x.count() / weights.shape[1], weights.shape[1]}),
-                                       Transpose(weights, {1, 0}));
-  // The reference kernel scales these sums in double, so it rounds once.
-  return sum.Finish(Reshape(product, shape), Rounding::kOnce);
+  return sum.Finish(
+      Reshape(x, {x.count() / weights.shape[1], weights.shape[1]}), Transpose(weights, {1, 0}),
+      [&](const Tensor& a, const Tensor& b) { return Reshape(MatrixProduct(a, b), shape); });
 }
 
 Tensor Adjoint(const Tensor& x) {
@@ -211,9 +148,15 @@ Tensor Adjoint(const Tensor& x) {
 }
 
 absl::Status LowerBatchMatMul(NodeContext& node, const BatchMatMulOptions& options) {
-  const Accumulation sum(node, {}, Activation::kNone);
-  return sum.Finish(MatrixProduct(options.adj_x ? Adjoint(sum.Data()) : sum.Data(),
-                                  options.adj_y ? Adjoint(sum.Weights()) : sum.Weights()));
+  const Accumulation sum(node, {}, Activation::kNone, Accumulation::Kernel::kBatchMatMul);
+  // For an int32 result, the host multiplies the bytes as they are stored.
+  const bool raw = node.OutputInfo().type == DataType::kInt32 &&
+                   node.Info(0).type == DataType::kInt8 && node.Info(1).type == DataType::kInt8;
+  Tensor a = raw ? node.Raw(0) : sum.Data();
+  Tensor b = raw ? node.Raw(1) : sum.Weights();
+  if (options.adj_x) a = Adjoint(a);
+  if (options.adj_y) b = Adjoint(b);
+  return raw ? node.Set(MatrixProduct(a, b)) : sum.Finish(a, b, MatrixProduct);
 }
 
 }  // namespace

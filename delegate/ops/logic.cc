@@ -9,20 +9,23 @@ namespace {
 
 using enum Opcode;
 
-// The host compares 8-bit inputs as real numbers with 8 bits after the point.
-Tensor Comparable(const NodeContext& node, int input) {
-  if (!FixedPointNode::Applies(node, 2)) return node.In(input);
+// The host compares quantised inputs as real numbers with 8 bits after the point, unless it orders
+// 16-bit ones.
+Tensor Comparable(const NodeContext& node, Opcode comparison, int input) {
   const FixedPointNode fixed(node);
+  if (!FixedPointNode::Applies(node, 2) || (fixed.IsShort() && comparison != kEqual))
+    return node.In(input);
   return Rescale(fixed.Centered(input) * (1 << 8), fixed.Scale(input));
 }
 
 template <Opcode kOpcode, int kLeft>
 absl::Status LowerComparison(NodeContext& node) {
-  return node.Set(Apply(kOpcode, Comparable(node, kLeft), Comparable(node, 1 - kLeft)));
+  return node.Set(
+      Apply(kOpcode, Comparable(node, kOpcode, kLeft), Comparable(node, kOpcode, 1 - kLeft)));
 }
 
 absl::Status LowerNotEqual(NodeContext& node) {
-  return node.Set(Not(Equal(Comparable(node, 0), Comparable(node, 1))));
+  return node.Set(Not(Equal(Comparable(node, kEqual, 0), Comparable(node, kEqual, 1))));
 }
 
 template <Opcode kOpcode>
@@ -31,8 +34,7 @@ absl::Status LowerBitwise(NodeContext& node) {
 }
 
 absl::Status LowerRightShift(NodeContext& node) {
-  if (node.Info(0).type == DataType::kUint32 && node.Raw(0).type == DataType::kInt32)
-    return Unsupported("shifting uint32 needs a device with int64");
+  if (node.Info(0).type == DataType::kUint32) RETURN_IF_ERROR(node.RequireInt64("shifting uint32"));
   return node.Set(
       Apply(kShiftRight, node.Raw(0), Clamp(node.Raw(1), 0, BitsOf(node.Info(0).type) - 1)));
 }

@@ -1,11 +1,14 @@
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 #include <cmath>
-#include <limits>
+#include <set>
+#include <vector>
 
 #include "common/builder/ops/indexing.h"
 #include "common/builder/ops/reduction.h"
-#include "common/quantization/softmax.h"
+#include "common/quantization/norms.h"
+#include "common/quantization/wide.h"
 #include "delegate/lowering/activation.h"
 #include "delegate/lowering/fixed_point.h"
 #include "delegate/ops/families.h"
@@ -48,15 +51,48 @@ absl::Status LowerExtreme(NodeContext& node, const ReducerOptions& options) {
   const Tensor x = node.Raw(0);
   ASSIGN_OR_RETURN(const Dims axes, node.Ints(1));
   Tensor reduced = ReduceAxes(x, kCombine, axes);
-  // The host starts from the extreme finite value.
-  constexpr double kLargest = std::numeric_limits<float>::max();
-  if (x.count() == 0 && IsFloat(x.type)) reduced = Clamp(reduced, -kLargest, kLargest);
+  if (x.type != DataType::kFloat32) return SetReduced(node, options, reduced, axes);
+  // The host skips NaNs. It starts from the first element if it reduces all axes, and otherwise
+  // from the extreme finite value.
+  std::set<int64_t> distinct;
+  for (const int64_t axis : axes) distinct.insert(axis < 0 ? axis + x.rank() : axis);
+  const Tensor start =
+      std::ssize(distinct) == x.rank() && x.count() > 0
+          ? Take(Reshape(x, {x.count()}), 0, 0)
+          : node.builder().Scalar(x.type, NumberOf(kCombine == Combine::kMax ? -FLT_MAX : FLT_MAX));
+  reduced = kCombine == Combine::kMax ? Max(start, reduced) : Min(start, reduced);
   return SetReduced(node, options, reduced, axes);
+}
+
+// The host rounds after each factor, so they are taken one at a time, in its order.
+absl::StatusOr<Tensor> FixedPointProduct(const NodeContext& node, const Dims& axes) {
+  constexpr int64_t kMostFactors = 1 << 10;
+  RETURN_IF_ERROR(node.RequireInt64("a quantised product"));
+  const FixedPointNode fixed(node);
+  const Tensor x = fixed.Centered(0);
+  ASSIGN_OR_RETURN(const Shape kept, ReduceShape(x.shape, axes, /*keep_dims=*/true));
+  const int64_t length = x.count() / ElementCount(kept);
+  if (length > kMostFactors)
+    return Unsupported("it has ", length, " factors; up to ", kMostFactors, " are supported");
+  Dims order = Iota(x.rank());
+  std::ranges::stable_partition(order, [&](int64_t axis) { return kept[axis] != x.shape[axis]; });
+  const Tensor factors = Reshape(Transpose(x, order), {length, ElementCount(kept)});
+  const std::vector<Multiplier> step = {Multiplier::Of(
+      fixed.Scale(0) / std::pow(fixed.OutputScale(), 1 / static_cast<double>(length)))};
+  const auto factor = [&](int64_t i) { return Narrow(Take(factors, 0, i), DataType::kInt64); };
+  Tensor product = factor(0);
+  for (int64_t i = 1; i < length; ++i)
+    product = Clamp(RescaleShort(product * factor(i), step), INT32_MIN, INT32_MAX);
+  return fixed.Saturate(RescaleShort(product, step) + fixed.OutputZeroPoint());
 }
 
 absl::Status LowerProduct(NodeContext& node, const ReducerOptions& options) {
   const Tensor x = node.In(0);
   ASSIGN_OR_RETURN(const Dims axes, node.Ints(1));
+  if (FixedPointNode::Applies(node) && x.count() > 0) {
+    ASSIGN_OR_RETURN(const Tensor product, FixedPointProduct(node, axes));
+    return SetReduced(node, options, product, axes);
+  }
   return SetReduced(node, options, ReduceAxes(x, Combine::kProduct, axes), axes);
 }
 
@@ -88,8 +124,7 @@ absl::Status LowerSum(NodeContext& node, const ReducerOptions& options) {
 absl::Status LowerMean(NodeContext& node, const ReducerOptions& options) {
   Tensor x = node.In(0);
   if (x.type == DataType::kInt32) {
-    if (!node.lowering().capabilities().int64)
-      return Unsupported("a mean of int32 is summed in int64, which the device lacks");
+    RETURN_IF_ERROR(node.RequireInt64("a mean of int32"));
     x = Cast(x, DataType::kInt64);
   }
   ASSIGN_OR_RETURN(const Dims axes, node.Ints(1));
@@ -125,24 +160,37 @@ absl::Status LowerTopK(NodeContext& node) {
 }
 
 absl::Status LowerSoftmax(NodeContext& node, const SoftmaxOptions& options) {
-  const auto beta = options.beta;
-  if (!FixedPointNode::Applies(node) || node.Raw(0).count() == 0)
-    return node.Set(NormalizeRows(node.In(0), Norm::kSoftmax, beta));
-  // Beyond this, the host's sum of 12 whole bits could overflow.
-  constexpr int64_t kLongestRow = 4095;
+  if (!FixedPointNode::Applies(node) || node.Raw(0).rank() == 0 || !(options.beta > 0))
+    return node.Set(NormalizeRows(node.In(0), Norm::kSoftmax, options.beta));
   const FixedPointNode fixed(node);
-  const Tensor x = node.Raw(0);
-  const double factor = static_cast<double>(beta) * fixed.Scale(0);
-  if (x.rank() == 0 || x.shape.back() > kLongestRow || factor <= 0x1p-26)
-    return node.Set(NormalizeRows(node.In(0), Norm::kSoftmax, beta));
-  return node.Set(fixed.Saturate(FixedPointSoftmax(x, factor) + Lowest(node.OutputType()).real));
+  const double factor = static_cast<double>(options.beta) * fixed.Scale(0);
+  const DataType type = node.OutputType();
+  if (fixed.IsShort()) return node.Set(Saturate(ShortSoftmax(node.Raw(0), factor), type));
+  return node.Set(
+      Saturate(ByteSoftmax(node.Raw(0), factor, BitsOf(type)) + Lowest(type).real, type));
+}
+
+// Whether the host has an integer kernel for this norm, whose output has a fixed scale.
+bool IsByteNorm(const NodeContext& node, float output_scale) {
+  return FixedPointNode::Applies(node) && !FixedPointNode(node).IsShort() &&
+         node.Raw(0).rank() > 0 && FixedPointNode(node).OutputScale() == output_scale;
+}
+
+absl::Status LowerLogSoftmax(NodeContext& node) {
+  if (!IsByteNorm(node, 1.0F / 16))
+    return node.Set(NormalizeRows(node.In(0), Norm::kLogSoftmax, 1));
+  const FixedPointNode fixed(node);
+  return fixed.Finish(ByteLogSoftmax(node.Raw(0), fixed.Scale(0)));
 }
 
 absl::Status LowerL2Normalization(NodeContext& node, const ActivationOptions& options) {
   if (options.activation != Activation::kNone)
     return Unsupported("a fused activation is not supported");
   constexpr float kLeastNorm = 1e-6F;
-  return node.Set(NormalizeRows(node.In(0), Norm::kL2, kLeastNorm));
+  if (!IsByteNorm(node, 1.0F / 128))
+    return node.Set(NormalizeRows(node.In(0), Norm::kL2, kLeastNorm));
+  const FixedPointNode fixed(node);
+  return fixed.Finish(ByteL2Norm(fixed.Centered(0), node.Info(0).type));
 }
 
 }  // namespace
@@ -202,13 +250,7 @@ OpList ReductionOps() {
        .types = kNumbers,
        .lower = LowerTopK},
       {.op = builtin::kSoftmax, .max_version = 4, .types = kReals, .lower = LowerSoftmax},
-      {.op = builtin::kLogSoftmax,
-       .max_version = 2,
-       .types = kReals,
-       .lower =
-           [](NodeContext& node) {
-             return node.Set(NormalizeRows(node.In(0), Norm::kLogSoftmax, 1));
-           }},
+      {.op = builtin::kLogSoftmax, .max_version = 2, .types = kReals, .lower = LowerLogSoftmax},
       {.op = builtin::kL2Normalization,
        .max_version = 2,
        .types = kReals,

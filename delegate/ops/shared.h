@@ -15,6 +15,12 @@ struct ActivationOptions {
   LITEGPU_FIELDS(activation)
 };
 
+struct AddOptions {
+  Activation activation = Activation::kNone;
+  bool pot_scale_int16 = true;
+  LITEGPU_FIELDS(activation, pot_scale_int16)
+};
+
 struct PoolOptions {
   PaddingKind padding = PaddingKind::kValid;
   int32_t stride_w = 1;

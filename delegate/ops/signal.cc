@@ -1,5 +1,7 @@
 // Fourier transforms and complex numbers, builtin and Select TF.
 
+#include <cfloat>
+
 #include "common/builder/ops/fourier.h"
 #include "delegate/ops/families.h"
 #include "delegate/ops/shared.h"
@@ -66,7 +68,10 @@ absl::Status LowerComplexAbs(NodeContext& node) {
   const Tensor imaginary = Apply(Opcode::kAbs, Part(node, 1));
   const Tensor large = Max(real, imaginary);
   const Tensor ratio = Select(Equal(real, imaginary), 1, Min(imaginary, real) / large);
-  return node.Set(large * Apply(Opcode::kSqrt, 1 + Square(ratio)));
+  // An infinite part counts even beside a NaN.
+  const Tensor size = large * Apply(Opcode::kSqrt, 1 + Square(ratio));
+  return node.Set(
+      Select(Less(FLT_MAX, real), real, Select(Less(FLT_MAX, imaginary), imaginary, size)));
 }
 
 absl::Status LowerComplex(NodeContext& node) {

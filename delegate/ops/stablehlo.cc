@@ -339,9 +339,16 @@ absl::Status LowerScatter(NodeContext& node, const HloScatterOptions& options) {
   }
   const Tensor table = Reshape(x, {ElementCount(Subshape(x.shape, 0, rank)),
                                    ElementCount(Subshape(x.shape, rank, x.rank()))});
-  return node.Set(Reshape(
-      ScatterRows(table, Select(inside, rows, -1), Transpose(updates, boxes.order), combine),
-      x.shape));
+  const auto scatter = [&](const Tensor& start, const Tensor& values, Combine how) {
+    return ScatterRows(start, Select(inside, rows, -1), Transpose(values, boxes.order), how);
+  };
+  Tensor result = scatter(table, updates, combine);
+  if (IsFloat(x.type) && (combine == Combine::kMin || combine == Combine::kMax)) {
+    // Here a NaN wins, where the primitive skips it.
+    const auto nans = [](const Tensor& values) { return Select(Equal(values, values), 0, values); };
+    result = result + scatter(nans(table), nans(updates), Combine::kSum);
+  }
+  return node.Set(Reshape(result, x.shape));
 }
 
 }  // namespace

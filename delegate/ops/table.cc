@@ -58,8 +58,8 @@ const std::vector<OpSpec>& Ops() {
     auto* all = new std::vector<OpSpec>();
     for (const auto family :
          {ActivationOps, ArithmeticOps, ConversionOps, ImageOps, IndexingOps, LayoutOps, LinearOps,
-          LogicOps, MediaPipeOps, RecurrentOps, ReductionOps, ShapeOps, SignalOps, SlicingOps,
-          StableHloOps, FlexOps}) {
+          LogicOps, LstmOps, MediaPipeOps, RecurrentOps, ReductionOps, ShapeOps, SignalOps,
+          SlicingOps, StableHloOps, UnaryOps, FlexOps}) {
       for (const OpSpec& op : family()) all->push_back(op);
     }
     std::ranges::sort(*all, {}, NameOf);

@@ -97,6 +97,7 @@ class Case:
         builder.graph.inputs = self.inputs
         for node in self.nodes:
             self._add_node(builder, node["op"], node["inputs"], node["outputs"], node["attributes"])
+            builder.graph.operators[-1].intermediates = node["intermediates"] or None
         return builder.build(*self.outputs)
 
     def _add_tensor(self, builder, index, tensor):

@@ -83,3 +83,108 @@ def test_every_byte(op):
         result = model.tensor(values[0].shape, "int8", scale_of(result_scale))
         model.node(op, operands, [result], **{"alpha": 0.3} if "LEAKY" in op else {})
         assert_exact(model, result, *values)
+
+
+def every(dtype):
+    limits = np.iinfo(dtype)
+    return np.arange(limits.min, limits.max + 1).astype(dtype)
+
+
+def assert_op_exact(op, values, scales, result, *constants, **options):
+    """`scales` and `result` are quantisations, and the result has the type of the inputs."""
+    model = ModelBuilder()
+    operands = [model.input(x.shape, x.dtype, q) for x, q in zip(values, scales, strict=True)]
+    dtype = options.pop("dtype", values[0].dtype)
+    output = model.op(
+        op, *operands, *constants, shape=[-1], dtype=dtype, quantization=result, **options
+    )
+    assert_exact(model, output, *values)
+
+
+FIXED_OUTPUT = {
+    ("TANH", "int8"): scale_of(2**-7),
+    ("TANH", "uint8"): Quantization([2**-7], [128]),
+    ("TANH", "int16"): scale_of(2**-15),
+    ("LOGISTIC", "int8"): Quantization([2**-8], [-128]),
+    ("LOGISTIC", "uint8"): scale_of(2**-8),
+    ("LOGISTIC", "int16"): scale_of(2**-15),
+    ("SOFTMAX", "int8"): Quantization([2**-8], [-128]),
+    ("SOFTMAX", "int16"): scale_of(2**-15),
+    ("LOG_SOFTMAX", "int8"): Quantization([2**-4], [127]),
+    ("LOG_SOFTMAX", "uint8"): Quantization([2**-4], [255]),
+    ("L2_NORMALIZATION", "int8"): scale_of(2**-7),
+    ("L2_NORMALIZATION", "uint8"): Quantization([2**-7], [128]),
+}
+
+
+def scale_pairs(dtype, count):
+    """Ranges from 1 to 12 on each side of zero."""
+    return np.random.default_rng(1).uniform(1, 12, (count, 2)) / 2 ** (np.iinfo(dtype).bits - 1)
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype"),
+    [
+        *(
+            (op, dtype)
+            for op in ("TANH", "LOGISTIC", "GELU")
+            for dtype in ("int8", "uint8", "int16")
+        ),
+        *((op, dtype) for op in ("EXP", "LOG", "SQRT", "RSQRT") for dtype in ("int8", "int16")),
+        *((op, "int16") for op in ("ABS", "RELU", "RELU6", "LEAKY_RELU", "QUANTIZE")),
+        ("ELU", "int8"),
+    ],
+)
+def test_every_value_of_a_function(op, dtype):
+    x = np.maximum(every(dtype), 0) if "SQRT" in op else every(dtype)
+    for turn, (scale, result_scale) in enumerate(scale_pairs(dtype, 4 if dtype == "int16" else 30)):
+        given = Quantization([scale], [100 if dtype == "uint8" else 0])
+        result = FIXED_OUTPUT.get((op, dtype), scale_of(result_scale))
+        options = {"GELU": {"approximate": turn % 2}, "LEAKY_RELU": {"alpha": 0.3}}.get(op, {})
+        assert_op_exact(op, [x], [given], result, **options)
+
+
+@pytest.mark.parametrize(("op", "dtype"), [key for key in FIXED_OUTPUT if "MA" in key[0]])
+def test_norms_of_many_rows(op, dtype):
+    random = np.random.default_rng(2)
+    for length, (scale, _) in zip([1, 2, 5, 40], scale_pairs(dtype, 4), strict=True):
+        x = random.choice(every(dtype), (4000 // length, length))
+        options = {"beta": 1.0} if op == "SOFTMAX" else {}
+        assert_op_exact(op, [x], [scale_of(scale)], FIXED_OUTPUT[op, dtype], **options)
+
+
+@pytest.mark.parametrize("op", ["ADD", "SUB", "MUL", "DIV"])
+def test_pairs_of_shorts(op):
+    random = np.random.default_rng(3)
+    for first, second in scale_pairs("int16", 4):
+        values = [random.choice(every("int16"), 8000) | 1 for _ in range(2)]
+        result = scale_of(first / second / 20000 if op == "DIV" else first * 3)
+        assert_op_exact(op, values, [scale_of(first), scale_of(second)], result)
+
+
+@pytest.mark.parametrize("op", ["CONV_2D", "FULLY_CONNECTED"])
+@pytest.mark.parametrize("depth", [8, 1500])
+def test_sums_of_shorts(op, depth):
+    random = np.random.default_rng(4)
+    rows, channels = 6000 // depth, 24
+    spatial = [1, 1] if op == "CONV_2D" else []
+    # With one sign throughout, the deep sums pass 32 bits.
+    x = random.integers(0, 32768, (rows, *spatial, depth), np.int16)
+    filters = random.integers(0, 128, (channels, *spatial, depth), np.int8)
+    scales = random.uniform(0.002, 0.008, channels).tolist()
+    model = ModelBuilder()
+    data = model.input(x.shape, "int16", scale_of(1e-4))
+    weights = model.constant(filters, Quantization(scales))
+    bias = model.constant(
+        random.integers(-(2**20), 2**20, channels) * depth, Quantization([s * 1e-4 for s in scales])
+    )
+    result = model.op(
+        op,
+        data,
+        weights,
+        bias,
+        dtype="int16",
+        quantization=scale_of(depth * 5e-5),
+        **WINDOW if spatial else {},
+    )
+    assert_exact(model, result, x)

@@ -107,8 +107,7 @@ TEST(Passes, SpaceToBatchPairsBecomeDilation) {
 
 TEST(Passes, ScalesFoldIntoWeights) {
   const Graph graph = Optimized(
-      "FULLY_CONNECTED f32[3,4] #f32[8,4] #f32[8] -> f32 ; MUL %0 #f32[8] -> f32 ; ADD %1 #f32[8] "
-      "-> f32");
+      "BATCH_MATMUL f32[3,4] #f32[4,8] -> f32 ; MUL %0 #f32[8] -> f32 ; ADD %1 #f32[8] -> f32");
   ASSERT_TRUE(IsOne<MatMul>(graph));
   EXPECT_EQ(std::ranges::count(graph.ops[0].epilogue.terms(), Opcode::kMul, &Term::opcode), 0);
 }

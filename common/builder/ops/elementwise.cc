@@ -98,6 +98,7 @@ Tensor Cast(const Tensor& x, DataType type) {
   // Fusion skips the store that would narrow, so the expression must do it.
   if (type == DataType::kFloat16) return Elementwise(Opcode::kRoundToHalf, type, {wide});
   const double lowest = Lowest(type).real;
+  if (IsFloat(x.type)) return Narrow(Clamp(wide, lowest, Highest(type).real), type);
   return Narrow(And(wide - lowest, Highest(type).real - lowest) + lowest, type);
 }
 

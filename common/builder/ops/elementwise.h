@@ -30,7 +30,7 @@ Tensor Apply(Opcode opcode, Argument a, Argument b);
 Tensor Apply(Opcode opcode, const Tensor& a, Argument b, Argument c);
 Tensor Select(const Tensor& condition, Argument if_true, Argument if_false);
 
-// Converts as C does: floats truncate, narrow integers wrap, bool is x != 0.
+// Floats truncate and saturate, with NaN as the highest integer. Integers wrap. bool is x != 0.
 Tensor Cast(const Tensor& x, DataType type);
 // Stores `x` as `type`, which is known to hold every element exactly.
 Tensor Narrow(const Tensor& x, DataType type);
@@ -54,6 +54,7 @@ inline Tensor Equal(Argument a, Argument b) { return Apply(Opcode::kEqual, a, b)
 inline Tensor And(Argument a, Argument b) { return Apply(Opcode::kAnd, a, b); }
 inline Tensor Or(Argument a, Argument b) { return Apply(Opcode::kOr, a, b); }
 inline Tensor Not(const Tensor& x) { return Equal(x, 0); }
+inline Tensor Finite(const Tensor& x) { return Apply(Opcode::kFinite, x); }
 inline Tensor Square(const Tensor& x) { return x * x; }
 
 }  // namespace litegpu

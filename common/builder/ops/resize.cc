@@ -1,10 +1,12 @@
 #include "common/builder/ops/resize.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <vector>
 
 #include "common/builder/ops/elementwise.h"
+#include "common/builder/ops/indexing.h"
 #include "common/builder/ops/movement.h"
 
 namespace litegpu {
@@ -61,7 +63,7 @@ std::vector<Tap> TapsOf(int64_t index, int64_t input, int64_t output,
   const float source = scaled - half;
   if (options.interpolation == Interpolation::kCubic)
     return CubicTaps(source, input, options.half_pixel_centers);
-  const float whole = std::floor(source);
+  const float whole = std::max(std::floor(source), 0.0F);
   return {{static_cast<int64_t>(whole), 1 - (source - whole)},
           {static_cast<int64_t>(std::ceil(source)), source - whole}};
 }
@@ -76,6 +78,24 @@ std::vector<Tap> FixedPointTaps(int64_t index, int64_t input, int64_t output,
   const auto fraction = static_cast<double>(source - low * kOne);
   return {{low, kOne - fraction}, {(source + kOne - 1) / kOne, fraction}};
 }
+
+// The near and the far tap of each output along an axis.
+struct LinearTaps {
+  LinearTaps(int64_t input, int64_t output, const ResizeOptions& options) {
+    for (int64_t index = 0; index < output; ++index) {
+      const std::vector<Tap> taps = TapsOf(index, input, output, options);
+      for (size_t side = 0; side < 2; ++side) {
+        positions[side].push_back(taps[side].position);
+        weights[side].push_back(taps[side].weight);
+        short_weights &= std::fmod(taps[side].weight, 0x1p-7) == 0;
+      }
+    }
+  }
+
+  std::array<Dims, 2> positions;
+  std::array<std::vector<double>, 2> weights;
+  bool short_weights = true;
+};
 
 using TapFunction = std::vector<Tap> (*)(int64_t index, int64_t input, int64_t output,
                                          const ResizeOptions& options);
@@ -128,6 +148,32 @@ Tensor Resize(const Tensor& image, const Dims& size, const ResizeOptions& option
 
 Tensor ResizeFixedPoint(const Tensor& image, const Dims& size, const ResizeOptions& options) {
   return ResizeWith(FixedPointTaps, image, size, options);
+}
+
+Tensor ResizeBytes(const Tensor& image, const Dims& size, const ResizeOptions& options) {
+  GraphBuilder& builder = *image.builder;
+  const auto widened = [&](const Tensor& bytes) {
+    return builder.Widen([&] { return Cast(bytes, DataType::kFloat32); });
+  };
+  Tensor sum = Resize(widened(image), size, options);
+  if (!builder.status().ok()) return sum;
+  const LinearTaps rows(image.shape[1], size[0], options);
+  const LinearTaps cols(image.shape[2], size[1], options);
+  // If a float holds every step exactly, their order does not matter, and one kernel does.
+  if (!rows.short_weights || !cols.short_weights) {
+    const auto pixels = [&](int row) {
+      return GatherAxis(image, 1, builder.Integers(rows.positions[row]));
+    };
+    const std::array<Tensor, 2> lines = {pixels(0), pixels(1)};
+    const auto term = [&](int row, int col) {
+      return widened(GatherAxis(lines[row], 2, builder.Integers(cols.positions[col]))) *
+             Reshape(builder.Floats(rows.weights[row]), {size[0], 1, 1}) *
+             Reshape(builder.Floats(cols.weights[col]), {size[1], 1});
+    };
+    // A finite product is unchanged by Finite, which keeps compilers from fusing it with the sum.
+    sum = Finite(term(0, 0)) + Finite(term(1, 0)) + Finite(term(0, 1)) + Finite(term(1, 1));
+  }
+  return Cast(sum + 0.5, DataType::kUint8);
 }
 
 Tensor CropAndResize(const Tensor& images, const Tensor& boxes, const Tensor& sources,

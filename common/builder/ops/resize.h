@@ -23,6 +23,10 @@ Tensor Resize(const Tensor& image, const Dims& size, const ResizeOptions& option
 // The sums are 2^20 times the pixels. `size` holds two values.
 Tensor ResizeFixedPoint(const Tensor& image, const Dims& size, const ResizeOptions& options);
 
+// Linear resizing of uint8, in float, with each product and sum rounded as in LiteRT's reference
+// kernel. `size` holds two values.
+Tensor ResizeBytes(const Tensor& image, const Dims& size, const ResizeOptions& options);
+
 // Crops boxes [n, (top, left, bottom, right)], given as fractions, from the
 // images that `sources` names. Points outside the image get `outside`.
 Tensor CropAndResize(const Tensor& images, const Tensor& boxes, const Tensor& sources,

@@ -1,0 +1,148 @@
+"""Every op and type, and the fused and random graphs, on hostile values, element by element."""
+
+import re
+import zlib
+
+import numpy as np
+import pytest
+
+import cases
+import expected
+import hostile
+from support import on_device
+
+PROFILES = ["h100", "mali-g610"]
+SUMS = re.compile(
+    "CONV|Convolution|FULLY|MATMUL|AVERAGE|Avg|L2_|SUM|MEAN|PROD|SOFTMAX|NORM|Norm|RNN|LSTM|SVDF"
+    "|FFT|BILINEAR|Resize|SCATTER|ADD_N|WINDOW|MUL c64| ; "
+)
+# The position of an integer input with few valid values: an index, a divisor or a shift.
+RESTRICTED = {
+    **dict.fromkeys(["EMBEDDING_LOOKUP", "SCATTER_ND", "SQRT", "RSQRT"], 0),
+    **dict.fromkeys(["GATHER", "GATHER_ND", "REVERSE_SEQUENCE", "MaxUnpooling2D", "POW"], 1),
+    **dict.fromkeys(["STABLEHLO_GATHER", "STABLEHLO_SCATTER", "STABLEHLO_SHIFT_LEFT"], 1),
+    **dict.fromkeys(["DIV", "FLOOR_DIV", "FLOOR_MOD", "FlexMod", "FlexFloorDiv"], 1),
+    **{f"UNSORTED_SEGMENT_{kind}": 1 for kind in ("SUM", "PROD", "MAX", "MIN")},
+    "FlexCropAndResize": 2,
+}
+# Where the host's kernel aborts or converts a number out of range; docs/ops.md lists them.
+HOST_FAILS = re.compile(r"QUANTIZE f32[^;]*$|POW i|SOFTMAX .8.*\d{4}\]")
+
+
+def free_inputs(case):
+    """The positions of the inputs that may hold any value."""
+    restricted = {
+        node["inputs"][RESTRICTED[node["op"]]] for node in case.nodes if node["op"] in RESTRICTED
+    }
+
+    def is_free(index):
+        tensor = case.tensors[index]
+        if np.dtype(tensor["type"]).kind in "fc":
+            return case.op != "RANGE" and (case.op != "FlexCropAndResize" or index == 0)
+        # The host's 16-bit product wraps around, and ours saturates.
+        if case.text.startswith("REDUCE_PROD i16"):
+            return False
+        return index not in restricted and ("?" not in case.text or "quantization" in tensor)
+
+    return [i for i, index in enumerate(case.inputs) if is_free(index)]
+
+
+def calls_of(case):
+    ordinary = case.input_values()
+    seed = zlib.crc32(case.text.encode())
+    calls = hostile.calls(ordinary, free_inputs(case), seed, bool(SUMS.search(case.text)))
+    # The host's process ends on the lowest integer divided by -1, and it refuses a float 0.
+    for values in calls.values():
+        if re.match("DIV|FLOOR_", case.op) and values[0].dtype.kind == "i":
+            values[0] = np.maximum(values[0], np.iinfo(values[0].dtype).min + 1)
+        if case.op == "FLOOR_DIV":
+            values[1] = np.where(np.abs(values[1]) < 1e-37, ordinary[1], values[1])
+    return calls
+
+
+def flushed(x):
+    if x.dtype not in (np.float32, np.complex64):
+        return x
+    parts = x.reshape(-1).view(np.float32)
+    return (parts * ~(np.abs(parts) < np.finfo(np.float32).tiny)).view(x.dtype).reshape(x.shape)
+
+
+def nearer(actual, first, second):
+    """For each element, whichever of two right answers the device gave."""
+    with np.errstate(all="ignore"):
+        return np.where(np.isclose(actual, second, 1e-5, 0, equal_nan=True), second, first)
+
+
+def compare(case, name, values, actual, sizes):
+    by_definition = HOST_FAILS.match(case.text)
+    wanted = expected.of(case, [values], by_definition)
+    (outputs,) = wanted.calls
+    if name == "subnormals":
+        # Both APIs let a device read them as zero.
+        (others,) = expected.of(case, [list(map(flushed, values))], by_definition).calls
+        outputs = list(map(nearer, actual, outputs, others))
+    if "FFT" in case.op:
+        # Which of NaN and infinity an infinite sample gives depends on how the sums are factored.
+        actual, outputs = (
+            [np.where(np.isfinite(x), x, np.nan) for x in arrays] for arrays in (actual, outputs)
+        )
+    expected.assert_same(case, actual, outputs, wanted.steps, sizes)
+
+
+def check(case, engine, **options):
+    runner = on_device(case.model(), engine, **options)
+    sizes = list(map(expected.size_of, runner(case.input_values())))
+    for name, values in {"ordinary": case.input_values(), **calls_of(case)}.items():
+        runner.interpreter.reset_all_variables()
+        try:
+            compare(case, name, values, runner(values), sizes)
+        except AssertionError as error:
+            error.add_note(f"with the inputs {name!r}")
+            raise
+
+
+def usable(op):
+    return [case for case in expected.loadable(op) if "out_of_range" not in case.directives]
+
+
+def each_kind(op):
+    """One case for each combination of ops and types. A seed picks it, if it can among those of
+    a middling size."""
+
+    def rank(case):
+        size = sum(len(case.tensors[index]["data"]) // 2 for index in case.inputs)
+        return not 100 < size < 50_000, zlib.crc32(case.text.encode())
+
+    kinds = {}
+    for case in sorted(usable(op), key=rank):
+        types = [(tensor["type"], "quantization" in tensor) for tensor in case.tensors]
+        kinds.setdefault((*types, *(node["op"] for node in case.nodes)), case)
+    return list(kinds.values())
+
+
+@pytest.mark.parametrize("op", cases.by_op())
+def test_reference(op):
+    for case in each_kind(op)[:12]:
+        check(case, "reference")
+
+
+def test_sample(backend):
+    found = [case for op in cases.by_op() for case in each_kind(op)]
+    picks = np.random.default_rng(0).permutation(len(found))[: 120 if backend == "vulkan" else 20]
+    for turn, pick in enumerate(picks):
+        check(found[pick], backend, defaults=PROFILES[turn % len(PROFILES)])
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("op", cases.by_op())
+def test_reference_in_full(op):
+    for case in usable(op):
+        check(case, "reference")
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("op", cases.by_op())
+def test_each_kind(op, backend, profile):
+    for case in each_kind(op):
+        check(case, backend, defaults=profile)
