@@ -1,4 +1,4 @@
-"""Times start-up, planning, batching and narrow weights: `python -m bench.costs BACKEND`."""
+"""Times start-up, narrow weights and how costs grow: `python -m bench.costs BACKEND`."""
 
 import functools
 import os
@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,9 @@ from litegpu.model_builder import ModelBuilder, Quantization
 from litegpu.runner import Cpu, Runner
 
 
-def _delegate(cache_dir: str = "none") -> Any:
+def _delegate(cache_dir: str = "none", **options: str) -> Any:
     return litegpu.load_delegate(
-        backend=sys.argv[1], device="any", fallback="error", cache_dir=cache_dir
+        backend=sys.argv[1], device="any", fallback="error", cache_dir=cache_dir, **options
     )
 
 
@@ -82,6 +83,45 @@ def _compare(title: str, first: bytes, second: bytes) -> None:
     print(f"{title}: {a:.2f} ms / {b:.2f} ms = {a / b:.2f}")
 
 
+def _top_100(size: int) -> tuple[bytes, list[Any]]:
+    model = ModelBuilder()
+    values, positions = model.tensor([1, 100]), model.tensor([1, 100], "int32")
+    model.node("TOPK_V2", [model.input([1, size]), np.int32(100)], [values, positions])
+    scores = np.random.default_rng(0).standard_normal((1, size), np.float32)
+    return model.build(values, positions), [scores]
+
+
+def _scatter(size: int, one_row: bool = False) -> tuple[bytes, list[Any]]:
+    model, generator = ModelBuilder(), np.random.default_rng(0)
+    operands = model.input([size, 1], "int32"), model.input([size])
+    sums = model.op("SCATTER_ND", *operands, np.array([size], np.int32), shape=[size])
+    rows = generator.integers(0, 1 if one_row else size, (size, 1), np.int32)
+    # Small whole numbers have the same sum in any grouping.
+    return model.build(sums), [rows, generator.integers(-9, 10, size).astype(np.float32)]
+
+
+def _growth(title: str, job: Callable[[int], tuple[bytes, list[Any]]]) -> None:
+    engines = {}
+    for size in (100_000, 1_000_000):
+        content, values = job(size)
+        device = functools.partial(Runner(content, _delegate(placement="all")), values)
+        host = functools.partial(Runner(content), values)
+        if not all(map(np.array_equal, device(), host())):
+            raise SystemExit(f"{title}: a result is wrong")
+        engines[str(size)] = device
+    few, many, on_host = timing.median_milliseconds(engines | {"host": host}, 2).values()
+    print(
+        f"{title}, a million / 100,000: {many:.2f} ms / {few:.2f} ms = {many / few:.1f}"
+        f" (the host takes {on_host:.2f} ms for a million)"
+    )
+
+
+def _growths() -> None:
+    _growth("Top 100", _top_100)
+    _growth("Scatter", _scatter)
+    _growth("Scatter into one row", functools.partial(_scatter, one_row=True))
+
+
 def main() -> None:
     delegate = _delegate()
     print(device_line(litegpu.report(delegate)["device"]))
@@ -97,6 +137,7 @@ def main() -> None:
         _matrix_vector(False),
         _matrix_vector(True),
     )
+    _growths()
 
 
 if __name__ == "__main__":

@@ -182,18 +182,6 @@ std::vector<SourcePiece> MathLibrary::Pieces() const {
   return pieces;
 }
 
-int64_t LoopRounds(const Expression& expression) {
-  // A power has a round for each bit, and a remainder one for each byte of exponent in each lane.
-  constexpr int64_t kRemainderRounds = int64_t{4} * 33;
-  int64_t rounds = 0;
-  for (const Term& term : expression.terms()) {
-    const bool real = term.type == Arithmetic::kFloat;
-    if (term.opcode == kPow && !real) rounds += BitsOf(StorageOf(term.type));
-    if (term.opcode == kRem && real) rounds += kRemainderRounds;
-  }
-  return rounds;
-}
-
 std::string TermText(const std::vector<Term>& terms, const Term& term, int width,
                      MathLibrary& math) {
   const auto [a, b, c] = term.arguments;

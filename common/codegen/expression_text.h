@@ -32,9 +32,6 @@ class MathLibrary {
   bool special_ = false;
 };
 
-// At most how often the functions in `expression` go round their loops, for a vector of four.
-int64_t LoopRounds(const Expression& expression);
-
 // The text of a term with arguments, in which term i is called `t<i>`.
 std::string TermText(const std::vector<Term>& terms, const Term& term, int width,
                      MathLibrary& math);

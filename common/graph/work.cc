@@ -24,4 +24,16 @@ double Flops(const Op& op) {
   return static_cast<double>(op.destination.view.count()) * static_cast<double>(each);
 }
 
+int64_t LoopRounds(const Expression& expression) {
+  // A power has a round for each bit, and a remainder one for each byte of exponent in each lane.
+  constexpr int64_t kRemainderRounds = int64_t{4} * 33;
+  int64_t rounds = 0;
+  for (const Term& term : expression.terms()) {
+    const bool real = term.type == Arithmetic::kFloat;
+    if (term.opcode == Opcode::kPow && !real) rounds += BitsOf(StorageOf(term.type));
+    if (term.opcode == Opcode::kRem && real) rounds += kRemainderRounds;
+  }
+  return rounds;
+}
+
 }  // namespace litegpu

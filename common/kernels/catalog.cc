@@ -30,10 +30,12 @@ const std::vector<Variant>& Variants() {
       DepthwisePointwiseVariant(),
       StepsVariant(),
 
+      TransposeVariant(),
       MapVariant(),
       PadVariant(),
       GatherVariant(),
       ScatterVariant(),
+      SortedScatterVariant(),
       PoolVariant(),
       ResampleVariant(),
       ReduceRowsVariant(),
@@ -41,7 +43,9 @@ const std::vector<Variant>& Variants() {
       ReducePositionVariant(),
       NormalizeVariant(),
       RowSumsVariant(),
+      ScanRowsVariant(),
       ScanVariant(),
+      TopKSelectionVariant(),
       TopKVariant(),
   };
   return variants;

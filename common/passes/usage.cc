@@ -4,7 +4,19 @@
 #include <iterator>
 #include <utility>
 
+#include "common/graph/work.h"
+
 namespace litegpu {
+
+namespace {
+
+// Whether a long op's last kernel reads what an earlier one found, besides all its operands.
+bool MayReadScratch(const Op& op) {
+  return op.As<Scan>() != nullptr || op.As<Normalize>() != nullptr || op.As<TopK>() != nullptr ||
+         op.As<Reduce>() != nullptr || op.As<Pool>() != nullptr;
+}
+
+}  // namespace
 
 Usage::Usage(const Graph& graph)
     : graph_(graph), writer_(graph.values.size(), -1), reads_(graph.values.size()) {
@@ -35,6 +47,9 @@ void Usage::CountReads(const Op& op, int change) {
 
 bool FitsOneKernel(const Graph& graph, const Op& op, int max_bindings) {
   constexpr size_t kMostTerms = 64;
+  // A map has a thread for each vector. Any other kernel would run a formula's loops within its
+  // own.
+  constexpr int64_t kMostMapRounds = 192;
   constexpr ValueId kConstants = -1;
   absl::InlinedVector<ValueId, 8> bound = {op.destination.value};
   op.ForEachRead([&](const Operand& operand) {
@@ -42,10 +57,11 @@ bool FitsOneKernel(const Graph& graph, const Op& op, int max_bindings) {
         graph.values[operand.value].constant != nullptr ? kConstants : operand.value;
     if (std::ranges::find(bound, binding) == bound.end()) bound.push_back(binding);
   });
-  const auto small = [](const Expression& expression) {
-    return expression.terms().size() <= kMostTerms;
+  const auto small = [&](const Expression& expression) {
+    return expression.terms().size() <= kMostTerms &&
+           LoopRounds(expression) <= (op.As<Map>() != nullptr ? kMostMapRounds : 0);
   };
-  return std::ssize(bound) <= max_bindings && small(op.epilogue) &&
+  return std::ssize(bound) + (MayReadScratch(op) ? 1 : 0) <= max_bindings && small(op.epilogue) &&
          std::ranges::all_of(op.inputs, small);
 }
 

@@ -32,6 +32,7 @@ class Usage {
 
 // Whether `op` needs at most `max_bindings` buffers, counting all constants as
 // one, and its formulas are short enough to compile quickly.
+// Only a Map may have a formula that loops, so no other kernel need count those rounds.
 bool FitsOneKernel(const Graph& graph, const Op& op, int max_bindings);
 // Erases the ops whose flag is set.
 void EraseOps(Graph& graph, const std::vector<bool>& erased);

@@ -109,7 +109,11 @@ TEST(TuningResults, MigrateEveryResultOfRealFormatOneFiles) {
     for (const nlohmann::json& entry : device.at("results")) {
       const std::optional<Choice> choice =
           results.Suggest(key, {entry.at("problem"), entry.at("sizes")});
-      EXPECT_EQ(choice.value().Named(), entry.at("parameters").get<NamedValues>()) << entry;
+      // A parameter that the variant has gained since has its plain value.
+      const Variant* variant = choice.value().variant;
+      NamedValues expected = entry.at("parameters").get<NamedValues>();
+      expected.merge(Choice{variant, variant->plain}.Named());
+      EXPECT_EQ(choice.value().Named(), expected) << entry;
     }
   }
 }

@@ -48,21 +48,13 @@ Tensor FlattenCoordinates(const Tensor& coordinates, const Shape& shape) {
 
 Tensor ScatterRows(const Tensor& start, const Tensor& indices, const Tensor& updates,
                    Combine combine) {
-  // Every thread of the kernel walks all of its indices, so their count is cut.
-  constexpr int64_t kMostIndices = 1 << 14;
-  if (start.count() == 0) return start;
+  const int64_t count = indices.count();
+  if (start.count() == 0 || count == 0) return start;
   const int64_t inner = start.count() / start.shape[0];
-  const Tensor list = Reshape(AsIndices(indices), {indices.count()});
-  const Tensor rows = Reshape(updates, {indices.count(), inner});
-  Tensor result = start;
-  for (int64_t first = 0; first < list.count(); first += kMostIndices) {
-    const int64_t count = std::min(kMostIndices, list.count() - first);
-    result = start.builder->Compute(
-        Scatter{combine, start.shape[0], count, inner},
-        {result, SliceAxis(list, 0, first, count), SliceAxis(rows, 0, first, count)},
-        StorageOf(start.arithmetic()), start.shape);
-  }
-  return result;
+  return start.builder->Compute(
+      Scatter{combine, start.shape[0], count, inner},
+      {start, Reshape(AsIndices(indices), {count}), Reshape(updates, {count, inner})},
+      StorageOf(start.arithmetic()), start.shape);
 }
 
 }  // namespace litegpu

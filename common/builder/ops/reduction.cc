@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "common/base/integers.h"
 #include "common/builder/ops/elementwise.h"
 #include "common/builder/ops/movement.h"
 
@@ -73,22 +72,11 @@ Tensor TopPositions(const Tensor& x, int64_t k) {
 }
 
 Tensor RunningSum(const Tensor& x, int axis, bool exclusive) {
-  // One thread scans a block; longer axes add the running sum of the blocks.
-  constexpr int64_t kBlock = 256;
   if (x.count() == 0) return x;
   const int64_t outer = ElementCount(Subshape(x.shape, 0, axis));
   const int64_t length = x.shape[axis];
-  const int64_t inner = x.count() / outer / length;
-  if (length <= kBlock)
-    return x.builder->Compute(Scan{outer, length, inner, exclusive}, {x}, StorageOf(x.arithmetic()),
-                              x.shape);
-
-  const int64_t padded = RoundUp(length, kBlock);
-  const Tensor blocks = Reshape(PadAxis(x, axis, {.after = padded - length}),
-                                {outer, padded / kBlock, kBlock, inner});
-  const Tensor sums = RunningSum(blocks, 2, exclusive) +
-                      RunningSum(ReduceAxes(blocks, Combine::kSum, {2}), 1, /*exclusive=*/true);
-  return Reshape(SliceAxis(Reshape(sums, {outer, padded, inner}), 1, 0, length), x.shape);
+  return x.builder->Compute(Scan{outer, length, x.count() / outer / length, exclusive}, {x},
+                            StorageOf(x.arithmetic()), x.shape);
 }
 
 }  // namespace litegpu

@@ -1,6 +1,7 @@
 #include "absl/status/status.h"
 #include "common/kernels/base/fields.h"
 #include "common/kernels/base/row_grid.h"
+#include "common/kernels/general/splits.h"
 #include "common/kernels/general/variants.h"
 
 namespace litegpu {
@@ -33,7 +34,8 @@ struct GatherKernel {
                        .cols = gather.inner,
                        .width = width,
                        .threads = threads,
-                       .work = 2});
+                       .work = 2,
+                       .rounds = 1 + StoreRounds(op, gather.inner, width)});
   }
 
   int width = 1;

@@ -2,8 +2,10 @@
 #include <numeric>
 
 #include "absl/status/status.h"
+#include "common/graph/work.h"
 #include "common/kernels/base/fields.h"
 #include "common/kernels/base/row_grid.h"
+#include "common/kernels/general/splits.h"
 #include "common/kernels/general/variants.h"
 
 namespace litegpu {
@@ -40,7 +42,7 @@ struct MapKernel {
                        .width = width,
                        .threads = threads,
                        .work = std::ssize(op.epilogue.terms()) + rounds,
-                       .rounds = 1 + rounds});
+                       .rounds = 1 + rounds + StoreRounds(op, cols, width)});
   }
 
   int width = 1;

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/kernels/base/fields.h"
 #include "common/kernels/base/row_grid.h"
+#include "common/kernels/general/splits.h"
 #include "common/kernels/general/variants.h"
 
 namespace litegpu {
@@ -86,7 +87,8 @@ struct PadKernel {
                        .cols = last.padded(),
                        .width = lanes,
                        .threads = threads,
-                       .work = 2});
+                       .work = 2,
+                       .rounds = 1 + StoreRounds(op, last.padded(), lanes)});
   }
 
   int width = 1;

@@ -1,5 +1,6 @@
 // The three variants for reductions: along rows, down columns, and to a position.
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "common/kernels/base/scratch.h"
 #include "common/kernels/general/combine.h"
 #include "common/kernels/general/row_slices.h"
+#include "common/kernels/general/splits.h"
 #include "common/kernels/general/variants.h"
 
 namespace litegpu {
@@ -91,9 +93,12 @@ struct ReduceRowsKernel : RowSlices {
     kernel.Input("source", op.inputs.front(), {.cols = reduce.length, .width = width});
     kernel.Output(passes.first, 1, 1);
     const int64_t rows = Define(kernel, launcher.device());
-    RETURN_IF_ERROR(launcher.Launch(
-        kernel, {splits, CeilDiv(reduce.outer, rows), 1}, {slices, rows, 1},
-        {.flops = Flops(op), .shared_bytes = slices * rows * ScalarBytes(op), .rounds = steps}));
+    RETURN_IF_ERROR(launcher.Launch(kernel, {splits, CeilDiv(reduce.outer, rows), 1},
+                                    {slices, rows, 1},
+                                    {.flops = Flops(op),
+                                     .shared_bytes = slices * rows * ScalarBytes(op),
+                                     .rounds = std::min<int64_t>(steps, Steps(reduce.length)) +
+                                               CombineRounds(launcher.device())}));
     return passes.Finish(launcher);
   }
 
@@ -140,7 +145,8 @@ struct ReduceColumnsKernel {
         kernel, {CeilDiv(reduce.inner, group_cols), splits, reduce.outer}, {lanes, slices, 1},
         {.flops = Flops(op),
          .shared_bytes = group_cols * slices * ScalarBytes(op),
-         .rounds = steps}));
+         .rounds = std::min<int64_t>(steps, CeilDiv(reduce.length, slices)) +
+                   StoreRounds(passes.first, reduce.inner, width)}));
     return passes.Finish(launcher);
   }
 
@@ -153,31 +159,65 @@ struct ReduceColumnsKernel {
 struct ReducePositionKernel {
   static constexpr char kName[] = "reduce_position";
   static Fields<ReducePositionKernel> Space() {
-    return {{"slices", &ReducePositionKernel::slices, kRowSlices}};
+    return {{"slices", &ReducePositionKernel::slices, kRowSlices},
+            {"splits", &ReducePositionKernel::splits, kLoopSplits}};
   }
   static bool Applies(const Op& op) { return Is<Reduce>(op) && !Combines(op); }
   static ReducePositionKernel Defaults(const Op& op, const DeviceInfo& device) {
     const Reduce& reduce = *op.As<Reduce>();
-    return {.slices = SlicesFor(device, reduce.outer * reduce.inner, reduce.length / 4)};
+    const int64_t columns = reduce.outer * reduce.inner;
+    const int slices = SlicesFor(device, columns, reduce.length / 4);
+    return {.slices = slices,
+            .splits = LoopSplitsFor(device, columns * slices, CeilDiv(reduce.length, slices))};
+  }
+
+  // One dispatch, which gives a position for each `split_length` of `count` rows.
+  struct Pass {
+    int64_t count;
+    int64_t split_length;
+    // The rows to look at, if not all.
+    std::optional<Operand> candidates = std::nullopt;
+  };
+
+  absl::Status Launch(const Op& op, const Pass& pass, Launcher& launcher) const {
+    const Reduce& reduce = *op.As<Reduce>();
+    const int64_t columns = reduce.outer * reduce.inner;
+    const int64_t parts = CeilDiv(pass.count, pass.split_length);
+    KernelWriter kernel = ReduceKernel(launcher, "reduce_position", op, 1);
+    kernel.Define("SLICES", slices);
+    kernel.Include("parts/positions");
+    kernel.Flag("JOINS", pass.candidates.has_value());
+    kernel.Size("ROWS", reduce.outer);
+    kernel.Size("COLS", reduce.inner, BakeIf(reduce.inner == 1));
+    kernel.Size("COUNT", pass.count);
+    kernel.Size("SPLITS", parts);
+    kernel.Size("SPLIT_LENGTH", pass.split_length);
+    kernel.Input("source", op.inputs.front(), {.cols = reduce.inner});
+    if (pass.candidates)
+      kernel.Input("candidates", Expression::Load(*pass.candidates), {.cols = reduce.inner});
+    kernel.Output(op, reduce.inner, 1);
+    const int64_t rows = GroupRows(launcher.device(), slices);
+    return launcher.Launch(kernel, {parts, CeilDiv(columns, rows), 1}, {slices, rows, 1},
+                           {.flops = static_cast<double>(columns * pass.count),
+                            .shared_bytes = slices * rows * (ScalarBytes(op) + 4),
+                            .rounds = CeilDiv(pass.split_length, slices)});
   }
 
   absl::Status Emit(const Op& op, Launcher& launcher) const {
     const Reduce& reduce = *op.As<Reduce>();
-    KernelWriter kernel = ReduceKernel(launcher, "reduce_position", op, 1);
-    kernel.Define("SLICES", slices);
-    kernel.Size("ROWS", reduce.outer);
-    kernel.Size("COLS", reduce.inner, BakeIf(reduce.inner == 1));
-    kernel.Input("source", op.inputs.front(), {.cols = reduce.inner});
-    kernel.Output(op, reduce.inner, 1);
-    const int64_t rows = GroupRows(launcher.device(), slices);
-    return launcher.Launch(kernel, {1, CeilDiv(reduce.outer * reduce.inner, rows), 1},
-                           {slices, rows, 1},
-                           {.flops = Flops(op),
-                            .shared_bytes = slices * rows * (ScalarBytes(op) + 4),
-                            .rounds = reduce.length / slices + slices});
+    const Pass first = {.count = reduce.length,
+                        .split_length = RoundUp(CeilDiv(reduce.length, splits), slices)};
+    const int64_t parts = CeilDiv(reduce.length, first.split_length);
+    if (parts == 1) return Launch(op, first, launcher);
+    const Operand candidates =
+        launcher.Scratch(DataType::kInt32, reduce.outer * parts * reduce.inner);
+    RETURN_IF_ERROR(Launch(IntoScratch(op, candidates), first, launcher));
+    return Launch(op, {.count = parts, .split_length = parts, .candidates = candidates}, launcher);
   }
 
   int slices = 1;
+  // How many groups share a column.
+  int splits = 1;
 };
 
 }  // namespace

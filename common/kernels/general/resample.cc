@@ -5,6 +5,7 @@
 #include "common/kernels/base/fields.h"
 #include "common/kernels/base/row_grid.h"
 #include "common/kernels/base/window.h"
+#include "common/kernels/general/splits.h"
 #include "common/kernels/general/variants.h"
 
 namespace litegpu {
@@ -48,7 +49,8 @@ struct ResampleKernel {
                        .cols = resample.channels,
                        .width = width,
                        .threads = threads,
-                       .work = 2 * taps});
+                       .work = 2 * taps,
+                       .rounds = 1 + StoreRounds(op, resample.channels, width)});
   }
 
   int width = 1;

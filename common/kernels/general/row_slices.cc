@@ -10,7 +10,7 @@
 namespace litegpu {
 
 int SlicesFor(const DeviceInfo& device, int64_t rows, int64_t vectors) {
-  constexpr int64_t kLongRow = 4096;
+  constexpr int64_t kLongRow = 2048;
   const bool long_rows = vectors > kLongRow;
   if (HasSerialCores(device) || (HasFewThreads(device) && rows >= 8 && !long_rows)) return 1;
   const int64_t most = device.traits.fast_shared_memory || long_rows ? 256 : 64;
@@ -39,21 +39,24 @@ int64_t RowSlices::Define(KernelWriter& kernel, const DeviceInfo& device) const 
   return subgroups ? 1 : GroupRows(device, slices);
 }
 
-absl::Status RowSlices::LaunchWhole(Launcher& launcher, KernelWriter& kernel, const Op& op,
-                                    int64_t cols) const {
-  const int64_t all_rows = op.destination.view.count() / cols;
+int64_t RowSlices::CombineRounds(const DeviceInfo& device) const {
+  return subgroups ? slices / std::max(device.features.subgroup_size, 1) : 0;
+}
+
+absl::Status RowSlices::Launch(Launcher& launcher, KernelWriter& kernel,
+                               const RowPass& pass) const {
+  const int64_t splits = CeilDiv(pass.cols, pass.split_length);
   kernel.DefineTypes(Arithmetic::kFloat, width);
-  kernel.Size("ROWS", all_rows);
-  kernel.Size("COLS", cols);
+  kernel.Size("ROWS", pass.rows);
+  kernel.Size("COLS", pass.cols);
+  kernel.Flag("SPLIT", splits > 1);
+  if (splits > 1) kernel.Size("SPLIT_LENGTH", pass.split_length);
   const int64_t rows = Define(kernel, launcher.device());
   kernel.Include("parts/rows");
-  kernel.Output(op, cols, width);
-  // Three passes, and a loop over the lanes of each vector that cannot be stored whole.
-  const int64_t passes = cols % width == 0 ? 3 : 3 + width;
-  return launcher.Launch(kernel, {1, CeilDiv(all_rows, rows), 1}, {slices, rows, 1},
-                         {.flops = 8.0 * static_cast<double>(all_rows * cols),
+  return launcher.Launch(kernel, {splits, CeilDiv(pass.rows, rows), 1}, {slices, rows, 1},
+                         {.flops = 8.0 * static_cast<double>(pass.rows * pass.cols),
                           .shared_bytes = slices * rows * 4,
-                          .rounds = CeilDiv(cols, int64_t{slices} * width) * passes});
+                          .rounds = pass.rounds + 2 * CombineRounds(launcher.device())});
 }
 
 }  // namespace litegpu

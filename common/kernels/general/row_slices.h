@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "common/base/integers.h"
 #include "common/kernels/base/launcher.h"
 
 namespace litegpu {
@@ -18,14 +19,26 @@ int SlicesFor(const DeviceInfo& device, int64_t rows, int64_t vectors);
 // The rows of a group that has `slices` threads on each.
 int64_t GroupRows(const DeviceInfo& device, int slices);
 
+struct RowPass {
+  int64_t rows;
+  int64_t cols;
+  // How much of a row one group takes: all, or a whole number of steps.
+  int64_t split_length;
+  // How often a thread goes round the kernel's own loops.
+  int64_t rounds = 0;
+};
+
 struct RowSlices {
   static RowSlices For(const DeviceInfo& device, int64_t rows, int64_t cols);
 
   // Includes parts/slices.kernel, and gives the rows of a group.
   int64_t Define(KernelWriter& kernel, const DeviceInfo& device) const;
-  // Launches a kernel that uses parts/rows.kernel, and so writes all that it reads.
-  absl::Status LaunchWhole(Launcher& launcher, KernelWriter& kernel, const Op& op,
-                           int64_t cols) const;
+  // The vectors that each slice takes of `length` elements.
+  int64_t Steps(int64_t length) const { return CeilDiv(length, int64_t{slices} * width); }
+  // The rounds that combining the slices' results takes.
+  int64_t CombineRounds(const DeviceInfo& device) const;
+  // Launches a kernel that uses parts/rows.kernel.
+  absl::Status Launch(Launcher& launcher, KernelWriter& kernel, const RowPass& pass) const;
 
   int width = 1;
   int slices = 1;

@@ -1,7 +1,10 @@
+#include <cstdint>
+
 #include "absl/status/status.h"
 #include "common/kernels/base/fields.h"
 #include "common/kernels/base/row_grid.h"
 #include "common/kernels/general/row_slices.h"
+#include "common/kernels/general/splits.h"
 #include "common/kernels/general/variants.h"
 
 namespace litegpu {
@@ -27,7 +30,13 @@ struct RowSumsKernel : RowSlices {
     kernel.Input("first", op.inputs[RowSums::kFirst], rows);
     if (op.inputs.size() > RowSums::kSecond)
       kernel.Formula("second", op.inputs[RowSums::kSecond], rows, /*results=*/1);
-    return LaunchWhole(launcher, kernel, op, rows.cols);
+    kernel.Output(op, rows.cols, width);
+    const int64_t each = std::ssize(op.inputs) + 1 + StoreRounds(op, rows.cols, width);
+    return Launch(launcher, kernel,
+                  {.rows = op.As<RowSums>()->rows,
+                   .cols = rows.cols,
+                   .split_length = rows.cols,
+                   .rounds = Steps(rows.cols) * each});
   }
 };
 

@@ -6,11 +6,19 @@
 #include "common/kernels/base/fields.h"
 #include "common/kernels/base/row_grid.h"
 #include "common/kernels/general/combine.h"
+#include "common/kernels/general/splits.h"
 #include "common/kernels/general/variants.h"
 
 namespace litegpu {
 
 namespace {
+
+// The rows that one thread owns.
+int64_t BandOf(const Scatter& scatter, const DeviceInfo& device) {
+  constexpr int64_t kIndicesPerRow = 16;
+  return HasSerialCores(device) ? CeilDiv(scatter.length, device.traits.cores)
+                                : std::min(CeilDiv(scatter.count, kIndicesPerRow), scatter.length);
+}
 
 struct ScatterKernel {
   static constexpr char kName[] = "scatter";
@@ -19,6 +27,11 @@ struct ScatterKernel {
             {"threads", &ScatterKernel::threads, kRowThreads}};
   }
   static bool Applies(const Op& op) { return Is<Scatter>(op); }
+  // Each band walks all indices, so they must be few, unless the bands are.
+  static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
+    constexpr int64_t kMostIndices = 224;
+    return HasSerialCores(device) || op.As<Scatter>()->count <= kMostIndices;
+  }
   // One lane: a thread reads back what it stored, and stores of lanes loop.
   static ScatterKernel Defaults(const Op& op, const DeviceInfo& device) {
     return {.width = VectorWidth(device, HasSerialCores(device) ? op.As<Scatter>()->inner : 1),
@@ -26,12 +39,9 @@ struct ScatterKernel {
   }
 
   absl::Status Emit(const Op& op, Launcher& launcher) const {
-    // Each band walks all indices, so there are few unless the rows are many.
-    constexpr int64_t kBands = 64;
-    constexpr int64_t kLongestBand = 4096;
     const Scatter& scatter = *op.As<Scatter>();
     const Arithmetic type = op.inputs[Scatter::kStart].type();
-    const int64_t band = std::min(CeilDiv(scatter.length, kBands), kLongestBand);
+    const int64_t band = BandOf(scatter, launcher.device());
     const Reading rows = {.cols = scatter.inner, .width = DividingWidth(width, scatter.inner)};
     KernelWriter kernel = launcher.Kernel("scatter");
     kernel.DefineTypes(type, rows.width);
@@ -44,7 +54,8 @@ struct ScatterKernel {
     kernel.Input("updates", op.inputs[Scatter::kUpdates], rows);
     kernel.Input("stored", Expression::Load(op.destination), rows);
     kernel.Output(op, scatter.inner, rows.width);
-    const int64_t rounds = band + scatter.count;
+    const int64_t rounds =
+        (band + scatter.count) * (1 + StoreRounds(op, scatter.inner, rows.width));
     return LaunchRows(launcher, kernel,
                       {.rows = CeilDiv(scatter.length, band),
                        .cols = scatter.inner,

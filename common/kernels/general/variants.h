@@ -7,10 +7,12 @@
 
 namespace litegpu {
 
+Variant TransposeVariant();
 Variant MapVariant();
 Variant PadVariant();
 Variant GatherVariant();
 Variant ScatterVariant();
+Variant SortedScatterVariant();
 Variant PoolVariant();
 Variant ResampleVariant();
 Variant ReduceRowsVariant();
@@ -18,7 +20,9 @@ Variant ReduceColumnsVariant();
 Variant ReducePositionVariant();
 Variant NormalizeVariant();
 Variant RowSumsVariant();
+Variant ScanRowsVariant();
 Variant ScanVariant();
+Variant TopKSelectionVariant();
 Variant TopKVariant();
 
 }  // namespace litegpu
