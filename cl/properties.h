@@ -26,6 +26,7 @@ class Properties {
   template <typename T>
   T Get(cl_device_info name) {
     T value{};
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a handle is a pointer.
     Read(name, sizeof(T), static_cast<void*>(&value), nullptr);
     return value;
   }
