@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 #include "common/codegen/address_text.h"
+#include "common/codegen/half_range.h"
 #include "common/codegen/kernel_writer.h"
 
 namespace litegpu {
@@ -62,6 +63,8 @@ Access KernelWriter::Place(const Operand& operand, const Reading& reading) {
   const DataType type =
       constant != nullptr ? StoredType(*constant, operand, reading, target_) : operand.type;
   dispatch_.bytes += Traffic(operand, type);
+  if (type == DataType::kFloat16 && !target_.half_storage)
+    exact_halves_ |= constant == nullptr || HasSubnormals(*constant);
   return constant != nullptr ? Pack(constant, operand, reading, type, dispatch_.constants)
                              : InPlace(operand, reading.cols);
 }
@@ -104,8 +107,9 @@ std::optional<KernelWriter::Addressed> KernelWriter::DefineLoad(const std::strin
   const absl::string_view storage = StorageName(access.type);
   std::string body;
   if (fetched) {
-    body = absl::Substitute("return fetch_$0($1, $2_at(row, col));", texture ? "texel" : storage,
-                            buffer, name);
+    const std::string load = absl::StrCat("fetch_", texture ? "texel" : storage, "(", buffer, ", ");
+    plain_reads_[name] = {load, name, access, kQuad};
+    body = absl::StrCat("return ", load, name, "_at(row, col));");
   } else if (access.Uniform(width)) {
     body = absl::Substitute("return SPLAT($0, load_$1(1, $2, $3_at(row, col)));", vector, storage,
                             buffer, name);
@@ -117,6 +121,8 @@ std::optional<KernelWriter::Addressed> KernelWriter::DefineLoad(const std::strin
                             TypeName(type, 1), width, storage, buffer, name,
                             definitions_.Size(name + "_cols", access.cols));
   }
+  if (width == 1)
+    plain_reads_[name] = {absl::StrCat("load_", storage, "(1, ", buffer, ", "), name, access, 1};
   absl::SubstituteAndAppend(&accessors_, "FUNCTION $0 $1(CONTEXT int row, int col) {\n  $2\n}\n",
                             vector, name, body);
   if (fetched || access.layout == Reading::Layout::kAsGiven) return std::nullopt;
@@ -178,6 +184,9 @@ std::optional<KernelWriter::Addressed> KernelWriter::Input(absl::string_view nam
                                                            const Reading& reading) {
   Body body = Compute(std::string(name), expression, reading);
   DefineFunction(name, TypeName(expression.type(), reading.width), body.statements, /*results=*/0);
+  if (auto read = plain_reads_.extract(absl::StrCat(name, "_0"));
+      read && expression.Is(Opcode::kLoad))
+    plain_reads_[std::string(name)] = std::move(read.mapped());
   return std::move(body.first_operand);
 }
 
@@ -207,10 +216,11 @@ bool KernelWriter::RawInput(absl::string_view name, Raw raw, const Expression& e
                                                      : "fetch_half_texel";
   const char* result = raw == Raw::kBytes ? "int4" : "half4";
   DefineAddress(std::string(name), access, reading.width);
+  const std::string load = absl::StrCat(
+      fetch, "(", Bind(Dispatch::BoundAs(graph_, operand.value), kind, /*written=*/false), ", ");
+  plain_reads_[std::string(name)] = {load, std::string(name), access, reading.width};
   DefineFunction(name, result,
-                 absl::Substitute(
-                     "  const $0 value = $1($2, $3_at(row, col));\n", result, fetch,
-                     Bind(Dispatch::BoundAs(graph_, operand.value), kind, /*written=*/false), name),
+                 absl::Substitute("  const $0 value = $1$2_at(row, col));\n", result, load, name),
                  /*results=*/0);
   return true;
 }

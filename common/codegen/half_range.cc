@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
+#include <cstring>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -35,6 +37,16 @@ bool FitsHalf(const Constant& constant, const Operand& operand, int64_t cols) {
   const auto [entry, fresh] =
       constant.half_verdicts().try_emplace(absl::StrCat(operand.view.ToString(), " by ", cols));
   if (fresh) entry->second = ScanFitsHalf(constant, operand, cols);
+  return entry->second;
+}
+
+bool HasSubnormals(const Constant& constant) {
+  const auto [entry, fresh] = constant.half_verdicts().try_emplace("subnormals");
+  for (size_t at = 0; fresh && !entry->second && at + 1 < constant.bytes().size(); at += 2) {
+    uint16_t bits = 0;
+    std::memcpy(&bits, constant.data() + at, sizeof bits);
+    entry->second = (bits & 0x7c00) == 0 && (bits & 0x3ff) != 0;
+  }
   return entry->second;
 }
 

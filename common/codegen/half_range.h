@@ -13,6 +13,9 @@ namespace litegpu {
 // may have a scale for each index that brings such a line back up.
 bool FitsHalf(const Constant& constant, const Operand& operand, int64_t cols);
 
+// Whether a float16 constant has elements that a driver might flush to zero.
+bool HasSubnormals(const Constant& constant);
+
 }  // namespace litegpu
 
 #endif  // LITEGPU_COMMON_CODEGEN_HALF_RANGE_H_

@@ -109,7 +109,7 @@ void KernelWriter::DefineInterface(const Grid& group_size, bool in_parts) {
   Flag("USES_DOT", dispatch_.needs.integer_dot);
   Flag("USES_SUBGROUPS", dispatch_.needs.subgroup_arithmetic);
   Flag("USES_MATRICES", dispatch_.needs.matrices);
-  Flag("EXACT_HALVES", !target_.half_storage);
+  Flag("EXACT_HALVES", exact_halves_);
 
   std::string buffers;
   for (size_t slot = 0; slot < dispatch_.bindings.size(); ++slot) {

@@ -2,6 +2,7 @@
 #define LITEGPU_COMMON_CODEGEN_KERNEL_WRITER_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -61,6 +62,11 @@ class KernelWriter {
   bool RawInput(absl::string_view name, Raw raw, const Expression& expression, DataType type,
                 const Reading& reading);
 
+  // For the accessor `name`, defines `name_start(row, col)` and `name_from(start, row, col, down,
+  // across)`, which reads that far from there. Steps stay in one matrix of `rows`. They go across
+  // by whole vectors, or in panels by whole panels.
+  void Cursor(absl::string_view name, int64_t rows);
+
   // Defines `store(row, col, result)`, which applies the op's epilogue.
   // With `ragged`, rows of any length share the program.
   void Output(const Op& op, int64_t cols, int width, bool ragged = false);
@@ -94,13 +100,23 @@ class KernelWriter {
   absl::Status CheckLimits(const Grid& group_size) const;
   void DefineInterface(const Grid& group_size, bool in_parts);
 
+  // An accessor that is one load from one address.
+  struct PlainRead {
+    std::string load;     // The call, up to its last argument.
+    std::string address;  // The name that its address macro and sizes start with.
+    Access access;
+    int unit;
+  };
+
   const Graph& graph_;
   const Target& target_;
   Definitions definitions_;
   int width_ = 1;
   bool uses_long_ = false;
+  bool exact_halves_ = false;
   MathLibrary math_;
   std::string accessors_;
+  std::map<std::string, PlainRead, std::less<>> plain_reads_;
   std::vector<SourcePiece> parts_;
   Dispatch dispatch_;
 };

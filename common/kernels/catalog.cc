@@ -25,6 +25,7 @@ const std::vector<Variant>& Variants() {
       GemvVariant(),
 
       CpuAttentionVariant(),
+      MatrixUnitAttentionVariant(),
       AttentionVariant(),
       PointwiseDepthwiseVariant(),
       DepthwisePointwiseVariant(),
@@ -62,7 +63,8 @@ PassOptions PassOptionsFor(const Target& target) {
           .half_storage = target.half_storage,
           .depthwise_fusion = HasSerialCores(device)  ? DepthwiseFusion::kWithProducer
                               : HasFewThreads(device) ? DepthwiseFusion::kNone
-                                                      : DepthwiseFusion::kWithConsumer};
+                                                      : DepthwiseFusion::kWithConsumer,
+          .keys_in_place = !HasFewThreads(device)};
 }
 
 }  // namespace litegpu

@@ -34,9 +34,32 @@ bool IsPlainDepthwise(const Convolution& convolution) {
          x.dilation == 1 && convolution.window.taps() <= kMostTaps;
 }
 
+// Where a Map transposes the keys, has the attention read them as they were. A Map that only
+// copies is left dead, and any other keeps their order.
+void UntransposeKeys(Graph& graph, const Usage& usage, Op& attention) {
+  Expression& keys = attention.inputs[Attention::kKeys];
+  const int producer = keys.Is(Opcode::kLoad) ? usage.PrivateProducer(keys) : -1;
+  if (producer < 0 || graph.ops[producer].As<Map>() == nullptr) return;
+  Op& map = graph.ops[producer];
+  const auto [batch, rows, depth, count] = attention.As<Attention>()->scores;
+  const std::optional<Expression> by_key =
+      map.epilogue.Select(View(0, {{batch, depth * count}, {count, 1}, {depth, count}}));
+  if (!by_key || by_key->operands().empty() ||
+      by_key->operands().front().view.innermost().stride != 1)
+    return;
+  if (map.epilogue.Is(Opcode::kLoad) &&
+      map.epilogue.operands().front().type == map.destination.type) {
+    keys = map.epilogue;
+    MergeOrigins(attention, map);
+  } else {
+    map.epilogue = *by_key;
+    keys.operands().front().view = View(0, {{batch, depth * count}, {depth, 1}, {count, depth}});
+  }
+}
+
 }  // namespace
 
-void FuseAttention(Graph& graph, int max_bindings) {
+void FuseAttention(Graph& graph, int max_bindings, bool keys_in_place) {
   const Usage usage(graph);
   for (Op& op : graph.ops) {
     const auto* mix = op.As<MatMul>();
@@ -64,6 +87,7 @@ void FuseAttention(Graph& graph, int max_bindings) {
       fused.inputs[Attention::kFormula] =
           product.epilogue.Then(Opcode::kMul, NumberOf(normalize->parameter));
     Replace(graph, op, std::move(fused), {&product, &softmax}, max_bindings);
+    if (keys_in_place && op.As<Attention>() != nullptr) UntransposeKeys(graph, usage, op);
   }
 }
 

@@ -10,7 +10,7 @@ void Optimize(Graph& graph, const PassOptions& options) {
   RemoveDeadOps(graph);
   FuseElementwise(graph, options.max_bindings);
   FuseNorms(graph, options.max_bindings);
-  FuseAttention(graph, options.max_bindings);
+  FuseAttention(graph, options.max_bindings, options.keys_in_place);
   if (options.depthwise_fusion == DepthwiseFusion::kWithProducer)
     FusePointwiseDepthwise(graph, options.max_bindings);
   if (options.depthwise_fusion == DepthwiseFusion::kWithConsumer)

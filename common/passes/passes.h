@@ -34,8 +34,9 @@ void FoldScales(Graph& graph);
 // Turns the sums and elementwise ops of a decomposed norm into one RowSums.
 void FuseNorms(Graph& graph, int max_bindings);
 
-// Turns a product, a softmax and a product into one Attention.
-void FuseAttention(Graph& graph, int max_bindings);
+// Turns a product, a softmax and a product into one Attention. With `keys_in_place`, it reads
+// the keys where they lie, and not from a transposed copy.
+void FuseAttention(Graph& graph, int max_bindings, bool keys_in_place);
 
 // Joins a pointwise convolution with the depthwise one that reads it.
 void FusePointwiseDepthwise(Graph& graph, int max_bindings);
@@ -54,6 +55,7 @@ struct PassOptions {
   int max_bindings = 4;
   bool half_storage = false;
   DepthwiseFusion depthwise_fusion = DepthwiseFusion::kNone;
+  bool keys_in_place = false;
   // Conformance turns this off, or its small images would never be float16.
   bool keep_fragile_images = true;
 };

@@ -2,6 +2,7 @@
 
 #if USES_HALF
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#define HALVES_OF(words, second) ((second) != 0 ? as_half8(words).hi : as_half8(words).lo)
 #define HALF_LANE(vector, index) LANE(half, vector, index)
 #endif
 

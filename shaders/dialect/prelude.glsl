@@ -66,6 +66,13 @@ layout(push_constant) uniform Sizes { SIZES(DECLARE_SIZE) };
 #define KERNEL(shared_arrays) shared_arrays void main()
 #define END_OF_KERNEL
 
+#if USES_HALF
+f16vec4 HALVES_OF(ivec4 words, int second) {
+  const uvec2 pair = uvec2(second != 0 ? words.zw : words.xy);
+  return f16vec4(unpackFloat2x16(pair.x), unpackFloat2x16(pair.y));
+}
+#endif
+
 int mul_hi(int a, int b) { int high, low; imulExtended(a, b, high, low); return high; }
 ivec4 mul_hi(ivec4 a, ivec4 b) { ivec4 high, low; imulExtended(a, b, high, low); return high; }
 

@@ -129,8 +129,8 @@ TEST(TuningResults, MigrateFormatOneKernelsOfGpus) {
   EXPECT_EQ(migrated("gemm_register",
                      R"("bake":1,"dot":0,"group_x":2,"group_y":64,"rows_first":1,"source_width":4,)"
                      R"("splits":2,"tile_rows":4,"tile_vectors":2,"width":4)"),
-            "gemm_register bake=1 dot=0 group_x=32 group_y=2 slices=1 splits=2 textures=0 "
-            "tile_rows=4 tile_vectors=2 width=4");
+            "gemm_register bake=1 dot=0 group_x=32 group_y=2 slices=1 source_texture=0 splits=2 "
+            "tile_rows=4 tile_vectors=2 weights_texture=0 width=4");
   EXPECT_EQ(
       migrated(
           "gemm_matrix_unit",

@@ -9,6 +9,7 @@
 #include "common/graph/work.h"
 #include "common/kernels/base/fields.h"
 #include "common/kernels/base/row_grid.h"
+#include "common/kernels/products/product.h"
 #include "common/kernels/products/variants.h"
 
 namespace litegpu {
@@ -29,7 +30,7 @@ struct AttentionKernel : AttentionTiling {
   // With few registers or few queries, the plain products share their loads better.
   static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
     const Attention& attention = *op.As<Attention>();
-    return !HasFewThreads(device) && attention.scores.rows >= 4 && device.traits.registers >= 96 &&
+    return !HasFewThreads(device) && attention.scores.rows >= 4 && device.traits.registers >= 64 &&
            attention.cols <= 256;
   }
   static AttentionKernel Defaults(const Op& op, const DeviceInfo& device) {
@@ -38,7 +39,9 @@ struct AttentionKernel : AttentionTiling {
     const int64_t threads = scores.batch * scores.rows * lanes;
     const bool plenty = threads >= int64_t{device.traits.cores} * device.traits.threads_per_core;
     const int group_threads = std::max(64, device.features.subgroup_size);
-    return {{.width = 4, .tile_rows = plenty && cols <= 128 ? 4 : 2, .key_vectors = 1},
+    return {{.width = 4,
+             .tile_rows = plenty && cols <= 128 && device.traits.registers >= 96 ? 4 : 2,
+             .key_vectors = 1},
             lanes,
             group_threads / lanes};
   }
@@ -69,6 +72,18 @@ struct AttentionKernel : AttentionTiling {
 
 }  // namespace
 
+std::optional<Expression> KeysByDepth(const Op& op, int width) {
+  const auto [batch, rows, depth, cols] = op.As<Attention>()->scores;
+  std::optional<Expression> keys =
+      Transposed(op.inputs[Attention::kKeys], {batch, rows, depth, cols});
+  const auto aligned = [&, depth = depth](const Operand& operand) {
+    return InPlace(operand, depth).Aligned(width);
+  };
+  return keys && depth % width == 0 && std::ranges::all_of(keys->operands(), aligned)
+             ? keys
+             : std::nullopt;
+}
+
 absl::Status AttentionTiling::Define(KernelWriter& kernel, const Op& op, int lanes,
                                      int source_width) const {
   // Past this many vectors of sums, a thread would spill.
@@ -92,9 +107,19 @@ absl::Status AttentionTiling::Define(KernelWriter& kernel, const Op& op, int lan
   const Reading by_key = {.cols = scores.cols, .width = width};
   kernel.Input("queries", op.inputs[Attention::kQueries],
                {.cols = scores.depth, .width = source_width});
-  kernel.Input("keys", op.inputs[Attention::kKeys], by_key);
+  const std::optional<Expression> by_depth =
+      source_width > 1 ? KeysByDepth(op, source_width) : std::nullopt;
+  kernel.Flag("KEYS_BY_DEPTH", by_depth.has_value());
+  if (by_depth) {
+    kernel.Input("keys", *by_depth, {.cols = scores.depth, .width = source_width});
+  } else {
+    kernel.Input("keys", op.inputs[Attention::kKeys], by_key);
+  }
   kernel.Formula("score", op.inputs[Attention::kFormula], by_key, /*results=*/1);
   kernel.Input("values", op.inputs[Attention::kValues], {.cols = cols, .width = width});
+  kernel.Cursor("queries", 1);
+  kernel.Cursor("keys", by_depth ? 1 : scores.depth);
+  kernel.Cursor("values", scores.cols);
   kernel.Output(op, cols, width);
   return absl::OkStatus();
 }

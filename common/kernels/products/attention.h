@@ -1,12 +1,16 @@
 #ifndef LITEGPU_COMMON_KERNELS_PRODUCTS_ATTENTION_H_
 #define LITEGPU_COMMON_KERNELS_PRODUCTS_ATTENTION_H_
 
+#include <optional>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "common/kernels/base/launcher.h"
 
 namespace litegpu {
+
+// The keys as [batch, keys, depth], if they are stored so, in aligned vectors of `width`.
+std::optional<Expression> KeysByDepth(const Op& op, int width);
 
 inline const std::vector<int> kAttentionRows = {1, 2, 3, 4, 6};
 inline const std::vector<int> kKeyVectors = {1, 2, 4};

@@ -62,8 +62,6 @@ struct DepthwiseKernel : DepthwiseTiling {
 
   absl::Status Emit(const Op& op, Launcher& launcher) const {
     const DeviceInfo& device = launcher.device();
-    if (textures && device.features.most_texels == 0)
-      return Unsupported("the device has no textures");
     return Launch(op,
                   {.unroll_lines = PatchFits(op.As<Convolution>()->window, tile_x, 1, device),
                    .textures = textures},

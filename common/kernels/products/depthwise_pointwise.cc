@@ -34,7 +34,8 @@ struct DepthwisePointwiseKernel : Tiling {
             {"group_x", &Tiling::group_x, kGroupLanes},
             {"group_y", &Tiling::group_y, kGroupTiles, &Tiling::group_x},
             {"slices", &Tiling::slices, kTileSlices, &Tiling::group_y},
-            {"textures", &DepthwisePointwiseKernel::textures}};
+            {"source_texture", &Tiling::source_texture},
+            {"weights_texture", &Tiling::weights_texture}};
   }
   static bool Applies(const Op& op) {
     return Is<DepthwisePointwise>(op) && PointwiseOf(op).depth % kPairWidth == 0;
@@ -56,15 +57,15 @@ struct DepthwisePointwiseKernel : Tiling {
     const auto allows = [&](const Tiling& tiling) {
       return tiling.Groups(product, kPairWidth)[0] == 1 && MiddleBytes(tiling, product) <= room;
     };
-    return {ChooseTiling(product, {.source_bytes = 16, .round = round, .allows = allows}, device),
-            PrefersTextures(device)};
+    Tiling tiling =
+        ChooseTiling(product, {.source_bytes = 16, .round = round, .allows = allows}, device);
+    tiling.source_texture = PrefersTextures(device);
+    return {tiling};
   }
 
   absl::Status Emit(const Op& op, Launcher& launcher) const {
     using Inputs = DepthwisePointwise;
     const DeviceInfo& device = launcher.device();
-    if (textures && device.features.most_texels == 0)
-      return Unsupported("the device has no textures");
     const Window& window = op.As<DepthwisePointwise>()->depthwise.window;
     const Product product = PointwiseOf(op);
     const Tiling tiling = Within(product);
@@ -77,18 +78,18 @@ struct DepthwisePointwiseKernel : Tiling {
     kernel.Include("parts/product");
     kernel.Define("MULTIPLY_ADD", "multiply_add");
     ASSIGN_OR_RETURN(const int64_t sums_bytes,
-                     tiling.Define(kernel, product, kPairWidth, kPairWidth, Arithmetic::kFloat,
-                                   device.limits.shared_bytes - middle_bytes));
+                     tiling.Define(kernel, product, {}, device.limits.shared_bytes - middle_bytes));
     const bool unroll = 8 * window.taps() + 24 <= device.traits.registers;
     kernel.Loop("LINE_LOOP", unroll);
     Reading image = channels;
-    image.texture = textures && FitsTexture(op.inputs[Inputs::kImage], launcher);
+    image.texture = source_texture && FitsTexture(op.inputs[Inputs::kImage], launcher);
     kernel.Input("image", op.inputs[Inputs::kImage], image);
     kernel.Input("filters", op.inputs[Inputs::kFilter],
                  {.cols = product.depth, .width = kPairWidth, .layout = Reading::Layout::kRows});
     kernel.Formula("between", op.inputs[Inputs::kFormula], channels, /*results=*/1);
     kernel.Input("weights", op.inputs[Inputs::kWeights],
-                 WeightsReading(product, kPairWidth, textures, device));
+                 WeightsReading(product, kPairWidth, weights_texture, device));
+    kernel.Cursor("weights", product.depth);
     DefineUnsplit(kernel);
     kernel.Output(op, product.cols, kPairWidth);
     const int64_t lines = unroll ? 1 : window.axes[1].filter;
@@ -99,8 +100,6 @@ struct DepthwisePointwiseKernel : Tiling {
                             .shared_bytes = middle_bytes + sums_bytes,
                             .rounds = first_rounds * lines + Rounds(product.depth, kPairWidth)});
   }
-
-  bool textures = false;
 };
 
 }  // namespace

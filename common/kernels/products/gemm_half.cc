@@ -30,7 +30,8 @@ struct HalfGemm : Tiling {
             {"group_x", &Tiling::group_x, kGroupLanes},
             {"group_y", &Tiling::group_y, kGroupTiles, &Tiling::group_x},
             {"slices", &Tiling::slices, kTileSlices, &Tiling::group_y},
-            {"textures", &HalfGemm::textures}};
+            {"source_texture", &Tiling::source_texture},
+            {"weights_texture", &Tiling::weights_texture}};
   }
   // A result that is kept in float32 was meant to have its range or its precision.
   static bool Applies(const Op& op) {
@@ -54,20 +55,16 @@ struct HalfGemm : Tiling {
       const int sums = rows * vectors * kHalfWidth;
       return TileRound{
           .registers = sums * 3 / 2 + rows * (product.window ? 6 : 4) + 4 * vectors + 12,
-          .arithmetic = sums * step / 2 + sums * 3 / 2 + (padded ? rows * step / 2 : 0),
-          .loads = (rows * step / 4 + vectors * step) / 2};
+          .arithmetic = sums * step / 2 + sums * (padded ? 2 : 1),
+          .loads = rows * step / 8 + vectors * step / (vectors % 2 == 0 ? 2 : 1)};
     };
-    return {
-        ChooseTiling(product, {.step = step, .source_bytes = 2, .weight_bytes = 2, .round = round},
-                     device),
-        PrefersTextures(device)};
+    return {ChooseTiling(
+        product, {.step = step, .source_bytes = 2, .weight_bytes = 2, .round = round}, device)};
   }
 
   absl::Status Emit(const Op& op, Launcher& launcher) const {
     const DeviceInfo& device = launcher.device();
     if (!launcher.half_storage()) return Unsupported("float16 arithmetic needs precision=fp16");
-    if (textures && device.features.most_texels == 0)
-      return Unsupported("the device has no textures");
     const Product product = Product::Of(op);
     const Tiling tiling = Within(product);
     const int step = HalfStep(product);
@@ -76,22 +73,32 @@ struct HalfGemm : Tiling {
     kernel.needs().half_arithmetic = true;
     RETURN_IF_ERROR(
         DefineProduct(kernel, product, Arithmetic::kFloat, kHalfWidth, WeightSizes(op, launcher)));
-    ASSIGN_OR_RETURN(const int64_t shared_bytes,
-                     tiling.Define(kernel, product, kHalfWidth, step, Arithmetic::kFloat,
-                                   device.limits.shared_bytes));
-    constexpr auto kHalves = KernelWriter::Raw::kHalves;
-    if (!kernel.RawInput("source", kHalves, SourceOf(op), DataType::kFloat16,
-                         SourceReading(op, product, kHalfWidth, textures, launcher)) ||
-        !kernel.RawInput("weights", kHalves, WeightsOf(op), DataType::kFloat16,
-                         WeightsReading(product, kHalfWidth, textures, device)))
+    // Without textures, one load can bring two vectors.
+    const auto halves = [&](absl::string_view name, const Expression& input, Reading reading,
+                            bool wide) {
+      if (wide) reading.width *= 2;
+      return kernel.RawInput(name, wide ? KernelWriter::Raw::kBytes : KernelWriter::Raw::kHalves,
+                             input, DataType::kFloat16, reading);
+    };
+    const Reading source = SourceReading(op, product, kHalfWidth, source_texture, launcher);
+    const Reading weights = WeightsReading(product, kHalfWidth, weights_texture, device);
+    const bool wide_source =
+        !source.texture && step % 8 == 0 && halves("source", SourceOf(op), source, true);
+    const bool wide_weights = !weights.texture && tile_vectors % 2 == 0 && product.cols % 8 == 0 &&
+                              halves("weights", WeightsOf(op), weights, true);
+    if (!(wide_source || halves("source", SourceOf(op), source, false)) ||
+        !(wide_weights || halves("weights", WeightsOf(op), weights, false)))
       return Unsupported("the operands are not stored as float16 in whole vectors");
+    kernel.Flag("WIDE_SOURCE", wide_source);
+    ASSIGN_OR_RETURN(const int64_t shared_bytes,
+                     tiling.Define(kernel, product, {.step = step, .run = wide_weights ? 2 : 1},
+                                   device.limits.shared_bytes));
+    DefineCursors(kernel, product);
     DefineUnsplit(kernel);
     kernel.Output(op, product.all_cols(), kHalfWidth);
     return launcher.Launch(kernel, tiling.Groups(product, kHalfWidth), tiling.group_size(),
                            TileCost(Flops(op), product, Rounds(product.depth, step), shared_bytes));
   }
-
-  bool textures = false;
 };
 
 }  // namespace

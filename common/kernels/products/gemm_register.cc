@@ -34,11 +34,13 @@ struct RegisterGemm : Tiling {
             {"slices", &Tiling::slices, kTileSlices, &Tiling::group_y},
             {"splits", &RegisterGemm::splits, kSplits},
             {"dot", &RegisterGemm::dot},
-            {"textures", &RegisterGemm::textures}};
+            {"source_texture", &Tiling::source_texture},
+            {"weights_texture", &Tiling::weights_texture}};
   }
   static bool Applies(const Op& op) { return IsProduct(op); }
 
-  static RegisterGemm Defaults(const Op& op, const DeviceInfo& device) {
+  static RegisterGemm Defaults(const Op& given, const DeviceInfo& device) {
+    const Op op = WithMergedTaps(given);
     const bool dot = PrefersDot(op, device);
     const Product product = ProductOfWords(op, dot);
     const int width = product.Width(kQuad);
@@ -52,11 +54,12 @@ struct RegisterGemm : Tiling {
     };
     const int source_work = widening(SourceOf(op)) + (padded ? 1 : 0);
     const int weight_work = widening(WeightsOf(op));
+    const int place_registers = padded ? 4 : product.window ? 2 : 0;
     const auto round = [&](int rows, int vectors) {
       const int cols = vectors * width;
       return TileRound{
           .registers = words * (rows * cols + rows * step + cols * (weight_work > 1 ? 3 : 1)) +
-                       (product.window ? 2 * rows : 0) + 12,
+                       place_registers * rows + 14,
           .arithmetic = step * (rows * cols + rows * source_work + cols * weight_work),
           .loads = rows + step * vectors};
     };
@@ -66,11 +69,12 @@ struct RegisterGemm : Tiling {
     const int64_t most =
         MostRounds(device, groups[0] * groups[1] * groups[2] * tiling.group_threads());
     return {tiling, width, SplitsFor(product.taps() * tiling.Rounds(product.depth, step), most),
-            dot, PrefersTextures(device)};
+            dot};
   }
 
   absl::Status Emit(const Op& given, Launcher& launcher) const {
-    ASSIGN_OR_RETURN(const PackedProduct packed, PackedProduct::Of(given, dot, launcher.graph()));
+    ASSIGN_OR_RETURN(const PackedProduct packed,
+                     PackedProduct::Of(WithMergedTaps(given), dot, launcher.graph()));
     const Op& op = packed.op;
     const DeviceInfo& device = launcher.device();
     const Product product = Product::Of(op);
@@ -80,18 +84,18 @@ struct RegisterGemm : Tiling {
     const int64_t round_depth = int64_t{step} * slices;
     const int64_t split_depth = RoundUp(CeilDiv(product.depth, splits), round_depth);
     const int64_t rounds = split_depth / round_depth;
-    if (textures && device.features.most_texels == 0)
-      return Unsupported("the device has no textures");
 
     KernelWriter kernel = launcher.Kernel("gemm_register");
     RETURN_IF_ERROR(DefineProduct(kernel, product, type, width, WeightSizes(op, launcher)));
     packed.DefineArithmetic(kernel, device);
     ASSIGN_OR_RETURN(const int64_t shared_bytes,
-                     tiling.Define(kernel, product, width, step, type, device.limits.shared_bytes));
+                     tiling.Define(kernel, product, {.type = type, .width = width, .step = step},
+                                   device.limits.shared_bytes));
     DefineSource(
         kernel, SourceOf(op),
-        SourceReading(op, product, DividingWidth(kQuad, product.depth), textures, launcher));
-    kernel.Input("weights", WeightsOf(op), WeightsReading(product, width, textures, device));
+        SourceReading(op, product, DividingWidth(kQuad, product.depth), source_texture, launcher));
+    kernel.Input("weights", WeightsOf(op), WeightsReading(product, width, weights_texture, device));
+    DefineCursors(kernel, product);
     Grid groups = tiling.Groups(product, width);
     const int64_t parts = CeilDiv(product.depth, split_depth);
     groups[2] *= parts;
@@ -105,7 +109,6 @@ struct RegisterGemm : Tiling {
   int width = 1;
   int splits = 1;
   bool dot = false;
-  bool textures = false;
 };
 
 }  // namespace

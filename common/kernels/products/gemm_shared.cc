@@ -37,7 +37,8 @@ struct SharedGemm {
     const int64_t blocks = blocking.Blocks(product);
     const int64_t used = product.batch * product.rows * product.cols;
     return device.traits.fast_shared_memory && blocking.tile_rows == 8 &&
-           product.all_depth() >= 128 && blocks >= 2 * int64_t{device.traits.cores} &&
+           product.depth % kSharedWidth == 0 && product.all_depth() >= 128 &&
+           blocks >= 2 * int64_t{device.traits.cores} &&
            blocks * blocking.rows() * blocking.cols() * 10 <= used * 11;
   }
 

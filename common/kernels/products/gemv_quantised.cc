@@ -72,9 +72,9 @@ struct QuantisedGemv : Tiling {
     KernelWriter kernel = launcher.Kernel("gemv_quantised");
     RETURN_IF_ERROR(DefineProduct(kernel, product, Arithmetic::kFloat, kQuantisedWidth,
                                   WeightSizes(op, launcher)));
-    ASSIGN_OR_RETURN(const int64_t shared_bytes,
-                     tiling.Define(kernel, product, kQuantisedWidth, chunk, Arithmetic::kFloat,
-                                   launcher.device().limits.shared_bytes));
+    ASSIGN_OR_RETURN(
+        const int64_t shared_bytes,
+        tiling.Define(kernel, product, {.step = chunk}, launcher.device().limits.shared_bytes));
     kernel.Input("source", SourceOf(op), {.cols = product.depth, .width = kQuantisedWidth});
     // Each panel is one chunk of every column, so neighbouring threads read neighbouring chunks.
     if (!kernel.RawInput("chunk", KernelWriter::Raw::kBytes, *by_column, weights->steps.type,
@@ -88,6 +88,7 @@ struct QuantisedGemv : Tiling {
                   .width = kQuantisedWidth,
                   .layout = Reading::Layout::kRows,
                   .keep_half = true});
+    kernel.Cursor("source", product.rows);
     DefineUnsplit(kernel);
     kernel.Output(op, product.all_cols(), kQuantisedWidth);
     const int64_t rounds = Rounds(product.depth, chunk);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -43,6 +44,27 @@ bool IsConstant(const Expression& expression, const Graph& graph) {
 
 bool IsLoadOf(const Expression& expression, DataType type) {
   return expression.Is(Opcode::kLoad) && expression.operands().front().type == type;
+}
+
+Op WithMergedTaps(const Op& op) {
+  const auto* given = op.As<Convolution>();
+  if (given == nullptr || given->groups != 1 || given->in_channels % 4 == 0) return op;
+  const int64_t channels = given->in_channels;
+  const WindowAxis& x = given->window.axes[2];
+  if (x.before != 0 || x.after() > 0 || x.dilation != 1 || x.filter * channels % 4 != 0) return op;
+  const int64_t lines = given->batch * given->window.input_pixels() / x.input;
+  if (lines * x.output * x.filter * channels > kMaxElements) return op;
+  std::optional<Expression> source = SourceOf(op).Select(View(
+      0, {{lines, x.input * channels}, {x.output, x.stride * channels}, {x.filter * channels, 1}}));
+  if (!source) return op;
+
+  Convolution convolution = *given;
+  convolution.in_channels = x.filter * channels;
+  convolution.window.axes[2] = {.input = x.output, .output = x.output};
+  Op merged = op;
+  merged.primitive = convolution;
+  merged.inputs[MatMul::kSource] = *std::move(source);
+  return merged;
 }
 
 std::optional<Expression> Transposed(const Expression& weights, const Product& product) {

@@ -40,6 +40,9 @@ inline const Expression& WeightsOf(const Op& op) { return op.inputs[MatMul::kWei
 bool IsConstant(const Expression& expression, const Graph& graph);
 // Whether `expression` is nothing but a load of `type`.
 bool IsLoadOf(const Expression& expression, DataType type);
+// A convolution of few channels with the taps of each line as more channels, so that they can be
+// loaded in vectors. That needs lines with no padding; otherwise this is `op`.
+Op WithMergedTaps(const Op& op);
 // The weights as [batch, cols, taps * depth], if views allow.
 std::optional<Expression> Transposed(const Expression& weights, const Product& product);
 

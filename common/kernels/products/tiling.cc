@@ -43,7 +43,7 @@ double Time(const Tiling& tiling, const Product& product, const TileKernel& kern
       kRoundTime + round.arithmetic + kLoadTime * round.loads + kByteTime * bytes / group_threads;
   const double each_tap =
       static_cast<double>(tiling.Rounds(product.depth, kernel.step)) * each_round +
-      (product.window ? kTapTime * tiling.tile_rows : 0);
+      (product.window ? kTapTime * (tiling.tile_rows + 4) : 0);
   const double each_thread = kThreadTime + static_cast<double>(product.taps()) * each_tap +
                              CombiningTime(tiling, traits) +
                              kStoreTime * tiling.tile_rows * tiling.tile_vectors / tiling.slices;
@@ -52,7 +52,8 @@ double Time(const Tiling& tiling, const Product& product, const TileKernel& kern
   const Grid grid = tiling.Groups(product, kernel.width);
   const int64_t groups = grid[0] * grid[1] * grid[2];
   const double on_a_core = static_cast<double>(CeilDiv(groups, traits.cores)) * group_threads;
-  const double waiting = std::max(traits.threads_per_core - on_a_core, 0.0) / 2;
+  const double full = traits.threads_per_core;
+  const double waiting = full * full / (on_a_core + full) / 2;
   return each_thread * (on_a_core + waiting) * (groups < traits.cores ? 2 : 1);
 }
 
@@ -69,8 +70,9 @@ Tiling Tiling::Within(const Product& product) const {
   return within;
 }
 
-absl::StatusOr<int64_t> Tiling::Define(KernelWriter& kernel, const Product& product, int width,
-                                       int step, Arithmetic type, int64_t room) const {
+absl::StatusOr<int64_t> Tiling::Define(KernelWriter& kernel, const Product& product,
+                                       const TileLoop& loop, int64_t room) const {
+  const auto [type, width, step, run] = loop;
   constexpr int kMostSums = 32;
   // More would keep other groups off the core.
   constexpr int64_t kMostSharedBytes = 20 << 10;
@@ -85,6 +87,7 @@ absl::StatusOr<int64_t> Tiling::Define(KernelWriter& kernel, const Product& prod
   kernel.Define("TILE_VECTORS", tile_vectors);
   kernel.Define("SLICES", slices);
   kernel.Define("STEP", step);
+  kernel.Define("RUN", run);
   kernel.Flag("ONE_ROUND", Rounds(product.depth, step) == 1);
   kernel.Flag("WHOLE_ROUNDS", product.depth % (int64_t{step} * slices) == 0);
   kernel.Define("PASS_VECTORS", pass_vectors);
@@ -105,15 +108,16 @@ Cost TileCost(double flops, const Product& product, int64_t rounds, int64_t shar
 
 Tiling ChooseTiling(const Product& product, const TileKernel& kernel, const DeviceInfo& device) {
   // With a subgroup or two, a group that uses no shared memory is large enough.
-  const int least = std::max(device.features.subgroup_size, 64);
-  const int64_t most = std::min<int64_t>(device.limits.group_size,
-                                         device.traits.fast_shared_memory ? 256 : 2 * least);
+  const int least =
+      std::max(device.features.subgroup_size, device.traits.fast_shared_memory ? 64 : 32);
+  const int64_t most = std::min<int64_t>(
+      device.limits.group_size, device.traits.fast_shared_memory ? 256 : std::max(2 * least, 128));
   const int64_t vectors = CeilDiv(product.cols, kernel.width);
   Tiling best;
   double best_time = std::numeric_limits<double>::infinity();
   const auto try_groups = [&](Tiling tiling, const TileRound& round) {
     for (int64_t threads = std::min<int64_t>(least, most); threads <= most; threads *= 2) {
-      for (tiling.group_x = 1; tiling.group_x <= 16; tiling.group_x *= 2) {
+      for (tiling.group_x = 1; tiling.group_x <= kGroupLanes.back(); tiling.group_x *= 2) {
         for (tiling.slices = 1; tiling.slices <= kTileSlices.back(); tiling.slices *= 2) {
           tiling.group_y = static_cast<int>(threads / tiling.group_x / tiling.slices);
           if (tiling.group_y < 1 || tiling.group_y > kGroupTiles.back()) continue;
@@ -132,6 +136,9 @@ Tiling ChooseTiling(const Product& product, const TileKernel& kernel, const Devi
         try_groups({.tile_rows = rows, .tile_vectors = across}, round);
     }
   }
+  // A texture's address takes more registers than a buffer's, and a tile has many rows.
+  best.weights_texture = PrefersTextures(device);
+  best.source_texture = PrefersTextures(device) && device.traits.registers > 64;
   return best;
 }
 

@@ -19,6 +19,16 @@ inline const std::vector<int> kGroupLanes = {1, 2, 4, 8, 16, 32};
 inline const std::vector<int> kGroupTiles = {1, 2, 4, 8, 16, 32, 64};
 inline const std::vector<int> kTileSlices = {1, 2, 4, 8, 16, 32, 64};
 
+// What a kernel's hot loop works on.
+struct TileLoop {
+  Arithmetic type = Arithmetic::kFloat;
+  int width = 4;
+  // The depth that a round takes.
+  int step = 4;
+  // How many of a thread's vectors are side by side.
+  int run = 1;
+};
+
 // Each thread sums a tile of `tile_rows` by `tile_vectors`. A group has `group_x` threads across
 // and `group_y` down, `slices` times over: the slices share the depth.
 struct Tiling {
@@ -32,15 +42,24 @@ struct Tiling {
   // With no more rows in a tile than the product has.
   Tiling Within(const Product& product) const;
   // Includes parts/tile.kernel, and gives the shared memory that it takes, `room` at most.
-  absl::StatusOr<int64_t> Define(KernelWriter& kernel, const Product& product, int width, int step,
-                                 Arithmetic type, int64_t room) const;
+  absl::StatusOr<int64_t> Define(KernelWriter& kernel, const Product& product, const TileLoop& loop,
+                                 int64_t room) const;
 
   int tile_rows = 1;
   int tile_vectors = 1;
   int group_x = 4;
   int group_y = 8;
   int slices = 1;
+  // An operand is read through the texture cache, if it is small enough to be a texture.
+  bool source_texture = false;
+  bool weights_texture = false;
 };
+
+// Lets the tile step through `source` and `weights`.
+inline void DefineCursors(KernelWriter& kernel, const Product& product) {
+  kernel.Cursor("source", product.window ? 1 : product.rows);
+  kernel.Cursor("weights", product.all_depth());
+}
 
 // For a launch in which each thread goes `rounds` times round its loop over one tap's depth.
 Cost TileCost(double flops, const Product& product, int64_t rounds, int64_t shared_bytes);

@@ -18,6 +18,7 @@ Variant WinogradVariant();
 Variant DepthwiseVariant();
 Variant DepthwisePointwiseVariant();
 Variant AttentionVariant();
+Variant MatrixUnitAttentionVariant();
 Variant StepsVariant();
 
 }  // namespace litegpu
