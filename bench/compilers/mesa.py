@@ -117,6 +117,7 @@ class ArmMesa(Mesa):
 class Panvk(ArmMesa):
     gpu: str
     driver = shim = "panfrost"
+    spirv_flags = ("--unroll",)
 
     def __post_init__(self) -> None:
         self.settings = {

@@ -114,7 +114,7 @@ struct Quirks {
   bool mixed_sines_wrong = false;
   // PoCL 3.1 makes no image of a sub-buffer.
   bool no_images_of_sub_buffers = false;
-  // V3DV and NVK move an array that a loop indexes to memory before they unroll the loop
+  // V3DV, panvk and NVK move an array that a loop indexes to memory before they unroll the loop
   // (broadcom/compiler/vir.c in Mesa 25.0), so loops are unrolled for them.
   bool unrolls_late = false;
 };

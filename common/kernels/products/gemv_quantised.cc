@@ -83,7 +83,7 @@ struct QuantisedGemv : Tiling {
                           .layout = Reading::Layout::kPanels,
                           .panel = chunk}))
       return Unsupported("the weights cannot be repacked");
-    kernel.Input("scales", Expression::Load(weights->scales),
+    kernel.Input("scales", weights->scales,
                  {.cols = product.cols,
                   .width = kQuantisedWidth,
                   .layout = Reading::Layout::kRows,
@@ -94,7 +94,7 @@ struct QuantisedGemv : Tiling {
     const int64_t rounds = Rounds(product.depth, chunk);
     // The careful second pass takes one weight a round.
     if (const auto budget = launcher.device().quirks.loop_budget;
-        budget && rounds * (chunk + 2) > *budget / 2)
+        budget && rounds * (tile_vectors * chunk + 2) > *budget / 2)
       return Unsupported("the depth is too long for this driver's loops");
     return launcher.Launch(kernel, tiling.Groups(product, kQuantisedWidth), tiling.group_size(),
                            TileCost(Flops(op), product, rounds, shared_bytes));

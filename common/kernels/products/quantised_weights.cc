@@ -1,29 +1,31 @@
 #include "common/kernels/products/quantised_weights.h"
 
-#include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstdint>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 namespace litegpu {
 
 std::optional<QuantisedWeights> QuantisedWeights::Of(const Expression& weights) {
   using enum Opcode;
-  constexpr std::array kForm = {kLoad, kCast, kLoad, kMul};
   const std::vector<Term>& terms = weights.terms();
-  if (!std::ranges::equal(terms, kForm, {}, &Term::opcode) || weights.operands().size() != 2 ||
-      weights.type() != Arithmetic::kFloat || terms[3].arguments[0] != 1 ||
-      terms[3].arguments[1] != 2)
+  if (terms.size() != 4 || weights.type() != Arithmetic::kFloat) return std::nullopt;
+  const auto& [load, cast, scale, product] = std::tie(terms[0], terms[1], terms[2], terms[3]);
+  if (load.opcode != kLoad || cast.opcode != kCast || product.opcode != kMul ||
+      product.arguments[0] != 1 || product.arguments[1] != 2)
     return std::nullopt;
-  const Operand& steps = weights.operands()[terms[0].arguments[0]];
+  const Operand& steps = weights.operands()[load.arguments[0]];
   if (steps.type != DataType::kInt4 && steps.type != DataType::kInt8) return std::nullopt;
-  return QuantisedWeights{.steps = steps, .scales = weights.operands()[terms[2].arguments[0]]};
+  if (scale.opcode == kLiteral) return QuantisedWeights{steps, Expression::Literal(scale.type, scale.literal)};
+  if (scale.opcode != kLoad) return std::nullopt;
+  return QuantisedWeights{steps, Expression::Load(weights.operands()[scale.arguments[0]])};
 }
 
 bool QuantisedWeights::ScalesHoldFor(int64_t run, int64_t cols) const {
-  const auto parts = scales.view.Split(cols);
+  if (scales.Is(Opcode::kLiteral)) return true;
+  const auto parts = scales.operands().front().view.Split(cols);
   if (!parts) return false;
   const View::Digit rows = parts->first.innermost();
   return rows.stride == 0 && rows.size % run == 0;
@@ -32,14 +34,17 @@ bool QuantisedWeights::ScalesHoldFor(int64_t run, int64_t cols) const {
 bool QuantisedWeights::FitsHalf(const Graph& graph) const {
   constexpr double kLeastNormalHalf = 0x1p-14;
   constexpr double kLargestHalf = 65504;
-  const ConstantPtr& constant = graph.values[scales.value].constant;
+  const auto fits = [&](const Number& scale) {
+    const double size = std::abs(scale.real);
+    return size == 0 || (size >= kLeastNormalHalf && -Lowest(steps.type).real * size <= kLargestHalf);
+  };
+  if (scales.Is(Opcode::kLiteral)) return fits(scales.terms().front().literal);
+  const Operand& stored = scales.operands().front();
+  const ConstantPtr& constant = graph.values[stored.value].constant;
   if (constant == nullptr) return false;
-  const auto [low, high] = scales.view.Extent();
+  const auto [low, high] = stored.view.Extent();
   for (int64_t i = low; i < high; ++i) {
-    const double scale = std::abs(LoadElement(scales.type, constant->data(), i).real);
-    if (scale != 0 &&
-        !(scale >= kLeastNormalHalf && -Lowest(steps.type).real * scale <= kLargestHalf))
-      return false;
+    if (!fits(LoadElement(stored.type, constant->data(), i))) return false;
   }
   return true;
 }

@@ -19,7 +19,8 @@ struct QuantisedWeights {
   bool FitsHalf(const Graph& graph) const;
 
   Operand steps;
-  Operand scales;
+  // A load or a literal.
+  Expression scales;
 };
 
 }  // namespace litegpu

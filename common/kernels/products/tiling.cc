@@ -112,15 +112,20 @@ Tiling ChooseTiling(const Product& product, const TileKernel& kernel, const Devi
       std::max(device.features.subgroup_size, device.traits.fast_shared_memory ? 64 : 32);
   const int64_t most = std::min<int64_t>(
       device.limits.group_size, device.traits.fast_shared_memory ? 256 : std::max(2 * least, 128));
+  const int64_t subgroup = std::clamp<int64_t>(device.features.subgroup_size, 1, most);
   const int64_t vectors = CeilDiv(product.cols, kernel.width);
   Tiling best;
   double best_time = std::numeric_limits<double>::infinity();
   const auto try_groups = [&](Tiling tiling, const TileRound& round) {
-    for (int64_t threads = std::min<int64_t>(least, most); threads <= most; threads *= 2) {
-      for (tiling.group_x = 1; tiling.group_x <= kGroupLanes.back(); tiling.group_x *= 2) {
-        for (tiling.slices = 1; tiling.slices <= kTileSlices.back(); tiling.slices *= 2) {
-          tiling.group_y = static_cast<int>(threads / tiling.group_x / tiling.slices);
-          if (tiling.group_y < 1 || tiling.group_y > kGroupTiles.back()) continue;
+    for (const int across : kGroupLanes) {
+      for (const int down : kGroupTiles) {
+        for (const int slices : kTileSlices) {
+          const int threads = across * down * slices;
+          if (threads > most) break;
+          if (threads < std::min<int64_t>(least, most) || threads % subgroup != 0) continue;
+          tiling.group_x = across;
+          tiling.group_y = down;
+          tiling.slices = slices;
           const double time = Time(tiling, product, kernel, round, device.traits);
           if (time >= best_time || !kernel.allows(tiling)) continue;
           best = tiling;

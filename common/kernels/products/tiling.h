@@ -16,7 +16,7 @@ namespace litegpu {
 inline const std::vector<int> kTileRows = {1, 2, 3, 4, 5, 6, 7, 8, 12};
 inline const std::vector<int> kTileVectors = {1, 2, 3, 4, 5, 6, 7, 8};
 inline const std::vector<int> kGroupLanes = {1, 2, 4, 8, 16, 32};
-inline const std::vector<int> kGroupTiles = {1, 2, 4, 8, 16, 32, 64};
+inline const std::vector<int> kGroupTiles = {1, 2, 3, 4, 5, 7, 8, 16, 32, 64};
 inline const std::vector<int> kTileSlices = {1, 2, 4, 8, 16, 32, 64};
 
 // What a kernel's hot loop works on.
