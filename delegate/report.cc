@@ -61,6 +61,7 @@ absl::StatusOr<std::string> ReportJson(Delegate& delegate, const ReportDetail& d
   Json json = {{"device", engine.ok() ? DeviceJson((*engine)->device()) : Json()},
                {"problem", engine.ok() ? Json() : Json(std::string(engine.status().message()))},
                {"uploaded_bytes", engine.ok() ? (*engine)->uploaded_bytes() : 0},
+               {"unfinished_searches", engine.ok() ? (*engine)->unfinished_searches() : 0},
                {"subgraphs", Json::array()}};
   if (detail.peaks && engine.ok()) {
     ASSIGN_OR_RETURN(const DevicePeaks peaks, (*engine)->MeasurePeaks());

@@ -88,6 +88,8 @@ class Engine {
   virtual absl::StatusOr<std::unique_ptr<Executable>> Compile(Graph graph) = 0;
   // How many bytes of weights have gone to the device so far.
   virtual int64_t uploaded_bytes() = 0;
+  // How many searches for faster kernels have run out of time.
+  virtual int unfinished_searches() const { return 0; }
 };
 
 }  // namespace litegpu

@@ -36,6 +36,7 @@ class DeviceEngine : public Engine {
   absl::StatusOr<DevicePeaks> MeasurePeaks() override;
   absl::StatusOr<std::unique_ptr<Executable>> Compile(Graph graph) override;
   int64_t uploaded_bytes() override { return weights_.uploaded_bytes(); }
+  int unfinished_searches() const override { return tuner_.unfinished_searches(); }
 
   // Compile is Optimize with these options, and then Build, but that Build reports a
   // refused program where Compile takes a simpler kernel.

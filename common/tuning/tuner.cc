@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 #include <memory>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -24,6 +25,8 @@ class Tuner::Run {
   absl::Status Search(const Graph& graph) {
     Trial whole(graph, builder_);
     ASSIGN_OR_RETURN(const std::unique_ptr<Executable> before, whole.Build(Stored()));
+    // The last word takes one more such build, and its rounds.
+    deadline_ -= Elapsed() + LastWordSeconds();
     for (const Op& op : graph.ops) Enter(Isolate(graph, op));
     // The first round is cheap and gains most; the second may not end in time.
     while (Entry* entry = Costliest()) {
@@ -36,6 +39,8 @@ class Tuner::Run {
     }
     return gains_ > 0 ? KeepIfFaster(whole, *before) : absl::OkStatus();
   }
+
+  bool cut_short() const { return cut_short_; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -53,7 +58,17 @@ class Tuner::Run {
 
   Chooser Stored() const { return std::bind_front(&Tuner::Choose, &tuner_); }
   double Elapsed() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
-  bool InTime() const { return Elapsed() < tuner_.options_.seconds; }
+  double LastWordSeconds() const {
+    constexpr double kLongest = 2;
+    constexpr double kLargestShare = 0.1;
+    return std::min(kLongest, kLargestShare * tuner_.options_.seconds);
+  }
+
+  // Whether there is time for work that is still to do.
+  bool InTime() {
+    cut_short_ = cut_short_ || Elapsed() >= deadline_;
+    return !cut_short_;
+  }
 
   void Enter(Graph alone) {
     const Problem problem = Problem::Of(alone.ops.front(), alone);
@@ -61,7 +76,8 @@ class Tuner::Run {
       ++known->second.uses;
       return;
     }
-    if (!InTime() || tuner_.IsFinished(problem)) return;
+    if (tuner_.IsFinished(problem) || !InTime()) return;
+    ShowProgress();
     const auto lookup = [this](const Problem& one) { return tuner_.Lookup(one); };
     Entry entry = {
         Contest(std::move(alone), tuner_.target_, builder_, lookup, costs_.dispatch_seconds)};
@@ -83,7 +99,7 @@ class Tuner::Run {
       if (!entry.finished && (costliest == nullptr || urgency(entry) > urgency(*costliest)))
         costliest = &entry;
     }
-    return InTime() ? costliest : nullptr;
+    return costliest != nullptr && InTime() ? costliest : nullptr;
   }
 
   void Save(const Entry& entry) const {
@@ -95,7 +111,9 @@ class Tuner::Run {
   }
 
   bool Try(Entry& entry, const Choice& choice) {
-    if (!InTime() || !entry.contest.Challenge(choice)) return false;
+    if (!InTime()) return false;
+    ShowProgress();
+    if (!entry.contest.Challenge(choice)) return false;
     ++gains_;
     if (std::ranges::count(winners_, choice) == 0) winners_.push_back(choice);
     Save(entry);
@@ -124,28 +142,33 @@ class Tuner::Run {
     for (const Choice& choice : entry.contest.Neighbours()) {
       if (Try(entry, choice)) return;
     }
-    entry.finished = InTime();
+    entry.finished = !cut_short_;
     Save(entry);
   }
 
-  void Report(const Entry& entry) const {
+  std::string Standing() const {
     const auto done =
         std::ranges::count_if(entries_, [](const auto& one) { return one.second.finished; });
+    return absl::StrFormat("tuning, %.0f of %.0f s, %d of %d ops finished", Elapsed(),
+                           tuner_.options_.seconds, done, entries_.size());
+  }
+
+  void ShowProgress() const { tuner_.logger_.Progress(Standing()); }
+
+  void Report(const Entry& entry) const {
     tuner_.logger_.Log(
         LogLevel::kInfo,
-        absl::StrFormat("tuning, %.0f s, %d of %d finished: %s: %.1f -> %.1f us", Elapsed(), done,
-                        entries_.size(), entry.contest.problem().ToString(),
+        absl::StrFormat("%s: %s: %.1f -> %.1f us", Standing(), entry.contest.problem().ToString(),
                         entry.first_seconds * 1e6, entry.contest.seconds() * 1e6));
   }
 
   // Ops were timed alone, with warm caches, so the whole graph has the last word.
   absl::Status KeepIfFaster(Trial& whole, Executable& before) {
     constexpr int kRounds = 31;
-    constexpr double kLongest = 2;
     whole.ForgetResults();
     ASSIGN_OR_RETURN(const std::unique_ptr<Executable> after, whole.Build(Stored()));
     std::vector<double> ratios;
-    for (const double end = Elapsed() + kLongest;
+    for (const double end = Elapsed() + LastWordSeconds();
          ratios.size() < 3 || (ratios.size() < kRounds && Elapsed() < end);) {
       ASSIGN_OR_RETURN(const double old_seconds, whole.WallSeconds(before));
       ASSIGN_OR_RETURN(const double new_seconds, whole.WallSeconds(*after));
@@ -162,6 +185,8 @@ class Tuner::Run {
   const Builder& builder_;
   DeviceCosts costs_;
   Clock::time_point start_ = Clock::now();
+  double deadline_ = tuner_.options_.seconds;
+  bool cut_short_ = false;
   std::map<Problem, Entry> entries_;
   std::vector<Choice> winners_;
   int gains_ = 0;
@@ -217,7 +242,11 @@ std::optional<Choice> Tuner::Choose(const Op& op, const Graph& graph) {
 
 absl::Status Tuner::Search(const Graph& graph, const Builder& builder, const DeviceCosts& costs) {
   const std::lock_guard lock(search_mutex_);
-  return Run(*this, builder, costs).Search(graph);
+  Run run(*this, builder, costs);
+  absl::Status status = run.Search(graph);
+  logger_.Progress("");
+  if (run.cut_short()) ++unfinished_searches_;
+  return status;
 }
 
 }  // namespace litegpu

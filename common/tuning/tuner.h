@@ -1,6 +1,7 @@
 #ifndef LITEGPU_COMMON_TUNING_TUNER_H_
 #define LITEGPU_COMMON_TUNING_TUNER_H_
 
+#include <atomic>
 #include <filesystem>
 #include <mutex>
 #include <optional>
@@ -32,6 +33,8 @@ class Tuner {
   bool searches() const { return options_.mode == TuningOptions::Mode::kSearch; }
   // Searches the graph's ops, costliest first, and stores each gain at once.
   absl::Status Search(const Graph& graph, const Builder& builder, const DeviceCosts& costs);
+  // How many searches have run out of time, so that another would go on with them.
+  int unfinished_searches() const { return unfinished_searches_; }
 
  private:
   class Run;
@@ -46,6 +49,7 @@ class Tuner {
   std::mutex search_mutex_;
   std::mutex mutex_;
   TuningResults results_;
+  std::atomic<int> unfinished_searches_ = 0;
 };
 
 }  // namespace litegpu

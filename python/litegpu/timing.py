@@ -2,12 +2,17 @@
 
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 _TURN_SECONDS = 0.1
 # Longer than the other engine's threads keep spinning after their turn.
 _SETTLE_SECONDS = 0.03
 _LEAST_TURNS = 3
+
+
+def least_seconds(call_seconds: Sequence[float]) -> float:
+    """How long it takes at least to time engines whose calls take this long."""
+    return sum(_LEAST_TURNS * (_SETTLE_SECONDS + 2 * seconds) for seconds in call_seconds)
 
 
 def median_milliseconds(

@@ -1,5 +1,6 @@
 import json
 import sys
+import types
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
@@ -7,11 +8,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from litegpu import cli, model_file
-from litegpu.cli import bench
+from litegpu import cli, model_file, report
+from litegpu.cli import bench, tune
+from litegpu.cli.arguments import delegate_of
 from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Cpu, Runner
-from support import floats, python, small_convnet
+from support import floats, on_device, python, small_convnet
 
 AWKWARD = "a\"b'\n*/ [bold]<x>\x1b[31m:0:1"
 VULKAN = ["--backend=vulkan", "--device=any"]
@@ -74,6 +76,49 @@ def test_explain_verify_and_bench(litegpu, tmp_path):
 )
 def test_bench_says_who_wins(ours, words):
     assert words in bench.outcome(ours, 1)
+
+
+@pytest.mark.parametrize(
+    ("changed", "after", "words"),
+    [(0, 70, "no kernel changed; 64"), (2, 62, "no measurable gain"), (2, 50, "64.000 -> 50.000")],
+)
+def test_tune_prints_no_noise_as_a_gain(changed, after, words):
+    outcome = {"dispatches_changed": changed, "milliseconds": {"before": 64, "after": after}}
+    assert words in tune.outcome_text(outcome | {"searched": True})
+
+
+def test_tune_says_whether_another_run_would_go_on(litegpu, tmp_path, capfd, monkeypatch):
+    model = ModelBuilder()
+    content = model.build(model.op("NEG", model.input([64])))
+    (tmp_path / "m.tflite").write_bytes(content)
+    hurried = on_device(content, "vulkan", tuning="search", tuning_seconds="1e-9")
+    hurried.allocate()
+    assert report(hurried.delegate)["unfinished_searches"] == 1
+    text = litegpu("tune", "m.tflite", *VULKAN, "--budget=0.001")
+    assert "larger budget" in text and "Another run goes on" in text
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert cli.main(["tune", "m.tflite", *VULKAN, "--budget=3000"]) == 0
+    out, err = capfd.readouterr()
+    assert "The search is finished" in out and "ops finished" in err
+
+
+def test_tune_shares_its_budget_among_signatures(litegpu, tmp_path, monkeypatch):
+    """On a clock of its own, by which the first signature needs a second and the others all."""
+    first = ModelBuilder()
+    for name, model in (("a", first), ("b", ModelBuilder(first)), ("c", ModelBuilder(first))):
+        model.finish(model.op("NEG", model.input([4])), signature=name)
+    (tmp_path / "m.tflite").write_bytes(model_file.pack(first.model))
+    searches = []
+
+    def search(arguments, tuning_seconds=None, **options):
+        if tuning_seconds:
+            searches.append(float(tuning_seconds) if searches else 1)
+        return delegate_of(arguments, **options | {"tuning": "off"})
+
+    monkeypatch.setattr(tune, "delegate_of", search)
+    monkeypatch.setattr(tune, "time", types.SimpleNamespace(perf_counter=lambda: sum(searches)))
+    litegpu("tune", "m.tflite", *VULKAN, "--budget=100")
+    assert searches == pytest.approx([1, 49, 49], abs=1)
 
 
 def decoder(layers):

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from litegpu.model_builder import ModelBuilder
-from support import assert_right, dispatches, floats, on_device, python
+from support import assert_right, dispatches, on_device, python
 
 
 def negation(size=4096):
@@ -70,10 +70,7 @@ def test_a_damaged_file_is_reported_and_kept(tmp_path, capfd, text):
 
 
 def test_the_command_tunes_exports_and_imports(tmp_path):
-    model = ModelBuilder()
-    (tmp_path / "m").write_bytes(
-        model.build(model.op("FULLY_CONNECTED", model.input([16, 16]), floats(16, 16), None))
-    )
+    (tmp_path / "m").write_bytes(negation())
 
     def tune(folder, *flags):
         return python(
@@ -87,8 +84,8 @@ def test_the_command_tunes_exports_and_imports(tmp_path):
             *flags,
         )
 
-    tuned = tune("a", tmp_path / "m", "--budget", 3, "--export", tmp_path / "out.json")
-    assert "tuning," in tuned.stderr
+    tuned = tune("a", tmp_path / "m", "--budget", 3000, "--export", tmp_path / "out.json")
+    assert tuned.stderr == ""
     assert list(json.loads(tuned.stdout)["models"][0]["milliseconds"]) == ["before", "after"]
     assert json.loads(tune("b", "--import", tmp_path / "out.json").stdout)["imported"] >= 1
     assert results(tmp_path / "b") == results(tmp_path / "a")

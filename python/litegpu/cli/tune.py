@@ -5,11 +5,19 @@ import signal
 import time
 from typing import Any
 
-from litegpu import inputs, model_file, timing
+from litegpu import inputs, model_file, profile, timing
 from litegpu._library import LitegpuError, merge_tuning, report
 from litegpu.cli.arguments import CHECKING, add_options, delegate_of, positive
-from litegpu.cli.output import device_line, print_json, print_table
+from litegpu.cli.output import counted, device_line, print_json, print_table, progress
 from litegpu.runner import Runner, signatures_of
+
+_MOST_TIMING_SECONDS = 1.0
+# Of a signature's part of the budget.
+_TIMING_SHARE = 0.1
+_MOST_PLANNING_SHARE = 0.1
+_LEAST_ROUND_SHARE = 0.1
+# Closer times change places from run to run.
+_LEAST_TELLING_RATIO = 1.05
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=positive,
         default=120.0,
         metavar="SECONDS",
-        help="for all models (default: 120)",
+        help="in all, shared among the models and their signatures (default: 120)",
     )
     parser.add_argument(
         "--import",
@@ -30,12 +38,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--export", metavar="FILE", help="last merge the stored results into this file"
     )
-    add_options(parser, CHECKING | {"log": "info"})
+    add_options(parser, CHECKING)
 
 
 def execute(arguments: argparse.Namespace) -> int:
     if not (arguments.models or arguments.source or arguments.export):
         raise LitegpuError("give a model, --import or --export")
+    deadline = time.perf_counter() + arguments.budget
     jobs = [
         (path, content, signature)
         for path in arguments.models
@@ -51,11 +60,13 @@ def execute(arguments: argparse.Namespace) -> int:
 
     # The search is in native code, and has saved all that it found at any moment.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    left = arguments.budget
     for done, (path, content, signature) in enumerate(jobs):
-        times, seconds = _tune(arguments, content, signature, max(left, 1e-3) / (len(jobs) - done))
-        left -= seconds
-        result["models"].append({"model": path, "signature": signature, "milliseconds": times})
+        # What one leaves over goes to the next.
+        share = (deadline - time.perf_counter()) / (len(jobs) - done)
+        progress(f"planning {path} {signature or ''}")
+        outcome = _tune(arguments, content, signature, time.perf_counter() + share)
+        result["models"].append({"model": path, "signature": signature, **outcome})
+    progress("")
     if arguments.export:
         result["exported"] = merge_tuning(store, None, arguments.export)
 
@@ -67,41 +78,73 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _tune(
-    arguments: argparse.Namespace, content: bytes, signature: str | None, budget: float
-) -> tuple[dict[str, float], float]:
-    """The times before and after, and the seconds that the search took."""
-
+    arguments: argparse.Namespace, content: bytes, signature: str | None, deadline: float
+) -> dict[str, Any]:
     def ready(**options: str) -> Runner:
         runner = Runner(content, delegate_of(arguments, **options), signature=signature)
         runner(inputs.random_inputs(runner.inputs, 0))
         runner.require_device()
         return runner
 
-    before = ready(tuning="stored", log="error")
     start = time.perf_counter()
-    ready(tuning="search", tuning_seconds=str(budget))
-    seconds = time.perf_counter() - start
-    after = ready(tuning="stored", log="error")
+    if start >= deadline:
+        return {"milliseconds": None, "dispatches_changed": 0, "searched": False, "finished": False}
+    timing_seconds = min(_MOST_TIMING_SECONDS, _TIMING_SHARE * (deadline - start))
+    before = after = ready(tuning="stored", log="error")
+    planned = time.perf_counter()
     values = inputs.random_inputs(before.inputs, 0)
-    return timing.median_milliseconds(
-        {"before": lambda: before(values), "after": lambda: after(values)}, 0.5
-    ), seconds
+    before(values)
+    timing_takes = timing.least_seconds([time.perf_counter() - planned] * 2)
+    deadline -= max(timing_seconds, timing_takes)
+    first = report(before.delegate)
+
+    # Each graph that is planned has a search of its own. Small ones end early, and what they leave
+    # goes to another round, in which only the unfinished ones take time.
+    unfinished = sum(p["plans_made"] for graph in first["subgraphs"] for p in graph["partitions"])
+    # Beside its searches, a round plans the model again, with most programs in the cache.
+    overhead = min(planned - start, max(_MOST_PLANNING_SHARE * (deadline - start), 0))
+    least = max(_LEAST_ROUND_SHARE * (deadline - start), 0)
+    while unfinished and (left := deadline - time.perf_counter() - overhead) > least:
+        after = ready(tuning="search", tuning_seconds=str(left / unfinished))
+        unfinished = report(after.delegate)["unfinished_searches"]
+
+    changed = (profile.choices(report(after.delegate)) - profile.choices(first)).total()
+    progress("timing")
+    engines = {"before": lambda: before(values)} | (
+        {"after": lambda: after(values)} if changed else {}
+    )
+    times = timing.median_milliseconds(engines, timing_seconds / 2)
+    return {
+        "milliseconds": {"before": times["before"], "after": times.get("after", times["before"])},
+        "dispatches_changed": changed,
+        "searched": after is not before,
+        "finished": not unfinished,
+    }
+
+
+def outcome_text(outcome: dict[str, Any]) -> str:
+    if not outcome["searched"]:
+        return "no time was left to search, so it needs a larger budget"
+    before, after = outcome["milliseconds"].values()
+    if not outcome["dispatches_changed"]:
+        return f"no kernel changed; {before:.3f} ms"
+    changed = f"{counted(outcome['dispatches_changed'], 'dispatch', 'dispatches')} changed"
+    if max(before, after) < _LEAST_TELLING_RATIO * min(before, after):
+        return f"{changed}, with no measurable gain; {after:.3f} ms"
+    return f"{changed}; {before:.3f} -> {after:.3f} ms"
 
 
 def _print(result: dict[str, Any]) -> None:
     if result["models"]:
         print(device_line(result["device"]))
         print_table(
-            ["model", "signature", "ms before", "ms after"],
-            (
-                [
-                    m["model"],
-                    m["signature"] or "",
-                    *(f"{t:.3f}" for t in m["milliseconds"].values()),
-                ]
-                for m in result["models"]
-            ),
+            ["model", "signature", "result"],
+            ([m["model"], m["signature"] or "", outcome_text(m)] for m in result["models"]),
         )
+        if all(model["finished"] for model in result["models"]):
+            print("The search is finished.")
+        else:
+            print("The budget ran out. Another run goes on from here.")
     for action in ("imported", "exported"):
         if action in result:
             print(f"{result[action]} results {action}")
