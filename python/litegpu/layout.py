@@ -40,9 +40,11 @@ class ImageLayout:
                 layout = cls(Size(width, height), channels, max(batch, 1))
             case [batch, channels, height, width] if channels in _CHANNEL_COUNTS:
                 layout = cls(Size(width, height), channels, max(batch, 1), planar=True)
+            case [-1, length, channels] if length != OPEN and channels in _CHANNEL_COUNTS:
+                return None  # A batch of sequences.
             case [height, width, channels] if channels in _CHANNEL_COUNTS:
                 layout = cls(Size(width, height), channels, absent_axis=0)
-            case [1 | -1, height, width]:
+            case [1 | -1, height, width] if not {height, width} & {2, 3, 4}:
                 layout = cls(Size(width, height), 1, absent_axis=3)
             case [3, height, width]:
                 layout = cls(Size(width, height), 3, planar=True, absent_axis=0)

@@ -11,7 +11,7 @@ from bench.to_tflite import to_tflite
 from litegpu import cli, comparison, model_file
 from litegpu.model_builder import ModelBuilder, Quantization
 from litegpu.runner import Cpu, Runner
-from support import ORACLES, floats, on_device, python
+from support import ORACLES, SHARED, floats, on_device, python
 
 TENSOR = {"name": "t", "quantization": (0.0, 0)}
 
@@ -58,9 +58,9 @@ def tiny(batch=1):
     return net.classifier(net.convolution(0, 16, 3, 1, "RELU6"), classes=200)
 
 
-def ending_in_dequantize():
+def ending_in_dequantize(content):
     """Its probabilities are a step or two, so that 5% is far less than a step."""
-    builder = ModelBuilder.editing(model_file.unpack(to_tflite(tiny(), int8=True)))
+    builder = ModelBuilder.editing(model_file.unpack(content))
     builder.model.signatureDefs = []
     return builder.build(builder.op("DEQUANTIZE", builder.graph.outputs[0]))
 
@@ -69,7 +69,7 @@ MODELS = {
     "fp32": (lambda: to_tflite(tiny()), "fp32"),
     "fp16": (lambda: to_tflite(tiny()), "fp16"),
     "int8": (lambda: to_tflite(tiny(), int8=True), "fp32"),
-    "int8_dequantized": (ending_in_dequantize, "fp32"),
+    "int8_dequantized": (lambda: ending_in_dequantize(to_tflite(tiny(), int8=True)), "fp32"),
 }
 
 
@@ -86,6 +86,16 @@ def test_the_commands_catch_a_planted_fault(command, model, fault, plant, tmp_pa
     )
     assert (status != 0) == bool(fault)
     assert ("wrong" in "".join(capfd.readouterr()).lower()) == bool(fault)
+
+
+@FAULTS
+@pytest.mark.extended
+@pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")
+def test_verify_catches_a_planted_fault_in_int8_mobilenet(fault, plant, litegpu, tmp_path):
+    content = (SHARED / "models/mobilenet_v2_224_int8.tflite").read_bytes()
+    (tmp_path / "m").write_bytes(ending_in_dequantize(content))
+    plant(fault)
+    litegpu("verify", "m", "--backend=vulkan", "--calls=2", status=1 if fault else 0)
 
 
 @pytest.fixture
@@ -144,7 +154,6 @@ def test_nan_and_the_infinities_are_told_apart(actual, expected, dtype):
 @pytest.mark.parametrize(("size", "masked"), [(4, 1), (1000, 1), (1000, 500), (1000, 990)])
 @pytest.mark.parametrize("outlier", [-1e4, -1e9, -3.4e38])
 def test_no_outlier_hides_the_other_elements(size, masked, outlier, precision):
-
     for error, right in ((1e-6, True), (0.05, False)):
         expected = floats(size) * 20
         actual = expected * np.float32(1 + error)
@@ -226,11 +235,12 @@ def test_locate_bisects_to_a_fault_that_only_fused_nodes_have(plant, tmp_path, c
     assert json.loads(capfd.readouterr().out)["first_departure"]["op"] == "EXP"
 
 
+# Not ru_maxrss, which starts at the peak of the process that ran this one.
 PEAK = """
-import resource, sys
+import sys
 from litegpu import cli
 assert cli.main([*sys.argv[1:], "--backend=vulkan", "--device=any"]) == 0
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 """
 
 

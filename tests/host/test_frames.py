@@ -179,6 +179,8 @@ def test_metadata_gives_the_normalisation_unless_the_user_does(photo):
     ("content", "asked", "cause"),
     [
         (passing([1, 16]), {}, "no input"),
+        (passing([1, 146, 2]), {}, "no input"),
+        (passing([-1, 16000, 1]), {}, "no input"),
         (passing(dtype="uint8"), {"mean": 1}, "do not apply"),
         (passing(), {"mean": [1, 2]}, "3 channels"),
         (passing(), {"std": 0}, "std is 0"),

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from litegpu import LitegpuError
+from litegpu import LitegpuError, cli
 from litegpu.feed import Feed
 from litegpu.frames import Preparation
 from litegpu.media.sound import Features, Listening
@@ -17,6 +17,7 @@ from metadata_files import as_from_ultralytics, with_metadata
 from support import python
 
 GREY = 90
+ON_THE_CPU = ["--backend=vulkan", "--device=none such", "--log=error"]
 
 
 @pytest.fixture
@@ -27,8 +28,7 @@ def run(litegpu, tmp_path):
 
     def run(content, *words, **expected):
         (tmp_path / "m.tflite").write_bytes(content)
-        flags = ["--backend=vulkan", "--device=none such", "--log=error"]
-        return litegpu("run", "m.tflite", *flags, *words, **expected)
+        return litegpu("run", "m.tflite", *ON_THE_CPU, *words, **expected)
 
     return run
 
@@ -272,6 +272,8 @@ def test_windows_follow_the_model(tmp_path):
     assert windows(path, [-1], described=lambda x: with_metadata(x, sample_rate=8000)).size == 16000
     with pytest.raises(LitegpuError, match=r"a\.wav.*--features"):
         windows(path, [1, 80, 300])
+    with pytest.raises(LitegpuError, match="no sound"):
+        windows(path, [1, 256], "int32")
 
 
 @pytest.mark.parametrize(("shape", "count"), [([1, 3, 40], 33), ([1, 1960], 1)])
@@ -320,3 +322,27 @@ def test_a_missing_extra_says_what_to_install(run, shades, monkeypatch):
 def test_only_pictures_need_pillow():
     result = python("-c", "import sys, litegpu.cli; print({'PIL', 'av'} & set(sys.modules))")
     assert result.stdout == "set()\n"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["x.png", "x.jpg", "x.tiff", "x.gif", "video.mkv", "x.wav", "x.npy", "x.npz", "m.tflite"],
+)
+def test_no_damaged_file_gives_a_traceback(run, shades, tmp_path, name):
+    shape = [1, 160] if name == "x.wav" else [1, 4, 4, 3]
+    content = answering([[0.1, 0.9]], shape=shape)
+    (tmp_path / "m.tflite").write_bytes(with_metadata(content, mean=[1], std=[2], labels="ab"))
+    write_sound("x.wav", tone(seconds=0.02))
+    np.save("x.npy", np.zeros(shape))
+    np.savez_compressed("x.npz", np.zeros(shape))
+    for ending in ("png", "jpg", "tiff", "gif"):
+        Image.new("RGB", (4, 4)).save(f"x.{ending}")
+    clean, generator = (tmp_path / name).read_bytes(), np.random.default_rng(0)
+    words = ["run", "m.tflite", "x.png" if name == "m.tflite" else name, *ON_THE_CPU]
+    statuses = {cli.main(words)}
+    for _ in range(12):
+        damaged = bytearray(clean)
+        damaged[generator.integers(len(clean))] ^= 1 << generator.integers(8)
+        (tmp_path / name).write_bytes(damaged[: generator.integers(2 * len(clean))])
+        statuses.add(cli.main(words))
+    assert statuses == {0, 2}

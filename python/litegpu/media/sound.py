@@ -56,6 +56,9 @@ class SoundInput:
         self._shape: list[int] = tensor["shape"].tolist()
         self._sides: list[int] = [size for size in self._shape if size != 1]
         self._size = math.prod(self._shape)
+        self._is_real = np.dtype(tensor["dtype"]).kind == "f" or tensor["quantization"][0] != 0
+        if not self._is_real and tensor["dtype"] != np.int16:
+            raise self._misfit(f"and its plain {np.dtype(tensor['dtype'])} values are no sound")
         self._features = asked.features or self._recognised()
         self._rate = asked.sample_rate or _SPEECH_RATE
         if self._features is not Features.SAMPLES and self._rate != _SPEECH_RATE:
@@ -130,8 +133,7 @@ class SoundInput:
             yield Frame(path, value.reshape(self._shape), start / self._rate)
 
     def _scaled(self, samples: Array) -> Array:
-        is_real = np.dtype(self._tensor["dtype"]).kind == "f" or self._tensor["quantization"][0]
-        return samples / np.float32(_FULL_SCALE) if is_real else samples
+        return samples / np.float32(_FULL_SCALE) if self._is_real else samples
 
 
 def _read(path: Path, rate: int) -> Array:
