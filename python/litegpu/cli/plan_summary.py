@@ -140,9 +140,7 @@ def _print_reasons(subgraphs: list[Item]) -> None:
                 left.append(node)
                 continue
             partition = subgraph["partitions"][node["partition"]]
-            if not partition["stages"] and (
-                why := partition["fallback"] or partition.get("reason")
-            ):
+            if not partition["stages"] and (why := partition["fallback"] or partition["reason"]):
                 left.append(node | {"reason": why})
     groups = _groups(left, lambda node: _unnumbered(node["reason"]), lambda _: 1)
     for group in _at_most(_MOST_REASON_ROWS, groups):
