@@ -18,6 +18,8 @@ from bench.compilers.toolchain import (
     run,
 )
 
+_TEXTURES = Path(__file__).with_name("textures.cl")
+
 
 class OpenCl(Toolchain):
     backend = "opencl"
@@ -77,11 +79,12 @@ class Ptxas(OpenCl):
 
     gpu: str
     recipe = "nvidia"
+    further_inputs = (_TEXTURES,)
 
     def _compile(self, file: Path, options: str) -> Listing:
         ptx, binary = file.with_suffix(".ptx"), file.with_suffix(".cubin")
         flags = ["-target", "nvptx64-nvidia-nvcl", "-march=sm_80", "-O3", "-S", *options.split()]
-        flags += ["-Xclang", "-mlink-builtin-bitcode"]
+        flags += ["-include", str(_TEXTURES), "-Xclang", "-mlink-builtin-bitcode"]
         flags += ["-Xclang", str(self.folder / "nvptx64--nvidiacl.bc")]
         translated = run("clang-19", *flags, file, "-o", ptx)
         if not translated.accepted:
