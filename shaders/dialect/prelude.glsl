@@ -20,6 +20,8 @@
 #define QUOTIENT(a, b) int(uint(a) / uint(b))
 #define WRAPPING(type, a, operator, b) ((a) operator (b))
 #define SIGNED_FIELD(word, shift, bits) bitfieldExtract(word, shift, bits)
+// Asked to keep infinities, Mesa's mobile compilers fuse only what is spelled so.
+#define FUSED(a, b, c) fma(a, b, c)
 #define EXACT precise
 #define UNROLL [[unroll]]
 #define NO_UNROLL [[dont_unroll]]
