@@ -58,7 +58,6 @@ Graph Optimized(const Case& test, const Graph& graph, DeviceEngine& engine) {
   constexpr int kMostBindings = 16;
   engine.target().half_storage = test.Has("fp16");
   PassOptions passes = PassOptionsFor(engine.target());
-  passes.keep_fragile_images = false;
   Graph optimized = graph;
   const Variant* variant = VariantOfCase(test);
   if (variant == nullptr) {

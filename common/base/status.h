@@ -43,6 +43,7 @@ enum class Cause {
   kBadValue,        // An inference was given a value that its op forbids, such as a stray index.
   kProgramRefused,  // The driver cannot compile or launch one program; others may work.
   kDeviceFailed,    // The device is lost, has hung, or has dropped work.
+  kGuardTripped,    // A plan's shortcut has not held for the values of a call.
   kInterrupted,     // The user pressed Ctrl-C.
 };
 

@@ -231,7 +231,9 @@ void KernelWriter::Output(const Op& op, int64_t cols, int width, bool ragged) {
   const Access access = Place(op.destination, reading);
   const std::string buffer = Bind(op.destination.value, BindingKind::kBuffer, /*written=*/true);
   DefineAddress("destination", access, /*unit=*/1);
-  const absl::string_view storage = StorageName(access.type);
+  body += Watch(op, cols, width, ragged);
+  const absl::string_view storage =
+      graph_.values[op.destination.value].narrowed ? "watched" : StorageName(access.type);
   const bool one_move = IsOneMove(access, width);
   if (one_move && cols % width == 0 && !ragged) {
     absl::SubstituteAndAppend(&body, "  store_$0($1, $2, destination_at(row, col), value);\n",

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "common/codegen/guard.h"
 #include "common/codegen/packed_constants.h"
 #include "common/codegen/source_piece.h"
 #include "common/device/device.h"
@@ -14,14 +15,17 @@ namespace litegpu {
 
 // One run of a kernel, before memory is laid out.
 struct Dispatch {
-  // Stands for `constants` among the bindings.
+  // These stand for `constants` and for the record of `guard` among the bindings.
   static constexpr ValueId kConstants = -1;
+  static constexpr ValueId kGuard = -2;
 
   static ValueId BoundAs(const Graph& graph, ValueId value) {
     return graph.values[value].constant != nullptr ? kConstants : value;
   }
 
   struct Binding {
+    bool is_tensor() const { return value != kConstants && value != kGuard; }
+
     ValueId value;
     bool written;
   };
@@ -41,6 +45,7 @@ struct Dispatch {
   std::vector<Binding> bindings;
   std::vector<BindingKind> binding_kinds;
   PackedConstants constants;
+  Guard guard;
   std::vector<int32_t> sizes;
   ProgramNeeds needs;
   Grid groups = {};

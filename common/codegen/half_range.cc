@@ -34,20 +34,19 @@ bool ScanFitsHalf(const Constant& constant, const Operand& operand, int64_t cols
 
 bool FitsHalf(const Constant& constant, const Operand& operand, int64_t cols) {
   if (operand.type == DataType::kFloat16) return true;
-  const auto [entry, fresh] =
-      constant.half_verdicts().try_emplace(absl::StrCat(operand.view.ToString(), " by ", cols));
-  if (fresh) entry->second = ScanFitsHalf(constant, operand, cols);
-  return entry->second;
+  return constant.Answer(absl::StrCat("fits float16: ", operand.view.ToString(), " by ", cols),
+                         [&] { return ScanFitsHalf(constant, operand, cols); });
 }
 
 bool HasSubnormals(const Constant& constant) {
-  const auto [entry, fresh] = constant.half_verdicts().try_emplace("subnormals");
-  for (size_t at = 0; fresh && !entry->second && at + 1 < constant.bytes().size(); at += 2) {
-    uint16_t bits = 0;
-    std::memcpy(&bits, constant.data() + at, sizeof bits);
-    entry->second = (bits & 0x7c00) == 0 && (bits & 0x3ff) != 0;
-  }
-  return entry->second;
+  return constant.Answer("has subnormals", [&] {
+    for (size_t at = 0; at + 1 < constant.bytes().size(); at += 2) {
+      uint16_t bits = 0;
+      std::memcpy(&bits, constant.data() + at, sizeof bits);
+      if ((bits & 0x7c00) == 0 && (bits & 0x3ff) != 0) return true;
+    }
+    return false;
+  });
 }
 
 }  // namespace litegpu

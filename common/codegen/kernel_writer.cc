@@ -117,6 +117,9 @@ void KernelWriter::DefineInterface(const Grid& group_size, bool in_parts) {
                       : dispatch_.bindings[slot].written                    ? "WRITE"
                                                                             : "READ";
     absl::SubstituteAndAppend(&buffers, " $0($1, buffer$1)", use, slot);
+    // A program is made for its texels' type, so its text must tell them apart.
+    if (dispatch_.binding_kinds[slot] != BindingKind::kBuffer)
+      Define(absl::StrCat("TEXEL_BYTES_", slot), TexelBytes(dispatch_.binding_kinds[slot]));
   }
   Define("BUFFERS(READ, WRITE, TEXTURE)", buffers);
 
@@ -137,6 +140,9 @@ void KernelWriter::DefineInterface(const Grid& group_size, bool in_parts) {
 absl::StatusOr<std::vector<Dispatch>> KernelWriter::Finish(const Grid& groups,
                                                            const Grid& group_size,
                                                            double flops) && {
+  if (target_.device.traits.unaligned_vectors)
+    dispatch_.pieces.push_back(SourcePiece::File("cpu/vectors.cl"));
+  DefineGuard();
   RETURN_IF_ERROR(CheckLimits(group_size));
   const Grid step = PartOf(groups, flops, target_);
   const bool in_parts = step != groups;
@@ -144,8 +150,6 @@ absl::StatusOr<std::vector<Dispatch>> KernelWriter::Finish(const Grid& groups,
   dispatch_.group_size = group_size;
   dispatch_.sizes = definitions_.passed_values();
   dispatch_.definitions = definitions_.text();
-  if (target_.device.traits.unaligned_vectors)
-    dispatch_.pieces.push_back(SourcePiece::File("cpu/vectors.cl"));
   for (const std::vector<SourcePiece>& pieces :
        {math_.Pieces(), {SourcePiece::Text(accessors_)}, parts_})
     dispatch_.pieces.insert(dispatch_.pieces.end(), pieces.begin(), pieces.end());
@@ -158,6 +162,7 @@ absl::StatusOr<std::vector<Dispatch>> KernelWriter::Finish(const Grid& groups,
     for (int64_t y = 0; y < groups[1]; y += step[1]) {
       for (int64_t x = 0; x < groups[0]; x += step[0]) {
         Dispatch& part = parts.emplace_back(dispatch_);
+        part.guard.continues = parts.size() > 1;
         const Grid base = {x, y, z};
         for (size_t axis = 0; axis < base.size(); ++axis) {
           part.groups[axis] = std::min(step[axis], groups[axis] - base[axis]);

@@ -67,6 +67,14 @@ class KernelWriter {
   // by whole vectors, or in panels by whole panels.
   void Cursor(absl::string_view name, int64_t rows);
 
+  // Guards, which come before Output. That watches the stores of a narrowed tensor by itself.
+  // The results that `store` is given are sums of `source`'s products, in float16 arithmetic.
+  void WatchHalfSums(const Operand& source);
+  // They come from Winograd's transform, which is sound only if they are finite.
+  void WatchWinogradSums();
+  // The kernel calls `record_patch`, which keeps this many samples.
+  void WatchPatches(int64_t samples);
+
   // Defines `store(row, col, result)`, which applies the op's epilogue.
   // With `ragged`, rows of any length share the program.
   void Output(const Op& op, int64_t cols, int width, bool ragged = false);
@@ -97,6 +105,10 @@ class KernelWriter {
   void DefineFunction(absl::string_view name, absl::string_view type, absl::string_view body,
                       int results);
 
+  // The statements that show a store's `result0` and `value` to the guard.
+  std::string Watch(const Op& op, int64_t cols, int width, bool ragged);
+  void DefineGuard();
+
   absl::Status CheckLimits(const Grid& group_size) const;
   void DefineInterface(const Grid& group_size, bool in_parts);
 
@@ -112,6 +124,7 @@ class KernelWriter {
   const Target& target_;
   Definitions definitions_;
   int width_ = 1;
+  int guard_width_ = 1;
   bool uses_long_ = false;
   bool exact_halves_ = false;
   MathLibrary math_;

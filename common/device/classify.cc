@@ -73,6 +73,7 @@ void ClassifyCpu(const std::optional<int>& cores, DeviceInfo& info) {
 }  // namespace
 
 void Classify(const std::optional<int>& cores, DeviceInfo& info) {
+  info.quirks.reports_races = absl::StrContains(info.name, "Oclgrind");
   if (info.software()) {
     ClassifyCpu(cores, info);
   } else {

@@ -117,6 +117,8 @@ struct Quirks {
   // V3DV, panvk and NVK move an array that a loop indexes to memory before they unroll the loop
   // (broadcom/compiler/vir.c in Mesa 25.0), so loops are unrolled for them.
   bool unrolls_late = false;
+  // Oclgrind reports a race even where all threads write the same word alike.
+  bool reports_races = false;
 };
 
 struct DeviceInfo {

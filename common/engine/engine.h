@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -59,6 +60,9 @@ class Executable {
   // Cause::kBadValue. On any failure the outputs are left as they were.
   virtual absl::Status Run(std::span<const std::byte* const> inputs,
                            std::span<std::byte* const> outputs) = 0;
+  // Why the last run failed, if that was with Cause::kGuardTripped. A plan that is made with
+  // more caution can repeat it.
+  virtual std::optional<Trip> trip() const { return std::nullopt; }
   virtual absl::StatusOr<PlanReport> Report(const ReportDetail& detail) = 0;
 };
 

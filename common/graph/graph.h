@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <memory>
+#include "common/graph/caution.h"
 #include "common/graph/constant.h"
 #include "common/graph/expression.h"
 #include "common/graph/primitives.h"
@@ -26,6 +27,8 @@ struct Value {
   ConstantPtr constant = nullptr;
   // For an input or output that stays in an application's buffer on the device.
   std::shared_ptr<const Buffer> external = nullptr;
+  // Is float16 where the model has float32, so a guard watches its range.
+  bool narrowed = false;
 };
 
 // destination = epilogue(primitive(inputs))
@@ -87,6 +90,9 @@ struct Graph {
   std::vector<RangeCheck> checks;
   // The model has been planned for several shapes, so compiling sizes in would not pay.
   bool shapes_vary = false;
+  Caution caution;
+  // False for a graph that runs on made-up inputs, only to be timed.
+  bool heeds_guards = true;
 };
 
 // Fails with kBadValue and the check's message if an element of `data` fails it.

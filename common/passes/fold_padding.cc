@@ -1,5 +1,9 @@
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
 #include <optional>
 
+#include "absl/strings/str_cat.h"
 #include "common/passes/passes.h"
 #include "common/passes/usage.h"
 
@@ -38,6 +42,29 @@ bool HasContiguousRows(const Expression& input, int64_t channels) {
   return parts && parts->second.IsDense();
 }
 
+bool ScanIsFinite(const Constant& constant, const Operand& operand) {
+  const auto [low, high] = operand.view.Extent();
+  for (int64_t i = low; i < high; ++i) {
+    if (!std::isfinite(LoadElement(operand.type, constant.data(), i).real)) return false;
+  }
+  return true;
+}
+
+// A kernel may skip its window's padding, but a zero that the model wrote, times an infinite
+// weight, is NaN.
+bool AreKnownToBeFinite(const Graph& graph, const Usage& usage, const Expression& weights) {
+  return std::ranges::all_of(weights.operands(), [&](const Operand& operand) {
+    if (!IsFloat(operand.type)) return true;
+    if (const ConstantPtr& constant = graph.values[operand.value].constant) {
+      return constant->Answer(absl::StrCat("finite: ", operand.view.ToString()),
+                              [&] { return ScanIsFinite(*constant, operand); });
+    }
+    const int producer = usage.Producer(operand);
+    return producer >= 0 && graph.ops[producer].widens &&
+           AreKnownToBeFinite(graph, usage, graph.ops[producer].epilogue);
+  });
+}
+
 }  // namespace
 
 void FoldPadding(Graph& graph) {
@@ -56,7 +83,8 @@ void FoldPadding(Graph& graph) {
     const Expression& fill = producer.inputs[1];
     if (!fill.Is(Opcode::kLiteral) || fill.terms()[0].literal != Number{}) continue;
     if (!HasContiguousRows(producer.inputs[0], convolution->in_channels)) continue;
-    if (const std::optional<Window> window = Unpadded(*convolution, *pad)) {
+    const std::optional<Window> window = Unpadded(*convolution, *pad);
+    if (window && AreKnownToBeFinite(graph, usage, op.inputs[MatMul::kWeights])) {
       convolution->window = *window;
       op.inputs[0] = producer.inputs[0];
       MergeOrigins(op, producer);

@@ -1,4 +1,5 @@
 // Passes that join a matrix product with the ops behind it.
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -16,6 +17,13 @@ void Replace(const Graph& graph, Op& op, Op fused, const std::vector<const Op*>&
   if (!FitsOneKernel(graph, fused, max_bindings)) return;
   for (const Op* part : parts) MergeOrigins(fused, *part);
   op = std::move(fused);
+}
+
+// Attention scales its scores before it subtracts the largest, where a softmax does so after.
+// The two agree if scaling neither rounds nor overflows.
+bool ScalesExactly(float beta) {
+  int exponent = 0;
+  return std::frexp(beta, &exponent) == 0.5F && beta <= 1;
 }
 
 std::optional<MatMul> AsPointwise(const Op& op) {
@@ -70,7 +78,7 @@ void FuseAttention(Graph& graph, int max_bindings, bool keys_in_place) {
     const Op& softmax = graph.ops[middle];
     const auto* normalize = softmax.As<Normalize>();
     if (normalize == nullptr || normalize->norm != Norm::kSoftmax ||
-        normalize->cols != mix->depth || !(normalize->parameter > 0) ||
+        normalize->cols != mix->depth || !ScalesExactly(normalize->parameter) ||
         !softmax.epilogue.Is(Opcode::kResult) || !softmax.inputs.front().Is(Opcode::kLoad))
       continue;
     const int first = usage.PrivateProducer(softmax.inputs.front());

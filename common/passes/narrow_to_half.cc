@@ -1,237 +1,156 @@
-// A tensor's range is not known while planning, so it is estimated from the
-// formula that makes it, taking ordinary tensors to stay below kOrdinary.
+// A guard watches the range of each narrowed tensor as a whole. The rules here are for the
+// precision of single elements, which no guard sees.
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "common/passes/passes.h"
+#include "common/passes/usage.h"
 
 namespace litegpu {
 namespace {
 
 using enum Opcode;
 
-constexpr double kOrdinary = 1 << 10;
-constexpr double kLargestHalf = 65504;
-constexpr double kUnbounded = 1e38;
-
 // Whether a small error in an argument can change the result by a whole step.
 bool Amplifies(const Term& term, const std::vector<Term>& terms) {
   if (term.opcode == kCast)
     return term.type != Arithmetic::kFloat && terms[term.arguments[0]].type == Arithmetic::kFloat;
   constexpr std::array kSensitive = {kFloor, kCeil, kRoundEven, kRoundAway, kRem,
-                                     kSin,   kCos,  kEqual,     kLog};
+                                     kSin,   kCos,  kEqual,     kLog,       kAtan2};
   return std::ranges::count(kSensitive, term.opcode) > 0;
+}
+
+bool Divides(const Term& term, const std::vector<Term>& terms) {
+  return term.opcode == kRsqrt ||
+         (term.opcode == kDiv && terms[term.arguments[1]].opcode != kLiteral);
+}
+
+// Whether ordinary arguments give results of very different sizes.
+bool Stretches(const Term& term, const std::vector<Term>&) {
+  return term.opcode == kExp || term.opcode == kPow ||
+         (term.opcode == kMul && term.arguments[0] == term.arguments[1]);
+}
+
+bool AnyTerm(const Expression& expression, bool (*test)(const Term&, const std::vector<Term>&)) {
+  return std::ranges::any_of(expression.terms(),
+                             [&](const Term& term) { return test(term, expression.terms()); });
+}
+
+bool PicksPositions(const Op& op) {
+  const auto* reduce = op.As<Reduce>();
+  const auto* pool = op.As<Pool>();
+  return op.As<TopK>() != nullptr || (reduce != nullptr && GivesPosition(reduce->combine)) ||
+         (pool != nullptr && GivesPosition(pool->combine));
 }
 
 class Narrower {
  public:
-  explicit Narrower(Graph& graph)
-      : graph_(graph),
-        sizes_(graph.values.size()),
-        wide_(graph.values.size()),
-        exact_(graph.values.size()),
-        origins_(graph.values.size()) {}
+  Narrower(Graph& graph, int max_bindings)
+      : graph_(graph), max_bindings_(max_bindings), needs_(graph.values.size()) {}
 
-  void Run(bool keep_fragile_images) {
-    for (const ValueId value : graph_.inputs) wide_[value] = true;
-    for (const ValueId value : graph_.Results()) wide_[value] = true;
-    for (Op& op : graph_.ops) EstimateRange(op);
-    for (const ValueId value : graph_.inputs) origins_[value] = Origin::kInput;
-    if (keep_fragile_images) {
-      for (const Op& op : graph_.ops) KeepFragileImages(op);
+  void Run() {
+    for (const ValueId value : graph_.inputs) needs_[value].wide = true;
+    for (const ValueId value : graph_.Results()) needs_[value].wide = true;
+    for (auto op = graph_.ops.rbegin(); op != graph_.ops.rend(); ++op) {
+      KeepResult(*op);
+      KeepOperands(*op);
     }
-    for (auto op = graph_.ops.rbegin(); op != graph_.ops.rend(); ++op) KeepWhatItNeeds(*op);
-    for (Op& op : graph_.ops) {
-      op.ForEachOperand([&](Operand& operand) {
-        Value& value = graph_.values[operand.value];
-        if (operand.type != DataType::kFloat32 || value.constant != nullptr ||
-            wide_[operand.value] || exact_[operand.value])
-          return;
-        operand.type = value.type = DataType::kFloat16;
-      });
-    }
+    for (Op& op : graph_.ops) op.ForEachOperand([&](Operand& operand) { Narrow(operand); });
   }
 
  private:
-  enum class Origin : uint8_t { kOther, kFragile, kInput };
+  struct Needs {
+    bool wide = false;
+    // These two pass from an op's result to its operands, back to the last product.
+    bool exact = false;
+    bool divisor = false;
+  };
 
-  double SizeOf(const Operand& operand) {
-    const Value& value = graph_.values[operand.value];
-    if (!IsFloat(operand.type)) return std::min(Highest(operand.type).real, kUnbounded);
-    std::optional<double>& size = sizes_[operand.value];
-    if (!size && value.constant != nullptr) {
-      size = 0;
-      for (int64_t i = 0; i < value.bytes() * 8 / BitsOf(operand.type); ++i)
-        size = std::max(*size, std::abs(LoadElement(operand.type, value.constant->data(), i).real));
-    }
-    return std::min(size.value_or(kOrdinary), kUnbounded);
+  static bool IsProduct(const Op& op) {
+    return op.As<MatMul>() != nullptr || op.As<Convolution>() != nullptr ||
+           op.As<DepthwisePointwise>() != nullptr;
   }
 
-  static double SizeOf(const Term& term, const std::vector<Term>& terms,
-                       const std::vector<double>& sizes) {
-    const auto [first, second, third] = term.arguments;
-    const double a = sizes[first];
-    const double b = sizes[second];
-    const bool by_number = terms[second].opcode == kLiteral;
-    switch (term.opcode) {
-      case kAdd:
-      case kSub:
-        return a + b;
-      case kMul:
-        return a * b;
-      case kDiv:
-        return by_number && b > 0 ? a / b : std::min(a, std::max(a / b, kOrdinary));
-      case kSelect:
-        return std::max(b, sizes[third]);
-      case kMin:
-        return by_number && terms[first].opcode == kMax
-                   ? std::min(a, std::max(b, sizes[terms[first].arguments[1]]))
-                   : std::max(a, by_number ? 0 : b);
-      case kMax:
-        return std::max(a, by_number && terms[second].literal.real < 0 ? 0 : b);
-      case kExp:
-      case kExpm1:
-      case kPow:
-        return kUnbounded;
-      case kSqrt:
-        return std::min(std::sqrt(a), kOrdinary);
-      case kLog:
-      case kAtan2:
-        return std::min(a, kOrdinary);
-      case kRsqrt:
-      case kSin:
-      case kCos:
-      case kTanh:
-      case kLogistic:
-      case kErf:
-      case kLess:
-      case kLessEqual:
-      case kEqual:
-        return 1;
-      default:
-        return a;
-    }
+  // A photograph may hold a faint signal on a large offset.
+  static bool ReadsImage(const Op& op) {
+    constexpr int64_t kMostColours = 4;
+    const auto* pair = op.As<PointwiseDepthwise>();
+    const auto* convolution = op.As<Convolution>();
+    return (pair != nullptr && pair->pointwise.depth <= kMostColours) ||
+           (convolution != nullptr && convolution->in_channels <= kMostColours);
   }
 
-  double SizeOf(const Expression& expression, double result) {
-    std::vector<double> sizes;
-    for (const Term& term : expression.terms()) {
-      double size = result;
-      if (term.opcode == kLoad) size = SizeOf(expression.operands()[term.arguments[0]]);
-      if (term.opcode == kLiteral)
-        size =
-            std::abs(term.type == Arithmetic::kFloat ? term.literal.real
-                                                     : static_cast<double>(term.literal.integer));
-      if (ArgumentCount(term.opcode) > 0) size = SizeOf(term, expression.terms(), sizes);
-      sizes.push_back(size <= kUnbounded ? size : kUnbounded);
-    }
-    return sizes.back();
+  // Few channels leave nothing to average rounding over.
+  static bool HasFewChannels(const Op& op) {
+    constexpr int64_t kFewChannels = 24;
+    if (const auto* pair = op.As<PointwiseDepthwise>())
+      return pair->depthwise.out_channels <= kFewChannels;
+    if (const auto* pair = op.As<DepthwisePointwise>()) return pair->pointwise.cols <= kFewChannels;
+    const auto* convolution = op.As<Convolution>();
+    return convolution != nullptr && convolution->out_channels <= kFewChannels;
   }
 
-  // The size of what the primitive computes. Weights keep a tensor's scale.
-  double ResultSize(const Op& op) {
-    if (op.inputs.empty() || op.As<Normalize>() != nullptr || op.As<RowSums>() != nullptr) return 1;
-    if (op.As<Attention>() != nullptr) return SizeOf(op.inputs[Attention::kValues], 0);
-    const double source = SizeOf(op.inputs[0], 0);
-    if (op.As<Pad>() != nullptr) return std::max(source, SizeOf(op.inputs[Pad::kFill], 0));
-    const bool product = op.As<MatMul>() != nullptr || op.As<Convolution>() != nullptr ||
-                         op.As<PointwiseDepthwise>() != nullptr ||
-                         op.As<DepthwisePointwise>() != nullptr;
-    if (!product) return source;
-    double largest = kOrdinary;
-    for (const Expression& input : op.inputs) largest = std::max(largest, SizeOf(input, 1));
-    return largest > kLargestHalf ? largest : kOrdinary;
+  // A single pixel is a gate, whose rounding would shift a whole channel the same way.
+  static bool IsGate(const Op& op) {
+    const auto* convolution = op.As<Convolution>();
+    return convolution != nullptr && convolution->window.output_pixels() == 1;
   }
 
-  void EstimateRange(Op& op) {
-    const ValueId value = op.destination.value;
-    const double size = SizeOf(op.epilogue, ResultSize(op));
-    sizes_[value] =
-        std::max(sizes_[value].value_or(0), size > kLargestHalf ? size : std::min(size, kOrdinary));
-    const Opcode last = op.epilogue.terms().back().opcode;
+  void KeepResult(const Op& op) {
+    Needs& needs = needs_[op.destination.value];
+    // A mean is subtracted from what is near it, and a running sum is often a position.
     const bool sums =
         op.As<Reduce>() != nullptr || op.As<Scan>() != nullptr || op.As<Scatter>() != nullptr;
-    if (size > kLargestHalf || sums || last == kCast || last == kRsqrt ||
-        (last == kDiv && op.As<Map>() != nullptr))
-      wide_[value] = true;
-    // Bytes that are read as another type must stay as they are.
-    op.ForEachOperand([&](const Operand& operand) {
-      if (operand.type != graph_.values[operand.value].type) wide_[operand.value] = true;
-    });
+    // A row of such results may be tiny beside the others, until it is divided by its own sum.
+    const bool rescaled = needs.divisor && AnyTerm(op.epilogue, Stretches);
+    const bool has_room_for_guard = FitsOneKernel(graph_, op, max_bindings_ - 1);
+    needs.wide |= sums || rescaled || ReadsImage(op) || HasFewChannels(op) || IsGate(op) ||
+                  !has_room_for_guard || !graph_.caution.AllowsHalves(op.origins);
   }
 
-  // An image's first convolution may hold a faint signal on a large offset, and few
-  // channels leave nothing to average rounding over. Both cost little memory.
-  void KeepFragileImages(const Op& op) {
-    constexpr int64_t kFewChannels = 24;
-    Origin origin = Origin::kOther;
-    op.ForEachRead(
-        [&](const Operand& operand) { origin = std::max(origin, origins_[operand.value]); });
-    const auto* pair = op.As<PointwiseDepthwise>();
-    if (const Convolution* convolution =
-            pair != nullptr ? &pair->depthwise : op.As<Convolution>()) {
-      origin = origin == Origin::kInput || convolution->out_channels <= kFewChannels
-                   ? Origin::kFragile
-                   : Origin::kOther;
-    } else if (const auto* narrowing = op.As<DepthwisePointwise>()) {
-      origin = narrowing->pointwise.cols <= kFewChannels ? Origin::kFragile : Origin::kOther;
-    } else if (op.As<MatMul>() != nullptr || op.As<Attention>() != nullptr ||
-               op.As<RowSums>() != nullptr) {
-      origin = Origin::kOther;
-    }
-    const ValueId value = op.destination.value;
-    origins_[value] = std::max(origins_[value], origin);
-    // A single pixel is a gate, whose rounding would shift a whole channel the same way.
-    const auto* plain = op.As<Convolution>();
-    const bool gate =
-        plain != nullptr && op.destination.view.count() == plain->batch * plain->out_channels;
-    if (gate || origin != Origin::kOther) wide_[value] = true;
-  }
-
-  // Values on their way to an index or a step stay exact, back to the last product.
-  void KeepWhatItNeeds(const Op& op) {
-    const auto* reduce = op.As<Reduce>();
-    const auto* pool = op.As<Pool>();
-    const bool picks = op.As<TopK>() != nullptr ||
-                       (reduce != nullptr && GivesPosition(reduce->combine)) ||
-                       (pool != nullptr && GivesPosition(pool->combine));
-    const bool passes_on = exact_[op.destination.value] && op.As<MatMul>() == nullptr &&
-                           op.As<Convolution>() == nullptr &&
-                           op.As<DepthwisePointwise>() == nullptr;
-    const auto keep = [&](const Expression& expression, bool all) {
-      const std::vector<Term>& terms = expression.terms();
-      if (!all &&
-          std::ranges::none_of(terms, [&](const Term& term) { return Amplifies(term, terms); }))
-        return;
-      for (const Operand& operand : expression.operands()) exact_[operand.value] = true;
+  void KeepOperands(const Op& op) {
+    const auto mark = [&](const Expression& expression, bool Needs::* need) {
+      for (const Operand& operand : expression.operands()) needs_[operand.value].*need = true;
     };
-    keep(op.epilogue, passes_on);
-    for (const Expression& input : op.inputs) keep(input, picks || passes_on);
+    const Needs passed = IsProduct(op) ? Needs() : needs_[op.destination.value];
+    const bool divides = passed.divisor || AnyTerm(op.epilogue, Divides);
+    if (divides) mark(op.epilogue, &Needs::divisor);
+    if (passed.exact || AnyTerm(op.epilogue, Amplifies)) mark(op.epilogue, &Needs::exact);
+    for (const Expression& input : op.inputs) {
+      if ((divides && !IsProduct(op)) || AnyTerm(input, Divides)) mark(input, &Needs::divisor);
+      if (passed.exact || PicksPositions(op) || ReadsImage(op) || AnyTerm(input, Amplifies))
+        mark(input, &Needs::exact);
+    }
     // Logits and masks, whose differences count however large they are.
-    if (op.As<Normalize>() != nullptr) {
-      for (const Operand& operand : op.inputs[0].operands()) wide_[operand.value] = true;
-    }
-    if (op.As<Attention>() != nullptr) {
-      for (const Operand& operand : op.inputs[Attention::kFormula].operands())
-        wide_[operand.value] = true;
-    }
+    if (op.As<Normalize>() != nullptr) mark(op.inputs.front(), &Needs::wide);
+    if (op.As<Attention>() != nullptr) mark(op.inputs[Attention::kFormula], &Needs::wide);
+    // Bytes that are read as another type must stay as they are.
+    const auto keep_bytes = [&](const Operand& operand) {
+      needs_[operand.value].wide |= operand.type != graph_.values[operand.value].type;
+    };
+    op.ForEachRead(keep_bytes);
+    keep_bytes(op.destination);
+  }
+
+  void Narrow(Operand& operand) {
+    Value& value = graph_.values[operand.value];
+    const Needs& needs = needs_[operand.value];
+    if (operand.type != DataType::kFloat32 || value.constant != nullptr || needs.wide ||
+        needs.exact)
+      return;
+    operand.type = value.type = DataType::kFloat16;
+    value.narrowed = true;
   }
 
   Graph& graph_;
-  std::vector<std::optional<double>> sizes_;
-  std::vector<bool> wide_;
-  std::vector<bool> exact_;
-  std::vector<Origin> origins_;
+  int max_bindings_;
+  std::vector<Needs> needs_;  // By value.
 };
 
 }  // namespace
 
-void NarrowToHalf(Graph& graph, bool keep_fragile_images) {
-  Narrower(graph).Run(keep_fragile_images);
-}
+void NarrowToHalf(Graph& graph, int max_bindings) { Narrower(graph, max_bindings).Run(); }
 
 }  // namespace litegpu

@@ -6,7 +6,6 @@ void Optimize(Graph& graph, const PassOptions& options) {
   RemoveDeadOps(graph);
   RecoverDilation(graph);
   FoldPadding(graph);
-  FoldScales(graph);
   RemoveDeadOps(graph);
   FuseElementwise(graph, options.max_bindings);
   FuseNorms(graph, options.max_bindings);
@@ -17,7 +16,7 @@ void Optimize(Graph& graph, const PassOptions& options) {
     FuseDepthwisePointwise(graph, options.max_bindings);
   RemoveDeadOps(graph);
   ElideCopies(graph);
-  if (options.half_storage) NarrowToHalf(graph, options.keep_fragile_images);
+  if (options.half_storage) NarrowToHalf(graph, options.max_bindings);
 }
 
 }  // namespace litegpu

@@ -2,7 +2,9 @@
 #define LITEGPU_COMMON_PASSES_PASSES_H_
 
 // Rewrites that keep a graph's results and cut its dispatches and memory. Each
-// takes time in proportion to the graph's size.
+// takes time in proportion to the graph's size. Each must hold for any values, NaN,
+// infinities and the largest floats among them, and says why it does. Only the
+// order of a sum may change.
 
 #include "common/graph/graph.h"
 
@@ -12,29 +14,30 @@ namespace litegpu {
 void RemoveDeadOps(Graph& graph);
 
 // Old converters write a dilated convolution as a plain one on an image that is spread over the
-// batch. This undoes that, so that both the image and the result are dense.
+// batch. This undoes that, so that both the image and the result are dense. It only
+// renumbers elements: each result is the same sum of the same products.
 void RecoverDilation(Graph& graph);
 
-// Turns zero padding of a convolution's spatial axes into its window's padding.
+// Turns zero padding of a convolution's spatial axes into its window's padding,
+// where the weights are known to be finite, so that each dropped product is 0.
 void FoldPadding(Graph& graph);
 
 // Merges chains of elementwise ops, and attaches them to the op that produces
 // their input, or to a reduction that consumes them. A fused op uses at most
-// `max_bindings` buffers, counting all constants as one.
+// `max_bindings` buffers, counting all constants as one. No formula is simplified
+// or regrouped.
 void FuseElementwise(Graph& graph, int max_bindings);
 
 // Removes a copy by having its source live in its destination, as the part of a
-// concatenation can.
+// concatenation can. Only addresses change.
 void ElideCopies(Graph& graph);
 
-// Multiplies constant weights by the constant scale that follows their product,
-// as a batch norm does.
-void FoldScales(Graph& graph);
-
 // Turns the sums and elementwise ops of a decomposed norm into one RowSums.
+// It keeps the model's own terms and formula, with no algebra on the variance.
 void FuseNorms(Graph& graph, int max_bindings);
 
-// Turns a product, a softmax and a product into one Attention. With `keys_in_place`, it reads
+// Turns a product, a softmax and a product into one Attention, where the softmax's beta scales
+// exactly. Its kernel's sums are no larger than the largest value. With `keys_in_place`, it reads
 // the keys where they lie, and not from a transposed copy.
 void FuseAttention(Graph& graph, int max_bindings, bool keys_in_place);
 
@@ -44,9 +47,9 @@ void FusePointwiseDepthwise(Graph& graph, int max_bindings);
 // Joins a depthwise convolution with the narrow pointwise one that reads it.
 void FuseDepthwisePointwise(Graph& graph, int max_bindings);
 
-// Stores intermediate tensors as float16, but for those that need the range;
-// docs/options.md gives the rules.
-void NarrowToHalf(Graph& graph, bool keep_fragile_images);
+// Stores intermediate tensors as float16, each behind a guard, but for those that
+// need the precision; docs/options.md gives the rules.
+void NarrowToHalf(Graph& graph, int max_bindings);
 
 // Which pointwise convolution a depthwise one is joined with.
 enum class DepthwiseFusion { kNone, kWithProducer, kWithConsumer };
@@ -56,8 +59,6 @@ struct PassOptions {
   bool half_storage = false;
   DepthwiseFusion depthwise_fusion = DepthwiseFusion::kNone;
   bool keys_in_place = false;
-  // Conformance turns this off, or its small images would never be float16.
-  bool keep_fragile_images = true;
 };
 
 // All of the above.

@@ -26,7 +26,7 @@ void PlanArena::FindLifetimes(const Graph& graph, std::span<const Dispatch> disp
   const int steps = static_cast<int>(dispatches.size());
   for (int step = 0; step < steps; ++step) {
     for (const Dispatch::Binding& binding : dispatches[step].bindings) {
-      if (binding.value == Dispatch::kConstants) continue;
+      if (!binding.is_tensor()) continue;
       Slot& slot = slots_[binding.value];
       slot.written |= binding.written;
       if (slot.external != nullptr) continue;

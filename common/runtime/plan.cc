@@ -1,11 +1,14 @@
 #include "common/runtime/plan.h"
 
 #include <algorithm>
+#include <cstring>
+#include <optional>
 #include <set>
 #include <utility>
 
 #include "common/runtime/arena.h"
 #include "common/runtime/first_launch.h"
+#include "common/runtime/guard_records.h"
 #include "common/runtime/transfers.h"
 
 namespace litegpu {
@@ -23,7 +26,8 @@ class Plan : public Executable {
   Plan(const PlanResources& resources, std::vector<Dispatch> dispatches)
       : resources_(resources),
         dispatches_(std::move(dispatches)),
-        times_(PlanSubmissions(dispatches_, resources.speed)) {}
+        times_(PlanSubmissions(dispatches_, resources.speed)),
+        guards_(dispatches_, resources.info.limits.alignment) {}
 
   // What fails most cheaply comes first, and what takes memory last.
   absl::Status Initialize(const Graph& graph, Refusals& refusals) {
@@ -35,6 +39,8 @@ class Plan : public Executable {
 
     Commands commands;
     transfers_ = Transfers(graph, arena_, commands);
+    RETURN_IF_ERROR(AllocateGuards(commands));
+    heeds_guards_ = graph.heeds_guards;
     copied_in_bytes_ = TotalBytes(commands.inputs);
     copied_out_bytes_ = TotalBytes(commands.outputs);
     for (size_t i = 0; i < dispatches_.size(); ++i) commands.launches.push_back(LaunchOf(i));
@@ -49,10 +55,16 @@ class Plan : public Executable {
   absl::Status Run(std::span<const std::byte* const> inputs,
                    std::span<std::byte* const> outputs) override {
     transfers_.CopyIn(inputs, *recording_);
+    if (guard_buffer_ != nullptr) std::memset(recording_->Input(guard_input_), 0, guards_.bytes());
     if (!dispatches_.empty() || copied_out_bytes_ > 0) RETURN_IF_ERROR(recording_->Run());
     if (!std::exchange(has_run_, true)) resources_.programs.SaveAfterRun();
+    if (guard_buffer_ != nullptr && heeds_guards_)
+      trip_ = guards_.FirstTrip(recording_->Output(guard_output_));
+    if (trip_) return WithCause(Cause::kGuardTripped, absl::AbortedError("a guard has tripped"));
     return transfers_.CheckAndCopyOut(inputs, *recording_, outputs);
   }
+
+  std::optional<Trip> trip() const override { return trip_; }
 
   absl::StatusOr<PlanReport> Report(const ReportDetail& detail) override {
     PlanReport report{.arena_bytes = arena_.bytes(),
@@ -69,6 +81,23 @@ class Plan : public Executable {
   }
 
  private:
+  // Each run starts by clearing their records, and ends by reading them.
+  absl::Status AllocateGuards(Commands& commands) {
+    if (guards_.bytes() == 0) return absl::OkStatus();
+    ASSIGN_OR_RETURN(guard_buffer_, resources_.device.Allocate(guards_.bytes(), {}));
+    guard_input_ = commands.inputs.size();
+    guard_output_ = commands.outputs.size();
+    commands.inputs.push_back({guard_buffer_.get(), 0, guards_.bytes()});
+    commands.outputs.push_back(commands.inputs.back());
+    return absl::OkStatus();
+  }
+
+  Range RangeOf(size_t index, const Dispatch::Binding& binding) const {
+    if (binding.is_tensor()) return arena_.RangeOf(binding.value);
+    return binding.value == Dispatch::kGuard ? guards_.RangeOf(index, guard_buffer_.get())
+                                             : weights_[index].range;
+  }
+
   Launch LaunchOf(size_t index) const {
     const Dispatch& dispatch = dispatches_[index];
     Launch launch{.program = programs_[index]->program.get(),
@@ -77,12 +106,8 @@ class Plan : public Executable {
                   .group_size = dispatch.group_size,
                   .ends_submission = index + 1 < times_.size() &&
                                      times_[index + 1].submission != times_[index].submission};
-    for (const Dispatch::Binding& binding : dispatch.bindings) {
-      launch.bindings.push_back({binding.value == Dispatch::kConstants
-                                     ? weights_[index].range
-                                     : arena_.RangeOf(binding.value),
-                                 binding.written});
-    }
+    for (const Dispatch::Binding& binding : dispatch.bindings)
+      launch.bindings.push_back({RangeOf(index, binding), binding.written});
     return launch;
   }
 
@@ -129,6 +154,13 @@ class Plan : public Executable {
   std::vector<WeightStore::Resident> weights_;
   PlanArena arena_;
   Transfers transfers_;
+  GuardRecords guards_;
+  std::unique_ptr<Buffer> guard_buffer_;  // Null if nothing is guarded.
+  // Its places among the recording's inputs and outputs.
+  size_t guard_input_ = 0;
+  size_t guard_output_ = 0;
+  bool heeds_guards_ = true;
+  std::optional<Trip> trip_;
   int64_t copied_in_bytes_ = 0;
   int64_t copied_out_bytes_ = 0;
   bool has_run_ = false;

@@ -1,6 +1,8 @@
 #include "delegate/partition/stage_runner.h"
 
 #include <algorithm>
+#include <optional>
+#include <string>
 #include <utility>
 
 #include "common/base/interrupt.h"
@@ -128,6 +130,7 @@ absl::StatusOr<StageRunner::Plan*> StageRunner::PlanFrom(size_t begin, Surroundi
   BindExternals(stage, surroundings);
   ASSIGN_OR_RETURN(Plan* const made, plans.Add(KeyOf(stage, call), [&] {
     stage.graph.shapes_vary = plans.shapes_vary();
+    stage.graph.caution = caution_;
     return Compile(std::move(stage));
   }));
   ++plans_made_;
@@ -182,7 +185,9 @@ absl::Status StageRunner::RunPlan(Plan& plan, Surroundings& surroundings) {
     if (port.type != host_type(port)) plan.outputs[i] = plan.converted[port.tensor].data();
   }
   plan.has_run = true;
-  RETURN_IF_ERROR(plan.executable->Run(plan.inputs, plan.outputs));
+  const absl::Status status = plan.executable->Run(plan.inputs, plan.outputs);
+  if (const std::optional<Trip> trip = plan.executable->trip()) Heed(*trip);
+  RETURN_IF_ERROR(status);
   for (size_t i = 0; i < plan.outputs.size(); ++i) {
     const Stage::Port& port = plan.stage.outputs[i];
     if (port.type == host_type(port)) continue;
@@ -193,7 +198,35 @@ absl::Status StageRunner::RunPlan(Plan& plan, Surroundings& surroundings) {
 }
 
 absl::Status StageRunner::Run(Surroundings& surroundings) {
-  return OnDevice([&] { return RunStages(surroundings); });
+  return OnDevice([&] { return RunHeedingGuards(surroundings); });
+}
+
+absl::Status StageRunner::RunHeedingGuards(Surroundings& surroundings) {
+  absl::Status status = RunStages(surroundings);
+  while (HasCause(status, Cause::kGuardTripped)) {
+    // The old plans keep the weights on the device until the new ones are made.
+    const auto outdated = std::exchange(plans_, {});
+    status = RunStages(surroundings);
+  }
+  return status;
+}
+
+void StageRunner::Heed(const Trip& trip) {
+  caution_.Heed(trip);
+  const std::string tensor =
+      trip.origins.empty()
+          ? "a tensor"
+          : TensorLabel(subgraph(), subgraph().nodes[trip.origins.back()].outputs.front());
+  if (trip.kind == Trip::Kind::kWinograd) {
+    session_.logger().Log(LogLevel::kInfo, "the convolution that gives ", tensor,
+                          " met an extreme value, so its partition does without Winograd's method");
+    return;
+  }
+  session_.logger().Log(
+      std::exchange(warned_of_range_, true) ? LogLevel::kInfo : LogLevel::kWarning, tensor,
+      trip.kind == Trip::Kind::kOverflow ? " is too large" : " is too small",
+      " for float16, so this call and later ones use float32 for ",
+      caution_.allows_any_halves() ? "it" : "all tensors of its partition");
 }
 
 absl::Status StageRunner::RunStages(Surroundings& surroundings) {

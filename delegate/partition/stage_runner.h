@@ -49,6 +49,8 @@ class StageRunner {
   const Subgraph& subgraph() const { return piece_.shared->subgraph; }
   bool IsLast(const Plan& plan) const { return plan.stage.end == piece_.nodes.size(); }
   absl::Status OnDevice(absl::FunctionRef<absl::Status()> work);
+  absl::Status RunHeedingGuards(Surroundings& surroundings);
+  void Heed(const Trip& trip);
   absl::Status RunStages(Surroundings& surroundings);
   absl::StatusOr<Plan*> PlanFrom(size_t begin, Surroundings& surroundings);
   absl::StatusOr<Plan> Compile(Stage stage);
@@ -63,6 +65,9 @@ class StageRunner {
   // By the position where they begin.
   std::map<size_t, PlanCache<Plan>> plans_;
   int plans_made_ = 0;
+  // What guards have ruled out, for all later plans.
+  Caution caution_;
+  bool warned_of_range_ = false;
 };
 
 }  // namespace litegpu

@@ -44,6 +44,18 @@ typedef long long1;
 #define SHARED(type, name, count) __local type name[count];
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 
+// What a thread keeps for parts/guard.kernel, which records it at the kernel's end.
+#if WATCHES_PEAKS
+typedef struct { GuardVector stored; GuardBits sums; } Peaks;
+#define WITH_PEAKS(text) text
+#define PEAKS_PARAMETER Peaks* guard,
+#define PEAKS_ARGUMENT guard,
+#else
+#define WITH_PEAKS(text)
+#define PEAKS_PARAMETER
+#define PEAKS_ARGUMENT
+#endif
+
 // OpenCL has no globals, so a function takes CONTEXT and its caller gives PASS.
 #define DECLARE_READ(slot, name) __global const uchar *restrict name,
 #define DECLARE_WRITE(slot, name) __global uchar *restrict name,
@@ -51,8 +63,8 @@ typedef long long1;
 #define DECLARE_SIZE(name) int name,
 #define PASS_BUFFER(slot, name) name,
 #define PASS_SIZE(name) name,
-#define CONTEXT BUFFERS(DECLARE_READ, DECLARE_WRITE, DECLARE_TEXTURE) SIZES(DECLARE_SIZE)
-#define PASS BUFFERS(PASS_BUFFER, PASS_BUFFER, PASS_BUFFER) SIZES(PASS_SIZE)
+#define CONTEXT BUFFERS(DECLARE_READ, DECLARE_WRITE, DECLARE_TEXTURE) SIZES(DECLARE_SIZE) PEAKS_PARAMETER
+#define PASS BUFFERS(PASS_BUFFER, PASS_BUFFER, PASS_BUFFER) SIZES(PASS_SIZE) PEAKS_ARGUMENT
 #define FUNCTION static inline __attribute__((always_inline))
 
 // The buffers' offsets and the sizes are one argument, since a driver copies
@@ -66,8 +78,9 @@ typedef struct { BUFFERS(OFFSET_FIELD, OFFSET_FIELD, OFFSET_FIELD) SIZES(SIZE_FI
 #define KERNEL(shared_arrays)                                                    \
   __kernel __attribute__((reqd_work_group_size(GROUP_SIZE_X, GROUP_SIZE_Y, 1)))  \
   void run(BUFFERS(DECLARE_READ, DECLARE_WRITE, DECLARE_TEXTURE) const Numbers numbers) {         \
-    shared_arrays BUFFERS(APPLY_OFFSET, APPLY_OFFSET, NO_OFFSET) SIZES(UNPACK_SIZE)
-#define END_OF_KERNEL }
+    shared_arrays BUFFERS(APPLY_OFFSET, APPLY_OFFSET, NO_OFFSET) SIZES(UNPACK_SIZE) \
+    WITH_PEAKS(Peaks own_peaks; own_peaks.stored = 0.0f; own_peaks.sums = 0; Peaks* guard = &own_peaks;)
+#define END_OF_KERNEL WITH_PEAKS(RECORD_PEAKS) }
 
 #define op_abs fabs
 #define op_round_even rint

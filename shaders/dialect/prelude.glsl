@@ -65,8 +65,12 @@ layout(push_constant) uniform Sizes { SIZES(DECLARE_SIZE) };
 #define CONTEXT
 #define PASS
 #define FUNCTION
-#define KERNEL(shared_arrays) shared_arrays void main()
-#define END_OF_KERNEL
+#define KERNEL(shared_arrays) shared_arrays void main() {
+#if WATCHES_PEAKS
+#define END_OF_KERNEL RECORD_PEAKS }
+#else
+#define END_OF_KERNEL }
+#endif
 
 #if USES_HALF
 f16vec4 HALVES_OF(ivec4 words, int second) {

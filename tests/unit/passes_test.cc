@@ -105,11 +105,10 @@ TEST(Passes, SpaceToBatchPairsBecomeDilation) {
   EXPECT_EQ(graph.ops[0].As<Convolution>()->window.Each(&WindowAxis::dilation), (Spatial{1, 2, 2}));
 }
 
-TEST(Passes, ScalesFoldIntoWeights) {
-  const Graph graph = Optimized(
-      "BATCH_MATMUL f32[3,4] #f32[4,8] -> f32 ; MUL %0 #f32[8] -> f32 ; ADD %1 #f32[8] -> f32");
-  ASSERT_TRUE(IsOne<MatMul>(graph));
-  EXPECT_EQ(std::ranges::count(graph.ops[0].epilogue.terms(), Opcode::kMul, &Term::opcode), 0);
+TEST(Passes, ABatchNormJoinsTheProduct) {
+  EXPECT_TRUE(IsOne<MatMul>(Optimized(
+      "FULLY_CONNECTED f32[3,4] #f32[8,4] #f32[8] -> f32 ; MUL %0 #f32[8] -> f32 ; ADD %1 #f32[8] "
+      "-> f32")));
 }
 
 TEST(Passes, NormsAreRecognisedInAnySpelling) {
@@ -133,38 +132,6 @@ TEST(Passes, AttentionIsOneOp) {
   EXPECT_TRUE(
       IsOne<Attention>(Optimized("BATCH_MATMUL f32[2,5,4] f32[2,4,7] -> f32 ; ADD %0 f32[5,7] -> "
                                  "f32 ; SOFTMAX %1 -> f32 ; BATCH_MATMUL %2 f32[2,7,4] -> f32")));
-}
-
-TEST(Passes, HalfStorageKeepsWhatNeedsTheRange) {
-  const auto stored = [](const std::string& first, const std::string& reader) {
-    const Graph graph =
-        Optimized(absl::StrCat(first, " -> f32 ; ", reader, " -> f32"),
-                  {.max_bindings = 8, .half_storage = true, .keep_fragile_images = false});
-    return graph.ops.front().destination.type;
-  };
-  const std::string product = "FULLY_CONNECTED %0 #f32[8,8] _";
-  EXPECT_EQ(stored("RELU f32[4,8]", product), DataType::kFloat16);
-  EXPECT_EQ(stored("SQUARE f32[4,8]", product), DataType::kFloat32);
-  EXPECT_EQ(stored("SUM f32[4,8,3] i32{2}", product), DataType::kFloat32);
-  EXPECT_EQ(stored("ADD f32[4,8] #f32[8]~-1e9:0", product), DataType::kFloat32);
-  EXPECT_EQ(stored("CAST i32[4,8]", product), DataType::kFloat32);
-  EXPECT_EQ(stored("RELU f32[4,8]", "SOFTMAX %0"), DataType::kFloat32);
-  EXPECT_EQ(stored("SOFTMAX f32[4,8]", "ARG_MAX %0 i32{1} -> i32 ; CAST %1"), DataType::kFloat32);
-}
-
-TEST(Passes, HalfStorageKeepsAnImageThroughItsFirstConvolution) {
-  const auto convolve = [](const char* input, int in, int out) {
-    return absl::StrCat("CONV_2D ", input, " #f32[", out, ",3,3,", in,
-                        "] _ -> f32 padding=SAME stride_w=1 stride_h=1");
-  };
-  const Graph graph =
-      Optimized(absl::StrCat(convolve("f32[1,4,4,3]", 3, 32), " ; ", convolve("%0", 32, 32), " ; ",
-                             convolve("%1", 32, 8), " ; ", convolve("%2", 8, 8)),
-                {.max_bindings = 8, .half_storage = true});
-  ASSERT_EQ(graph.ops.size(), 4);
-  EXPECT_EQ(graph.ops[0].destination.type, DataType::kFloat32);
-  EXPECT_EQ(graph.ops[1].destination.type, DataType::kFloat16);
-  EXPECT_EQ(graph.ops[2].destination.type, DataType::kFloat32);
 }
 
 }  // namespace

@@ -65,6 +65,8 @@ struct HalfGemm : Tiling {
   absl::Status Emit(const Op& op, Launcher& launcher) const {
     const DeviceInfo& device = launcher.device();
     if (!launcher.half_storage()) return Unsupported("float16 arithmetic needs precision=fp16");
+    if (!launcher.graph().caution.AllowsHalves(op.origins))
+      return Unsupported("its guard has tripped");
     const Product product = Product::Of(op);
     const Tiling tiling = Within(product);
     const int step = HalfStep(product);
@@ -95,6 +97,7 @@ struct HalfGemm : Tiling {
                                    device.limits.shared_bytes));
     DefineCursors(kernel, product);
     DefineUnsplit(kernel);
+    kernel.WatchHalfSums(SourceOf(op).operands().front());
     kernel.Output(op, product.all_cols(), kHalfWidth);
     return launcher.Launch(kernel, tiling.Groups(product, kHalfWidth), tiling.group_size(),
                            TileCost(Flops(op), product, Rounds(product.depth, step), shared_bytes));

@@ -6,6 +6,8 @@
 #include <tuple>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
+
 namespace litegpu {
 
 std::optional<QuantisedWeights> QuantisedWeights::Of(const Expression& weights) {
@@ -18,7 +20,8 @@ std::optional<QuantisedWeights> QuantisedWeights::Of(const Expression& weights) 
     return std::nullopt;
   const Operand& steps = weights.operands()[load.arguments[0]];
   if (steps.type != DataType::kInt4 && steps.type != DataType::kInt8) return std::nullopt;
-  if (scale.opcode == kLiteral) return QuantisedWeights{steps, Expression::Literal(scale.type, scale.literal)};
+  if (scale.opcode == kLiteral)
+    return QuantisedWeights{steps, Expression::Literal(scale.type, scale.literal)};
   if (scale.opcode != kLoad) return std::nullopt;
   return QuantisedWeights{steps, Expression::Load(weights.operands()[scale.arguments[0]])};
 }
@@ -36,17 +39,21 @@ bool QuantisedWeights::FitsHalf(const Graph& graph) const {
   constexpr double kLargestHalf = 65504;
   const auto fits = [&](const Number& scale) {
     const double size = std::abs(scale.real);
-    return size == 0 || (size >= kLeastNormalHalf && -Lowest(steps.type).real * size <= kLargestHalf);
+    return size == 0 ||
+           (size >= kLeastNormalHalf && -Lowest(steps.type).real * size <= kLargestHalf);
   };
   if (scales.Is(Opcode::kLiteral)) return fits(scales.terms().front().literal);
   const Operand& stored = scales.operands().front();
   const ConstantPtr& constant = graph.values[stored.value].constant;
   if (constant == nullptr) return false;
-  const auto [low, high] = stored.view.Extent();
-  for (int64_t i = low; i < high; ++i) {
-    if (!fits(LoadElement(stored.type, constant->data(), i))) return false;
-  }
-  return true;
+  return constant->Answer(
+      absl::StrCat("scales ", Name(steps.type), " within float16: ", stored.view.ToString()), [&] {
+        const auto [low, high] = stored.view.Extent();
+        for (int64_t i = low; i < high; ++i) {
+          if (!fits(LoadElement(stored.type, constant->data(), i))) return false;
+        }
+        return true;
+      });
 }
 
 }  // namespace litegpu

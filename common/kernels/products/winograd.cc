@@ -2,15 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "absl/strings/string_view.h"
+#include "absl/strings/str_cat.h"
 #include "common/base/integers.h"
 #include "common/base/status.h"
 #include "common/graph/work.h"
@@ -39,10 +39,8 @@ std::array<float, 6> AtPoints(int64_t tile, float a, float b, float c) {
       c};
 }
 
-// Gives [points, in_channels, out_channels], stored by output as models do.
-Operand TransformWeights(Graph& graph, const Operand& weights, const Convolution& convolution,
-                         int64_t tile) {
-  const ConstantPtr source = graph.values[weights.value].constant;
+std::vector<std::byte> WeightsAtPoints(const Constant& source, const Operand& weights,
+                                       const Convolution& convolution, int64_t tile) {
   const int64_t points = tile + 2;
   const int64_t inputs = convolution.in_channels;
   const int64_t outputs = convolution.out_channels;
@@ -52,7 +50,7 @@ Operand TransformWeights(Graph& graph, const Operand& weights, const Convolution
     const auto tap = [&](int64_t y, int64_t x) {
       const int64_t index = (y * kFilter + x) * pairs + pair % inputs * outputs + pair / inputs;
       return static_cast<float>(
-          LoadElement(weights.type, source->data(), weights.view.Address(index)).real);
+          LoadElement(weights.type, source.data(), weights.view.Address(index)).real);
     };
     std::array<std::array<float, 6>, kFilter> columns{};
     for (int64_t x = 0; x < kFilter; ++x)
@@ -64,11 +62,33 @@ Operand TransformWeights(Graph& graph, const Operand& weights, const Convolution
                     sizeof(float));
     }
   }
-  const ValueId value = graph.AddValue(
-      {DataType::kFloat32, points * points * pairs, std::make_shared<Constant>(std::move(bytes))});
-  return {value, DataType::kFloat32,
-          View(0, {{points * points, pairs}, {inputs, 1}, {outputs, inputs}})};
+  return bytes;
 }
+
+// Gives [points, in_channels, out_channels], stored by output as models do.
+Operand TransformWeights(Graph& graph, const Operand& weights, const Convolution& convolution,
+                         int64_t tile) {
+  const ConstantPtr source = graph.values[weights.value].constant;
+  const int64_t points = (tile + 2) * (tile + 2);
+  const int64_t inputs = convolution.in_channels;
+  const int64_t outputs = convolution.out_channels;
+  const auto transformed = std::make_shared<Constant>(
+      *source, absl::StrCat("winograd ", tile, " of ", weights.view.ToString(), " by ", outputs),
+      [=] { return WeightsAtPoints(*source, weights, convolution, tile); });
+  return {graph.AddValue({DataType::kFloat32, points * inputs * outputs, transformed}),
+          DataType::kFloat32,
+          View(0, {{points, inputs * outputs}, {inputs, 1}, {outputs, inputs}})};
+}
+
+// Has the guard sample from 64 to 128 of the patches, or all if they are fewer.
+void WatchPatches(KernelWriter& kernel, int64_t patches) {
+  constexpr int64_t kMostSamples = 128;
+  const int shift = std::countr_zero(std::bit_ceil<uint64_t>(CeilDiv(patches, kMostSamples)));
+  kernel.Size("SAMPLE_SHIFT", shift);
+  kernel.WatchPatches(CeilDiv(patches, int64_t{1} << shift));
+}
+
+enum class Direction { kToPoints, kFromPoints };
 
 struct Winograd {
   static constexpr char kName[] = "winograd";
@@ -113,10 +133,11 @@ struct Winograd {
             .tile = room && Tiles(convolution, 4) >= 32 ? 4 : 2};
   }
 
-  absl::Status EmitTransform(absl::string_view path, const Op& op, int64_t side, int64_t channels,
+  absl::Status EmitTransform(Direction direction, const Op& op, int64_t side, int64_t channels,
                              Launcher& launcher) const {
     const Convolution& convolution = *op.As<Convolution>();
-    KernelWriter kernel = launcher.Kernel(path);
+    const bool forward = direction == Direction::kToPoints;
+    KernelWriter kernel = launcher.Kernel(forward ? "winograd_input" : "winograd_output");
     kernel.DefineTypes(Arithmetic::kFloat, width);
     kernel.Define("TILE", side);
     kernel.Loop("LINE_LOOP", /*unroll=*/!launcher.device().traits.slow_compiles);
@@ -125,6 +146,11 @@ struct Winograd {
     DefineWindow(kernel, convolution.window, /*strides=*/Bake::kAlways);
     kernel.Include("parts/winograd");
     kernel.Input("source", SourceOf(op), {.cols = channels, .width = width});
+    if (forward) {
+      WatchPatches(kernel, Tiles(convolution, side) * CeilDiv(channels, width));
+    } else {
+      kernel.WatchWinogradSums();
+    }
     kernel.Output(op, channels, width);
     return LaunchRows(launcher, kernel,
                       {.rows = Tiles(convolution, side),
@@ -138,6 +164,7 @@ struct Winograd {
     const Convolution& convolution = *op.As<Convolution>();
     if (!IsConstant(WeightsOf(op), launcher.graph()))
       return Unsupported("the weights are not constant");
+    if (!launcher.graph().caution.allows_winograd()) return Unsupported("its guard has tripped");
     // The larger tile magnifies the rounding of float16 weights too much.
     const int64_t side = launcher.half_storage() ? 2 : tile;
     const MatMul product = {.batch = (side + 2) * (side + 2),
@@ -153,14 +180,14 @@ struct Winograd {
         launcher.Scratch(DataType::kFloat32, product.batch * product.rows * product.depth);
     const Operand sums =
         launcher.Scratch(DataType::kFloat32, product.batch * product.rows * product.cols);
-    RETURN_IF_ERROR(
-        EmitTransform("winograd_input", IntoScratch(op, patches), side, product.depth, launcher));
+    RETURN_IF_ERROR(EmitTransform(Direction::kToPoints, IntoScratch(op, patches), side,
+                                  product.depth, launcher));
     Op multiply = IntoScratch(FromScratch(op, product, patches), sums);
     multiply.inputs.push_back(Expression::Load(
         TransformWeights(launcher.graph(), WeightsOf(op).operands().front(), convolution, side)));
     RETURN_IF_ERROR(launcher.Schedule(multiply));
-    return EmitTransform("winograd_output", FromScratch(op, convolution, sums), side, product.cols,
-                         launcher);
+    return EmitTransform(Direction::kFromPoints, FromScratch(op, convolution, sums), side,
+                         product.cols, launcher);
   }
 
   int width = 1;

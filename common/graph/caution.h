@@ -1,0 +1,38 @@
+#ifndef LITEGPU_COMMON_GRAPH_CAUTION_H_
+#define LITEGPU_COMMON_GRAPH_CAUTION_H_
+
+// Float16 and Winograd's convolution are shortcuts that hold only for ordinary values. A guard
+// watches each on the device, and trips if it has not held.
+
+#include <vector>
+
+namespace litegpu {
+
+struct Trip {
+  enum class Kind { kOverflow, kUnderflow, kWinograd };
+
+  Kind kind;
+  // The nodes that the guarded op does the work of.
+  std::vector<int> origins;
+};
+
+// The shortcuts that plans must do without. It goes by nodes, so it holds for other shapes too.
+class Caution {
+ public:
+  // Rules out what tripped. No guard is left after four trips.
+  void Heed(const Trip& trip);
+
+  // Whether an op with these origins may store or sum in float16.
+  bool AllowsHalves(const std::vector<int>& origins) const;
+  bool allows_any_halves() const { return any_halves_; }
+  bool allows_winograd() const { return winograd_; }
+
+ private:
+  std::vector<int> wide_nodes_;
+  bool any_halves_ = true;
+  bool winograd_ = true;
+};
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_GRAPH_CAUTION_H_

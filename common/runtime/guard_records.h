@@ -1,0 +1,41 @@
+#ifndef LITEGPU_COMMON_RUNTIME_GUARD_RECORDS_H_
+#define LITEGPU_COMMON_RUNTIME_GUARD_RECORDS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "common/codegen/dispatch.h"
+#include "common/graph/caution.h"
+
+namespace litegpu {
+
+// The records of a plan's guards, which lie in one buffer. Each launch binds only its own, so
+// guards add no barriers.
+class GuardRecords {
+ public:
+  // `dispatches` must outlive this.
+  GuardRecords(std::span<const Dispatch> dispatches, int64_t alignment);
+
+  int64_t bytes() const { return bytes_; }
+  // Of a guarded dispatch's record.
+  Range RangeOf(size_t dispatch, const Buffer* buffer) const;
+
+  // The first guard that has tripped in a run that left `records`. Others may only follow from it.
+  std::optional<Trip> FirstTrip(const std::byte* records) const;
+
+ private:
+  std::span<const int32_t> RecordOf(size_t dispatch, const std::byte* records) const;
+  std::optional<Trip::Kind> Judge(size_t dispatch, const std::byte* records) const;
+  bool IsKnownToBeZero(ValueId value, const std::byte* records) const;
+
+  std::span<const Dispatch> dispatches_;
+  std::vector<int64_t> offsets_;  // By dispatch.
+  int64_t bytes_ = 0;
+};
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_RUNTIME_GUARD_RECORDS_H_
