@@ -162,6 +162,7 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
     return absl::OkStatus();
   }
 
+  // One Ctrl-C then ends all that is measured and planned ahead for this subgraph.
   const InterruptWatch interrupt;
   ASSIGN_OR_RETURN(host::ReadResult read, host::ReadSubgraph(context));
   const auto shared =
@@ -171,7 +172,6 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
   shared->open_tensors = host::OpenTensors(context, subgraph);
   EarlyPlans early_plans(*session_, shared, context);
   ASSIGN_OR_RETURN(const Claim claim, ClaimFor(*session_, **engine, context, *shared, early_plans));
-  RETURN_IF_ERROR(interrupt.Check());
   for (const auto& [node, body] : read.bodies) {
     // The host's StableHLO kernels read their function's node, so it must stay.
     const std::lock_guard lock(mutex_);

@@ -92,8 +92,9 @@ class Partitioner {
     ASSIGN_OR_RETURN(const std::vector<PartitionPreview> partitions, request_.preview(Claimed()));
     for (const PartitionPreview& partition : partitions) {
       if (!HostCanRun(partition)) continue;
-      absl::Status status = request_.plan(partition);
-      if (HasCause(status, Cause::kInterrupted)) return status;
+      const absl::Status status = request_.plan(partition);
+      // A process that goes on after Ctrl-C plans the rest when it is needed.
+      if (HasCause(status, Cause::kInterrupted)) break;
       if (!status.ok())
         Leave(partition, absl::StrCat("its partition cannot be planned: ", status.message()));
     }

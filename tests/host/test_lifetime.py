@@ -105,18 +105,23 @@ import ctypes, support
 from litegpu.runner import Runner
 faults = ctypes.CDLL(str(support.BUILD / support.FAULTY))
 content = support.small_convnet()
-runner = Runner(content, support.delegate("vulkan", support.FAULTY))
 values = [support.floats(1, 8, 8, 3)]
-for step in (runner.allocate, runner):
+def interrupted(step):
     faults.litegpu_test_interrupt_next_call()
     try:
         try:
-            step(values)
+            step()
         finally:
             for _ in range(9): pass  # Python acts on the signal here at the latest.
     except KeyboardInterrupt as interrupt:
         print("interrupted" in str(interrupt.__context__))
-    runner.allocate(values)
+
+# What is planned ahead is only put off, so the constructor has no error of its own.
+interrupted(lambda: Runner(content, support.delegate("vulkan", support.FAULTY, fallback="cpu")))
+runner = Runner(content, support.delegate("vulkan", support.FAULTY))
+interrupted(lambda: runner.allocate(values))
+runner.allocate(values)
+interrupted(lambda: runner(values))
 support.assert_right(content, runner)"""
     result = python("-c", script)
-    assert (result.returncode, result.stdout) == (0, "True\nTrue\n"), result.stderr
+    assert (result.returncode, result.stdout) == (0, "False\nTrue\nTrue\n"), result.stderr

@@ -76,13 +76,18 @@ def test_with_no_simpler_kernel_the_next_device_takes_the_partition(faults, capf
 @pytest.mark.extended
 @pytest.mark.parametrize("profile", ["h100", "mali-g610"])
 def test_mobilenet_stays_whole_whichever_program_is_refused(faults, profile):
-    content = to_tflite(networks.mobilenet_v2(), logits=True)
+    content = to_tflite(networks.mobilenet_v2())
     values = [floats(1, 224, 224, 3)]
-    (expected,) = Runner(content)(values)
+
+    def centred_logits(runner):
+        logits = np.log(runner(values)[0])
+        return logits - logits.mean()
+
+    expected = centred_logits(Runner(content))
 
     def choices():
         runner = Runner(content, delegate("vulkan", FAULTY, defaults=profile))
-        (actual,) = runner(values)
+        actual = centred_logits(runner)
         assert np.linalg.norm(actual - expected) < 1e-4 * np.linalg.norm(expected)
         assert cpu_ops(runner) == []
         return [dispatch["choice"] for dispatch in dispatches(runner)]
