@@ -65,12 +65,17 @@ def test_tensors_that_are_read_again_later_keep_their_memory(faults):
     assert partitions(runner)[0]["fallback"]
 
 
-def test_outputs_are_sized_again_after_the_device_has_had_them(faults):
+def test_outputs_are_sized_again_after_the_device_has_had_them():
     model = ModelBuilder()
-    x = model.op("SLICE", model.input([64]), [0], model.input([1], "int32"), shape=[-1])
-    content = model.build(model.op("NEG", x, shape=[-1]))
-    runner, values = Runner(content, delegate("vulkan", FAULTY, fallback="cpu")), floats(64)
-    for size, on_the_cpu in [(40, False), (40, False), (40, True), (3, False), (40, True)]:
-        faults.litegpu_test_fail_call(0 if on_the_cpu else -1)
-        assert runner([values, np.array([size], np.int32)])[0].tolist() == (-values[:size]).tolist()
+    x, size = model.input([20000, 1, 1]), model.input([3], "int32")
+    x = model.op("SLICE", x, [0, 0, 0], size, shape=[-1, 1, 1])
+    inputs = [x, floats(1, 1), floats(1, 1), floats(1), model.tensor([1, 1], variable=True)]
+    options = {"time_major": True, "activation": "TANH", "shape": [-1, 1, 1]}
+    content = model.build(model.op("UNIDIRECTIONAL_SEQUENCE_RNN", *inputs, **options))
+    runner = Runner(content, delegate("vulkan", fallback="cpu"))
+    host = Runner(content, cpu=Cpu.BUILTIN)
+    # A plan cannot have so many steps.
+    for steps, on_the_cpu in [(20000, True), (3, False), (20000, True)]:
+        values = [floats(20000, 1, 1), np.array([steps, 1, 1], np.int32)]
+        np.testing.assert_allclose(runner(values), host(values), atol=1e-5)
         assert bool(partitions(runner)[0]["fallback"]) == on_the_cpu
