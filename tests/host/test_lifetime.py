@@ -101,7 +101,7 @@ def test_memory_and_files_stay_flat(backend, action, count, tmp_path, monkeypatc
 
 def test_ctrl_c_ends_a_cold_start_and_the_next_call_works():
     script = """
-import ctypes, support
+import ctypes, signal, support
 from litegpu.runner import Runner
 faults = ctypes.CDLL(str(support.BUILD / support.FAULTY))
 content = support.small_convnet()
@@ -112,7 +112,7 @@ def interrupted(step):
         try:
             step()
         finally:
-            for _ in range(9): pass  # Python acts on the signal here at the latest.
+            signal.pthread_sigmask(signal.SIG_BLOCK, [])  # Python acts on pending signals here.
     except KeyboardInterrupt as interrupt:
         print("interrupted" in str(interrupt.__context__))
 
