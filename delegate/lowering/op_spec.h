@@ -53,8 +53,8 @@ class OpFunction {
   OpFunction(Function function) : run_(function) {}  // NOLINT(google-explicit-constructor)
 
   template <typename Options>
-  OpFunction(absl::Status (*function)(NodeContext&,
-                                      const Options&))  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  OpFunction(absl::Status (*function)(NodeContext&, const Options&))
       : run_([function](NodeContext& node) {
           return function(node, std::any_cast<const Options&>(node.node().options));
         }),

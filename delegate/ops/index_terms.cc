@@ -82,4 +82,14 @@ std::vector<IndexTerm> IndexTerms::Through(const Node& node, int depth) const {
   return terms;
 }
 
+PartlyKnown ConstantElements(const NodeContext& node, int input) {
+  PartlyKnown known(ElementCount(node.ShapeOf(input)));
+  const std::vector<IndexTerm> terms =
+      IndexTerms(node.lowering().subgraph()).Of(node.node().inputs[input]);
+  for (size_t i = 0; i < terms.size() && terms.size() == known.size(); ++i) {
+    if (terms[i].IsConstant()) known[i] = terms[i].offset;
+  }
+  return known;
+}
+
 }  // namespace litegpu

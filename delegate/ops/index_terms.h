@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "delegate/lowering/node_context.h"
 #include "delegate/model/subgraph.h"
 
 namespace litegpu {
@@ -36,6 +37,10 @@ class IndexTerms {
   const Subgraph& subgraph_;
   std::vector<std::optional<int>> producers_;
 };
+
+// The elements of a list of indices, as far as they are known without its value.
+using PartlyKnown = std::vector<std::optional<int64_t>>;
+PartlyKnown ConstantElements(const NodeContext& node, int input);
 
 }  // namespace litegpu
 

@@ -29,12 +29,6 @@ struct BlockOptions {
   LITEGPU_FIELDS(block_size)
 };
 
-bool SameQuantization(const TensorInfo& a, const TensorInfo& b) {
-  return !a.quantization || !b.quantization ||
-         (a.quantization->scales == b.quantization->scales &&
-          a.quantization->zero_points == b.quantization->zero_points);
-}
-
 // Values go through a table of the host's own formula, so that ties fall as they do there.
 Tensor Requantized(const NodeContext& node, int input) {
   const Tensor stored = node.Raw(input);

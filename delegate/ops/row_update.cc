@@ -75,7 +75,7 @@ std::optional<RowUpdate> MatchRowUpdate(const Subgraph& subgraph, const IndexTer
   const TensorInfo& list = subgraph.tensors[before[0]];
   const auto is_like_list = [&](int tensor) {
     return tensor != Node::kAbsent && subgraph.tensors[tensor].type == list.type &&
-           !subgraph.tensors[tensor].quantized();
+           SameQuantization(subgraph.tensors[tensor], list);
   };
   if (list.shape.size() != rank || terms.Of(before[1]) != AlongFirstAxis({.offset = 0}, 0, rank) ||
       sizes != AlongFirstAxis(sizes[0], -1, rank) ||

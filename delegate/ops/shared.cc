@@ -38,4 +38,10 @@ Tensor FitAxis(const Tensor& x, int axis, int64_t length) {
                                  : PadAxis(x, axis, {.after = length - x.shape[axis]});
 }
 
+bool SameQuantization(const TensorInfo& a, const TensorInfo& b) {
+  return !a.quantization || !b.quantization ||
+         (a.quantization->scales == b.quantization->scales &&
+          a.quantization->zero_points == b.quantization->zero_points);
+}
+
 }  // namespace litegpu

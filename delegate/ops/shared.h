@@ -69,6 +69,7 @@ struct StridedSliceOptions {
 inline Padding PaddingOf(PaddingKind kind) {
   return kind == PaddingKind::kSame ? Padding::kSame : Padding::kValid;
 }
+bool SameQuantization(const TensorInfo& a, const TensorInfo& b);
 WindowOptions WindowOf(const PoolOptions& options);
 WindowOptions WindowOf(const TransposedConvOptions& options);
 

@@ -28,19 +28,6 @@ struct UnpackOptions {
   LITEGPU_FIELDS(num, axis)
 };
 
-// The elements of a list of indices, as far as they are known without its value.
-using PartlyKnown = std::vector<std::optional<int64_t>>;
-
-PartlyKnown ConstantElements(const NodeContext& node, int input) {
-  PartlyKnown known(ElementCount(node.ShapeOf(input)));
-  const std::vector<IndexTerm> terms =
-      IndexTerms(node.lowering().subgraph()).Of(node.node().inputs[input]);
-  for (size_t i = 0; i < terms.size() && terms.size() == known.size(); ++i) {
-    if (terms[i].IsConstant()) known[i] = terms[i].offset;
-  }
-  return known;
-}
-
 bool CanMove(const NodeContext& node, int input) {
   return DeviceType(node.Info(input).type, node.lowering().capabilities()).ok() &&
          !node.IsConstant(input);

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from litegpu.model_builder import ModelBuilder
+from litegpu.model_builder import ModelBuilder, Quantization
 from litegpu.runner import Runner
 from support import SHARED, assert_right, delegate, floats, on_device, partitions
 
@@ -21,19 +21,20 @@ def assert_one_plan_serves(content, backend, calls):
     return runner
 
 
-def row_update(rows, gap=1):
+def row_update(rows, gap=1, **stored):
     """concat(x[:i], rows, x[i + gap:]), as the converter spells it."""
     model = ModelBuilder()
-    x, new, i = model.input([5, 2, 3]), model.input([rows, 2, 3]), model.input([], "int32")
+    x, new = model.input([5, 2, 3], **stored), model.input([rows, 2, 3], **stored)
+    i = model.input([], "int32")
 
     def along_first_axis(index, rest):
         index = model.op("RESHAPE", index, [1], shape=[1], **INT)
         return model.op("CONCATENATION", index, [rest, rest], shape=[3], **INT)
 
     behind = along_first_axis(model.op("ADD", i, np.int32(gap), **INT), 0)
-    head = model.op("SLICE", x, [0, 0, 0], along_first_axis(i, -1), shape=[-1, -1, -1])
-    tail = model.op("SLICE", x, behind, [-1, -1, -1], shape=[-1, 2, 3])
-    return model.build(model.op("CONCATENATION", head, new, tail, shape=[-1, 2, 3]))
+    head = model.op("SLICE", x, [0, 0, 0], along_first_axis(i, -1), shape=[-1, -1, -1], **stored)
+    tail = model.op("SLICE", x, behind, [-1, -1, -1], shape=[-1, 2, 3], **stored)
+    return model.build(model.op("CONCATENATION", head, new, tail, shape=[-1, 2, 3], **stored))
 
 
 def row_calls(rows, counters):
@@ -45,6 +46,12 @@ def test_a_row_of_a_list_is_replaced(backend, rows):
     runner = assert_one_plan_serves(row_update(rows), backend, row_calls(rows, range(5)))
     with pytest.raises(RuntimeError, match="Invalid begin and size"):
         runner(*row_calls(rows, [5]))
+
+
+def test_a_quantised_list_needs_one_plan_too():
+    content = row_update(1, dtype="int8", quantization=Quantization([0.1], [3]))
+    calls = [[(x * 99).astype("i1"), (y * 99).astype("i1"), i] for x, y, i in row_calls(1, [0, 4])]
+    assert_one_plan_serves(content, "vulkan", calls)
 
 
 def test_slices_that_leave_another_gap_are_no_row_update():
