@@ -67,6 +67,7 @@ Graph Optimized(const Case& test, const Graph& graph, DeviceEngine& engine) {
   // A forced variant needs its op, whether or not the device would have fused it.
   passes.max_bindings = kMostBindings;
   passes.keys_in_place |= variant->name == absl::string_view("attention_matrix_unit");
+  passes.fuse_small_layers = true;
   for (const DepthwiseFusion fusion :
        {DepthwiseFusion::kNone, DepthwiseFusion::kWithProducer, DepthwiseFusion::kWithConsumer}) {
     passes.depthwise_fusion = fusion;

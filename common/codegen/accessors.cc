@@ -225,33 +225,35 @@ bool KernelWriter::RawInput(absl::string_view name, Raw raw, const Expression& e
   return true;
 }
 
-void KernelWriter::Output(const Op& op, int64_t cols, int width, bool ragged) {
+void KernelWriter::Output(const Op& op, int64_t cols, int width, bool ragged,
+                          const std::string& prefix) {
   const Reading reading = {.cols = cols, .width = width};
-  std::string body = Compute("epilogue", op.epilogue, reading).statements;
+  const std::string place = prefix + "destination";
+  std::string body = Compute(prefix + "epilogue", op.epilogue, reading).statements;
   const Access access = Place(op.destination, reading);
   const std::string buffer = Bind(op.destination.value, BindingKind::kBuffer, /*written=*/true);
-  DefineAddress("destination", access, /*unit=*/1);
+  DefineAddress(place, access, /*unit=*/1);
   body += Watch(op, cols, width, ragged);
   const absl::string_view storage =
       graph_.values[op.destination.value].narrowed ? "watched" : StorageName(access.type);
   const bool one_move = IsOneMove(access, width);
   if (one_move && cols % width == 0 && !ragged) {
-    absl::SubstituteAndAppend(&body, "  store_$0($1, $2, destination_at(row, col), value);\n",
-                              storage, width, buffer);
+    absl::SubstituteAndAppend(&body, "  store_$0($1, $2, $3_at(row, col), value);\n", storage,
+                              width, buffer, place);
   } else {
-    absl::SubstituteAndAppend(&body, "  $0($1, $2, store_$3, $4, destination_at, $5)\n",
+    absl::SubstituteAndAppend(&body, "  $0($1, $2, store_$3, $4, $5_at, $6)\n",
                               one_move ? "WRITE_RAGGED" : "WRITE_LANES",
-                              TypeName(op.epilogue.type(), 1), width, storage, buffer,
-                              definitions_.Size("destination_cols", cols));
+                              TypeName(op.epilogue.type(), 1), width, storage, buffer, place,
+                              definitions_.Size(place + "_cols", cols));
   }
   const Arithmetic result =
       op.inputs.empty() ? op.epilogue.type() : ResultType(op.primitive, op.inputs.front().type());
   const int results = op.As<RowSums>() != nullptr ? 2 : 1;
   absl::SubstituteAndAppend(&accessors_,
-                            "FUNCTION void write_result(CONTEXT int row, int col$0) {\n$1}\n"
-                            "#define store(row, col$2) write_result(PASS row, col$2)\n",
+                            "FUNCTION void $3write_result(CONTEXT int row, int col$0) {\n$1}\n"
+                            "#define $3store(row, col$2) $3write_result(PASS row, col$2)\n",
                             Results(results, TypeName(result, width) + " "), body,
-                            Results(results, ""));
+                            Results(results, ""), prefix);
 }
 
 }  // namespace litegpu

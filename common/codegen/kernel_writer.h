@@ -76,8 +76,10 @@ class KernelWriter {
   void WatchPatches(int64_t samples);
 
   // Defines `store(row, col, result)`, which applies the op's epilogue.
-  // With `ragged`, rows of any length share the program.
-  void Output(const Op& op, int64_t cols, int width, bool ragged = false);
+  // With `ragged`, rows of any length share the program. A second store has a `prefix` before its
+  // name, and must not be to a narrowed tensor.
+  void Output(const Op& op, int64_t cols, int width, bool ragged = false,
+              const std::string& prefix = "");
 
   // One dispatch, or several if the grid or its `flops` are more than one may have.
   absl::StatusOr<std::vector<Dispatch>> Finish(const Grid& groups, const Grid& group_size,

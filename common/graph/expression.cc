@@ -47,8 +47,15 @@ Expression Expression::Substitute(int index, const Expression& replacement) cons
   return expression;
 }
 
-Expression Expression::OnResult(const Expression& replacement) const {
-  return Substitute(kTheResult, replacement);
+Expression Expression::OnResults(const std::vector<Expression>& replacements) const {
+  if (Is(Opcode::kResult)) return replacements[terms_.front().arguments[0]];
+  Expression expression;
+  std::vector<int> results;
+  results.reserve(replacements.size());
+  for (const Expression& replacement : replacements)
+    results.push_back(expression.Append(replacement));
+  expression.Append(*this, /*replaced=*/-1, /*replacement=*/-1, results);
+  return expression;
 }
 
 std::optional<Expression> Expression::Select(const View& selection) const {
@@ -73,7 +80,8 @@ int Expression::AddLoad(const Operand& operand) {
   return static_cast<int>(terms_.size()) - 1;
 }
 
-int Expression::Append(const Expression& other, int replaced, int replacement) {
+int Expression::Append(const Expression& other, int replaced, int replacement,
+                       const std::vector<int>& results) {
   std::vector<int> moved;
   moved.reserve(other.terms_.size());
   for (Term term : other.terms_) {
@@ -82,8 +90,8 @@ int Expression::Append(const Expression& other, int replaced, int replacement) {
       moved.push_back(operand == replaced ? replacement : AddLoad(other.operands_[operand]));
       continue;
     }
-    if (term.opcode == Opcode::kResult && replaced == kTheResult) {
-      moved.push_back(replacement);
+    if (term.opcode == Opcode::kResult && !results.empty()) {
+      moved.push_back(results[term.arguments[0]]);
       continue;
     }
     for (int i = 0; i < ArgumentCount(term.opcode); ++i)

@@ -106,7 +106,9 @@ class Expression {
   Expression Substitute(int index, const Expression& replacement) const;
 
   // The formula with `replacement` in place of its result.
-  Expression OnResult(const Expression& replacement) const;
+  Expression OnResult(const Expression& replacement) const { return OnResults({replacement}); }
+  // The same for a formula on several results.
+  Expression OnResults(const std::vector<Expression>& replacements) const;
   // `opcode` applied to the formula and a number.
   Expression Then(Opcode opcode, const Number& number) const {
     return Apply(opcode, type(), {*this, Literal(type(), number)});
@@ -117,9 +119,10 @@ class Expression {
 
  private:
   int AddLoad(const Operand& operand);
-  static constexpr int kTheResult = -2;
-  // Copies `other`, with term `replacement` for its operand `replaced`, or for kTheResult.
-  int Append(const Expression& other, int replaced = -1, int replacement = -1);
+  // Copies `other`, with term `replacement` for its operand `replaced`, and with the terms
+  // `results`, if any are given, for its results.
+  int Append(const Expression& other, int replaced = -1, int replacement = -1,
+             const std::vector<int>& results = {});
 
   std::vector<Term> terms_;
   std::vector<Operand> operands_;

@@ -23,12 +23,14 @@ Graph Isolate(const Graph& graph, Op op) {
   Graph alone;
   std::map<ValueId, ValueId> renamed;
   const ValueId written = op.destination.value;
+  const ValueId state = op.state ? op.state->value : written;
   op.ForEachOperand([&](Operand& operand) {
     const Value& value = graph.values[operand.value];
     const auto [entry, fresh] = renamed.try_emplace(operand.value, alone.values.size());
     if (fresh) alone.AddValue({value.type, value.count, value.constant, nullptr, value.narrowed});
     if (fresh && value.constant == nullptr)
-      (operand.value == written ? alone.outputs : alone.inputs).push_back(entry->second);
+      (operand.value == written || operand.value == state ? alone.outputs : alone.inputs)
+          .push_back(entry->second);
     operand.value = entry->second;
   });
   alone.ops.push_back(std::move(op));

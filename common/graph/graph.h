@@ -2,6 +2,7 @@
 #define LITEGPU_COMMON_GRAPH_GRAPH_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -43,6 +44,7 @@ struct Op {
     for (Expression& input : inputs) std::ranges::for_each(input.operands(), visit);
     std::ranges::for_each(epilogue.operands(), visit);
     visit(destination);
+    if (state) visit(*state);
   }
   template <typename Visitor>
   void ForEachRead(const Visitor& visit) const {
@@ -56,6 +58,8 @@ struct Op {
   std::vector<Expression> inputs = {};
   Expression epilogue;
   Operand destination;
+  // The second destination of a GatedProduct.
+  std::optional<Operand> state = std::nullopt;
   // A Map that widens narrow data, which each reader repeats as it loads.
   bool widens = false;
   // The nodes of the model that the op does the work of.

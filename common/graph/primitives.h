@@ -5,10 +5,12 @@
 // the row-major order in which a primitive sees its inputs and its result.
 
 #include <cstdint>
+#include <optional>
 #include <variant>
 #include <vector>
 
 #include "common/shape/op_shapes.h"
+#include "common/shape/view.h"
 #include "common/shape/window.h"
 
 namespace litegpu {
@@ -177,9 +179,36 @@ struct DepthwisePointwise {
   MatMul pointwise;
 };
 
-using Primitive =
-    std::variant<Map, MatMul, Convolution, Pool, Resample, Pad, Reduce, Normalize, Scan, TopK,
-                 Gather, Scatter, RowSums, Attention, PointwiseDepthwise, DepthwisePointwise>;
+// `last` on the sums of an image's pixels, or on a `hidden` product of them: a classifier's head,
+// or a squeeze-and-excite gate. kPooled and kHidden are the formulas on those steps' results. With
+// no image, `sum` has a length of 1.
+struct SmallLayers {
+  enum Input { kImage, kPooled, kWeights, kHiddenWeights, kHidden };
+
+  Reduce sum;
+  std::optional<MatMul> hidden;
+  MatMul last;
+};
+
+// A recurrent cell's step -> [product.rows, gate_cols]. The formula kGates on `product` gives the
+// gates, side by side. They are the results of kState, whose value goes to the op's `state`, if it
+// has one. The gates, and then that state, are the results of kOutput. There is no epilogue.
+struct GatedProduct {
+  enum Input { kSource, kWeights, kGates, kOutput, kState };
+
+  int64_t gate_cols() const { return product.cols / gates; }
+  // Where a gate is in the product.
+  View Gate(int gate) const {
+    return {gate * gate_cols(), {{product.rows, product.cols}, {gate_cols(), 1}}};
+  }
+
+  MatMul product;
+  int gates;
+};
+
+using Primitive = std::variant<Map, MatMul, Convolution, Pool, Resample, Pad, Reduce, Normalize,
+                               Scan, TopK, Gather, Scatter, RowSums, Attention, PointwiseDepthwise,
+                               DepthwisePointwise, SmallLayers, GatedProduct>;
 
 }  // namespace litegpu
 

@@ -19,6 +19,13 @@ double Flops(const Op& op) {
     return 2 * static_cast<double>(rows * depth) *
            static_cast<double>(pair->depthwise.window.taps() + cols);
   }
+  if (const auto* layers = op.As<SmallLayers>()) {
+    const int64_t hidden = layers->hidden ? layers->hidden->depth * layers->hidden->cols : 0;
+    return static_cast<double>(layers->last.rows) *
+           static_cast<double>(layers->sum.length * layers->sum.inner +
+                               2 * (hidden + layers->last.depth * layers->last.cols));
+  }
+  if (const auto* gated = op.As<GatedProduct>()) each = 2 * gated->product.depth * gated->gates;
   if (const auto* pool = op.As<Pool>()) each = pool->window.taps();
   if (const auto* reduce = op.As<Reduce>()) each = reduce->length;
   return static_cast<double>(op.destination.view.count()) * static_cast<double>(each);

@@ -29,6 +29,8 @@ const std::vector<Variant>& Variants() {
       AttentionVariant(),
       PointwiseDepthwiseVariant(),
       DepthwisePointwiseVariant(),
+      SmallLayersVariant(),
+      GatedProductVariant(),
       StepsVariant(),
 
       TransposeVariant(),
@@ -64,6 +66,7 @@ PassOptions PassOptionsFor(const Target& target) {
           .depthwise_fusion = HasSerialCores(device)  ? DepthwiseFusion::kWithProducer
                               : HasFewThreads(device) ? DepthwiseFusion::kNone
                                                       : DepthwiseFusion::kWithConsumer,
+          .fuse_small_layers = !HasFewThreads(device),
           .keys_in_place = !HasFewThreads(device)};
 }
 

@@ -151,6 +151,32 @@ std::optional<Op> AsRowSums(const Graph& graph, const Usage& usage,
   return fused;
 }
 
+// A reduction of a norm's result has taken in the norm's last map. This gives the whole norm, which
+// writes a new value for the reduction to read. With one sum, that would save no dispatch.
+std::optional<Op> NormBefore(Op& reduction, Graph& graph, const Usage& usage,
+                             const std::vector<int>& distances, int max_bindings) {
+  Expression& formula = reduction.inputs.front();
+  const auto near_a_sum = [&](const Operand& operand) {
+    const int producer = usage.Producer(operand);
+    return producer >= 0 && distances[producer] < kDeepestChain;
+  };
+  if (formula.type() != Arithmetic::kFloat || std::ranges::none_of(formula.operands(), near_a_sum))
+    return std::nullopt;
+  const std::optional<Operand> spread = NearestSum(graph, usage, distances, formula);
+  if (!spread || !spread->view.Repeats()) return std::nullopt;
+  const Value normed = {DataType::kFloat32, spread->view.count()};
+  const Op map = {.primitive = Map{},
+                  .epilogue = formula,
+                  .destination = {static_cast<ValueId>(graph.values.size()), normed.type,
+                                  View::Dense(normed.count)},
+                  .origins = reduction.origins};
+  std::optional<Op> norm = AsRowSums(graph, usage, distances, map, *spread);
+  if (!norm || norm->inputs.size() < 2 || !FitsOneKernel(graph, *norm, max_bindings))
+    return std::nullopt;
+  formula = Expression::Load(graph.Whole(graph.AddValue(normed)));
+  return norm;
+}
+
 }  // namespace
 
 void FuseNorms(Graph& graph, int max_bindings) {
@@ -167,8 +193,11 @@ void FuseNorms(Graph& graph, int max_bindings) {
     }
   }
   // From the end, so that a norm's first half is not taken for a whole one.
+  std::vector<std::optional<Op>> inserted(graph.ops.size());
   for (auto index = std::ssize(graph.ops) - 1; index >= 0; --index) {
     Op& op = graph.ops[index];
+    if (op.As<Reduce>() != nullptr)
+      inserted[index] = NormBefore(op, graph, usage, distances, max_bindings);
     if (op.As<Map>() == nullptr || distances[index] > kDeepestChain) continue;
     const std::optional<Operand> spread = NearestSum(graph, usage, distances, op.epilogue);
     std::optional<Op> fused = spread && spread->view.Repeats()
@@ -176,6 +205,12 @@ void FuseNorms(Graph& graph, int max_bindings) {
                                   : std::nullopt;
     if (fused && FitsOneKernel(graph, *fused, max_bindings)) op = *std::move(fused);
   }
+  std::vector<Op> ops;
+  for (size_t index = 0; index < graph.ops.size(); ++index) {
+    if (std::optional<Op>& norm = inserted[index]) ops.push_back(*std::move(norm));
+    ops.push_back(std::move(graph.ops[index]));
+  }
+  graph.ops = std::move(ops);
 }
 
 }  // namespace litegpu

@@ -65,6 +65,28 @@ void UntransposeKeys(Graph& graph, const Usage& usage, Op& attention) {
   }
 }
 
+// The op as one product of a few rows, whose sums are in 32 bits.
+std::optional<MatMul> AsFewRows(const Op& op, int64_t most_weights) {
+  constexpr int64_t kMostRows = 8;
+  // A group keeps a whole row of the source in shared memory.
+  constexpr int64_t kMostDepth = 2048;
+  const std::optional<MatMul> product =
+      op.As<MatMul>() != nullptr ? *op.As<MatMul>() : AsPointwise(op);
+  if (!product || product->batch != 1 || product->rows > kMostRows || product->depth > kMostDepth ||
+      product->depth * product->cols > most_weights ||
+      op.inputs[MatMul::kSource].type() == Arithmetic::kLong)
+    return std::nullopt;
+  return product;
+}
+
+// The op that computes the source of `product` for it alone, in the same arithmetic.
+const Op* StepBefore(const Graph& graph, const Usage& usage, const Op& product) {
+  const Expression& source = product.inputs[MatMul::kSource];
+  const int index = usage.PrivateProducer(source);
+  if (index < 0 || graph.ops[index].inputs.empty()) return nullptr;
+  return graph.ops[index].inputs.front().type() == source.type() ? &graph.ops[index] : nullptr;
+}
+
 }  // namespace
 
 void FuseAttention(Graph& graph, int max_bindings, bool keys_in_place) {
@@ -153,6 +175,46 @@ void FuseDepthwisePointwise(Graph& graph, int max_bindings) {
     fused.inputs = {producer.inputs[MatMul::kSource], producer.inputs[MatMul::kWeights],
                     producer.epilogue, op.inputs[MatMul::kWeights]};
     Replace(graph, op, std::move(fused), {&producer}, max_bindings);
+  }
+}
+
+void FuseSmallLayers(Graph& graph, int max_bindings) {
+  // Every group reads all of the hidden step's weights, and only its part of the last one's.
+  constexpr int64_t kMostHiddenWeights = 1 << 18;
+  constexpr int64_t kMostLastWeights = 1 << 22;
+  const Usage usage(graph);
+  // From the end, so that a gate's first product is not taken for a head.
+  for (auto op = graph.ops.rbegin(); op != graph.ops.rend(); ++op) {
+    const std::optional<MatMul> last = AsFewRows(*op, kMostLastWeights);
+    const Op* before = last ? StepBefore(graph, usage, *op) : nullptr;
+    if (!last || before == nullptr) continue;
+    std::optional<MatMul> hidden = AsFewRows(*before, kMostHiddenWeights);
+    if (hidden && hidden->rows != last->rows) hidden.reset();
+    const Op& first = hidden ? *before : *op;
+    const Expression& source = first.inputs[MatMul::kSource];
+    const int64_t channels = hidden ? hidden->depth : last->depth;
+    const Op* pool = StepBefore(graph, usage, first);
+    const Reduce* sum = pool != nullptr ? pool->As<Reduce>() : nullptr;
+    const bool pools = sum != nullptr && sum->combine == Combine::kSum && sum->inner == channels &&
+                       sum->length > 1;
+    if (!pools && !hidden) continue;
+
+    Op fused = *op;
+    fused.primitive =
+        SmallLayers{pools ? *sum : Reduce{Combine::kSum, last->rows, 1, channels}, hidden, *last};
+    fused.inputs = {source, Expression::Result(source.type()), op->inputs[MatMul::kWeights]};
+    std::vector<const Op*> parts;
+    if (pools) {
+      fused.inputs[SmallLayers::kImage] = pool->inputs.front();
+      fused.inputs[SmallLayers::kPooled] = source.Substitute(0, pool->epilogue);
+      parts.push_back(pool);
+    }
+    if (hidden) {
+      fused.inputs.push_back(before->inputs[MatMul::kWeights]);
+      fused.inputs.push_back(op->inputs[MatMul::kSource].Substitute(0, before->epilogue));
+      parts.push_back(before);
+    }
+    Replace(graph, *op, std::move(fused), parts, max_bindings);
   }
 }
 

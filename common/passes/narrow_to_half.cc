@@ -70,7 +70,7 @@ class Narrower {
 
   static bool IsProduct(const Op& op) {
     return op.As<MatMul>() != nullptr || op.As<Convolution>() != nullptr ||
-           op.As<DepthwisePointwise>() != nullptr;
+           op.As<DepthwisePointwise>() != nullptr || op.As<SmallLayers>() != nullptr;
   }
 
   // A photograph may hold a faint signal on a large offset.
@@ -95,10 +95,13 @@ class Narrower {
   // A single pixel is a gate, whose rounding would shift a whole channel the same way.
   static bool IsGate(const Op& op) {
     const auto* convolution = op.As<Convolution>();
-    return convolution != nullptr && convolution->window.output_pixels() == 1;
+    return op.As<SmallLayers>() != nullptr ||
+           (convolution != nullptr && convolution->window.output_pixels() == 1);
   }
 
   void KeepResult(const Op& op) {
+    // A cell's state would gather the rounding of every step.
+    if (op.state) needs_[op.state->value].wide = true;
     Needs& needs = needs_[op.destination.value];
     // A mean is subtracted from what is near it, and a running sum is often a position.
     const bool sums =

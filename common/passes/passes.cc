@@ -14,8 +14,10 @@ void Optimize(Graph& graph, const PassOptions& options) {
     FusePointwiseDepthwise(graph, options.max_bindings);
   if (options.depthwise_fusion == DepthwiseFusion::kWithConsumer)
     FuseDepthwisePointwise(graph, options.max_bindings);
+  if (options.fuse_small_layers) FuseSmallLayers(graph, options.max_bindings);
   RemoveDeadOps(graph);
   ElideCopies(graph);
+  FuseGates(graph, options.max_bindings);
   if (options.half_storage) NarrowToHalf(graph, options.max_bindings);
 }
 

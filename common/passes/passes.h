@@ -47,6 +47,14 @@ void FusePointwiseDepthwise(Graph& graph, int max_bindings);
 // Joins a depthwise convolution with the narrow pointwise one that reads it.
 void FuseDepthwisePointwise(Graph& graph, int max_bindings);
 
+// Joins a product of few rows with the sum over pixels before it, the small product before it, or
+// both.
+void FuseSmallLayers(Graph& graph, int max_bindings);
+
+// Turns a recurrent cell's product and maps into one GatedProduct. Only NarrowToHalf may follow, as
+// no other pass expects an op to have two destinations.
+void FuseGates(Graph& graph, int max_bindings);
+
 // Stores intermediate tensors as float16, each behind a guard, but for those that
 // need the precision; docs/options.md gives the rules.
 void NarrowToHalf(Graph& graph, int max_bindings);
@@ -58,6 +66,7 @@ struct PassOptions {
   int max_bindings = 4;
   bool half_storage = false;
   DepthwiseFusion depthwise_fusion = DepthwiseFusion::kNone;
+  bool fuse_small_layers = false;
   bool keys_in_place = false;
 };
 

@@ -52,6 +52,7 @@ bool FitsOneKernel(const Graph& graph, const Op& op, int max_bindings) {
   constexpr int64_t kMostMapRounds = 192;
   constexpr ValueId kConstants = -1;
   absl::InlinedVector<ValueId, 8> bound = {op.destination.value};
+  if (op.state && op.state->value != op.destination.value) bound.push_back(op.state->value);
   op.ForEachRead([&](const Operand& operand) {
     const ValueId binding =
         graph.values[operand.value].constant != nullptr ? kConstants : operand.value;

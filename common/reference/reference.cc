@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 #include <numeric>
+#include <span>
 #include <vector>
 
 #include "common/reference/arithmetic.h"
@@ -32,7 +33,7 @@ class Evaluator {
     }
   }
 
-  Number At(int64_t index, const std::array<Number, 2>& results = {}) {
+  Number At(int64_t index, std::span<const Number> results = {}) {
     const std::vector<Term>& terms = expression_.terms();
     for (size_t i = 0; i < terms.size(); ++i) {
       const Term& term = terms[i];
@@ -67,7 +68,7 @@ Array Evaluate(const Expression& expression, SourceOf source_of, int64_t count,
   Evaluator evaluator(expression, source_of);
   Array elements(count);
   for (int64_t i = 0; i < count; ++i)
-    elements[i] = evaluator.At(i, {results.empty() ? Number{} : results[i]});
+    elements[i] = evaluator.At(i, std::span(results).subspan(results.empty() ? 0 : i));
   return elements;
 }
 
@@ -109,7 +110,44 @@ Array Pick(const Gather& gather, const Op& op, SourceOf source_of) {
   return picked;
 }
 
+Array OfLayers(const SmallLayers& layers, const Op& op, SourceOf source_of) {
+  using enum SmallLayers::Input;
+  Array source = FirstStep(layers.sum, op, op.inputs[kPooled], source_of);
+  if (layers.hidden) {
+    const Array sums = LastStep(*layers.hidden, source, op.inputs[kHiddenWeights], source_of);
+    source = Evaluate(op.inputs[kHidden], source_of, std::ssize(sums), sums);
+  }
+  return LastStep(layers.last, source, op.inputs[kWeights], source_of);
+}
+
+Array OfGates(const GatedProduct& gated, const Op& op, SourceOf source_of) {
+  using enum GatedProduct::Input;
+  const Array gates = FirstStep(gated.product, op, op.inputs[kGates], source_of);
+  const int64_t cols = gated.gate_cols();
+  Evaluator state(op.inputs.back(), source_of);
+  Evaluator output(op.inputs[kOutput], source_of);
+  Array outputs;
+  for (int64_t index = 0; index < gated.product.rows * cols; ++index) {
+    Array results;
+    for (int gate = 0; gate < gated.gates; ++gate)
+      results.push_back(gates[(index / cols * gated.gates + gate) * cols + index % cols]);
+    if (op.state) results.push_back(state.At(index, results));
+    outputs.push_back(output.At(index, results));
+  }
+  return outputs;
+}
+
+// An op that computes only the state of `gated`.
+Op StateOf(Op gated, const Operand& state) {
+  gated.inputs.erase(gated.inputs.begin() + GatedProduct::kOutput);
+  gated.destination = state;
+  gated.state.reset();
+  return gated;
+}
+
 Array ResultsOf(const Op& op, SourceOf source_of) {
+  if (const auto* layers = op.As<SmallLayers>()) return OfLayers(*layers, op, source_of);
+  if (const auto* gated = op.As<GatedProduct>()) return OfGates(*gated, op, source_of);
   if (const auto* gather = op.As<Gather>()) return Pick(*gather, op, source_of);
   if (const auto* pair = op.As<PointwiseDepthwise>()) {
     const Array image =
@@ -172,11 +210,15 @@ absl::Status RunGraph(const Graph& graph, std::span<const std::byte* const> inpu
     if (graph.values[id].constant != nullptr) data[id] = graph.values[id].constant->data();
   }
   for (size_t i = 0; i < inputs.size(); ++i) data[graph.inputs[i]] = inputs[i];
-  for (const Op& op : graph.ops) {
+  const auto run = [&](const Op& op) {
     const ValueId id = op.destination.value;
     written[id].resize(graph.values[id].bytes());
     data[id] = written[id].data();
     RunOp(op, [&](const Operand& read) { return Source{data[read.value]}; }, written[id].data());
+  };
+  for (const Op& op : graph.ops) {
+    if (op.state) run(StateOf(op, *op.state));
+    run(op);
   }
   for (const RangeCheck& check : graph.checks)
     RETURN_IF_ERROR(RunCheck(check, graph.values[check.value], data[check.value]));

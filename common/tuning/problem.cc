@@ -58,6 +58,14 @@ Problem Bare(const Op& op) {
           [&](const Gather& p) { return Problem{"gather", {count / p.inner, p.inner}}; },
           [](const Scatter& p) { return Problem{"scatter", {p.length, p.count, p.inner}}; },
           [](const RowSums& p) { return Problem{"row_sums", {p.rows, p.cols}}; },
+          [](const SmallLayers& p) {
+            return Problem{p.hidden ? "small layers" : "pooled product",
+                           {p.last.rows, p.sum.length, p.sum.inner, p.last.depth, p.last.cols}};
+          },
+          [](const GatedProduct& p) {
+            return Problem{absl::StrCat("product of ", p.gates, " gates"),
+                           {p.product.rows, p.product.depth, p.product.cols}};
+          },
           [](const Attention& p) {
             return Problem{"attention",
                            {p.scores.batch, p.scores.rows, p.scores.depth, p.scores.cols, p.cols}};

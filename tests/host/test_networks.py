@@ -1,6 +1,7 @@
 """What the benchmark's networks cost in dispatches and memory. Planning alone shows it."""
 
 import functools
+import itertools
 
 import numpy as np
 import pytest
@@ -70,3 +71,32 @@ def test_half_precision_survives_large_squares_and_masks(backend, size):
     )
     content = model.build(model.op("FULLY_CONNECTED", shares, floats(16, 16), None))
     assert_right(content, on_device(content, backend, precision="fp16"), precision="fp16")
+
+
+def pooled_layers(pixels, *widths):
+    """A mean and a product for each further width. With two, they gate the image."""
+    model = ModelBuilder()
+    image = model.input([1, pixels, pixels, widths[0]])
+    x = model.op("MEAN", image, np.array([1, 2], np.int32), shape=[1, widths[0]])
+    for depth, cols in itertools.pairwise(widths):
+        x = model.op("FULLY_CONNECTED", x, floats(cols, depth) / 8, floats(cols), shape=[1, cols])
+        x = model.op("LOGISTIC", x)
+    return model.build(model.op("MUL", image, x) if len(widths) == 3 else x)
+
+
+@pytest.mark.parametrize(
+    ("pixels", "widths", "count"),
+    [
+        (14, [240, 64, 240], 2),
+        (7, [1280, 1000], 1),
+        # Each group would repeat too much of the mean, or of the first product.
+        (28, [480, 32, 480], 3),
+        (7, [1152, 288, 1152], 3),
+        (7, [2048, 1000], 2),
+    ],
+)
+def test_gates_and_heads_fuse_where_no_group_is_left_with_much(backend, pixels, widths, count):
+    content = pooled_layers(pixels, *widths)
+    runner = on_device(content, backend, defaults="h100")
+    assert_right(content, runner)
+    assert len(dispatches(runner)) == count

@@ -20,7 +20,8 @@ namespace {
 using conformance::Case;
 
 constexpr PassOptions kAllPasses = {.max_bindings = 8,
-                                    .depthwise_fusion = DepthwiseFusion::kWithProducer};
+                                    .depthwise_fusion = DepthwiseFusion::kWithProducer,
+                                    .fuse_small_layers = true};
 
 struct Lowered {
   explicit Lowered(const std::string& text)
@@ -126,6 +127,35 @@ TEST(Passes, NormsAreRecognisedInAnySpelling) {
          conformance::ExpandRow(R"(X\A=2,5,8\2|1,4,5,8\1,2|2,6,3,8\1,3 : )" + spelling))
       EXPECT_TRUE(IsOne<RowSums>(Optimized(text))) << text;
   }
+}
+
+TEST(Passes, ANormIsOneOpBeforeAMean) {
+  const Graph graph = Optimized(
+      "MEAN f32[1,5,8] i32{2} -> f32 keep_dims=1 ; SUB <0 %0 -> f32 ; SQUARE %1 -> f32 ; MEAN %2 "
+      "i32{2} -> f32 keep_dims=1 ; RSQRT %3 -> f32 ; MUL %1 %4 -> f32 ; MEAN %5 i32{1} -> f32");
+  ASSERT_EQ(graph.ops.size(), 2);
+  EXPECT_NE(graph.ops[0].As<RowSums>(), nullptr);
+}
+
+TEST(Passes, AnLstmStepIsOneOp) {
+  const auto ops = [](int steps) {
+    const std::string in = "#f32[4,5] #f32[4,5] #f32[4,5] #f32[4,5] ";
+    const std::string back = "#f32[4,4] #f32[4,4] #f32[4,4] #f32[4,4] ";
+    return Optimized(absl::StrCat("UNIDIRECTIONAL_SEQUENCE_LSTM f32[2,", steps, ",5] ", in, back,
+                                  "_ _ _ #f32[4] #f32[4] #f32[4] #f32[4] _ _ &f32[2,4] &f32[2,4] "
+                                  "-> f32 activation=TANH"))
+        .ops.size();
+  };
+  EXPECT_EQ(ops(13) - ops(3), 10);
+  EXPECT_LE(ops(3), 6);
+}
+
+TEST(Passes, AStateThatIsReadEarlyKeepsItsOwnOp) {
+  const std::string state =
+      "FULLY_CONNECTED f32[2,5] #f32[8,5] _ -> f32 ; SPLIT i32[]{1} %0 -> f32 f32 num_splits=2 ; "
+      "TANH %1 -> +f32 ; ";
+  EXPECT_TRUE(IsOne<GatedProduct>(Optimized(state + "MUL %2 %3 -> f32")));
+  EXPECT_EQ(Optimized(state + "SOFTMAX %3 -> +f32 ; MUL %2 %4 -> f32").ops.size(), 4);
 }
 
 TEST(Passes, AttentionIsOneOp) {

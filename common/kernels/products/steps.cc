@@ -70,17 +70,65 @@ absl::Status EmitSteps(const Attention& attention, const Op& op, Launcher& launc
               launcher);
 }
 
+// The sum goes first, since the two products may still be worth one dispatch.
+absl::Status EmitSteps(const SmallLayers& layers, const Op& op, Launcher& launcher) {
+  using enum SmallLayers::Input;
+  Expression source = op.inputs[kImage];
+  if (layers.sum.length > 1) {
+    ASSIGN_OR_RETURN(source, Intermediate({layers.sum, {source}}, op.inputs[kPooled],
+                                          layers.sum.outer * layers.sum.inner, op, launcher));
+    if (layers.hidden) {
+      SmallLayers products = layers;
+      products.sum.length = 1;
+      std::vector<Expression> inputs = op.inputs;
+      inputs[kImage] = source;
+      inputs[kPooled] = Expression::Result(source.type());
+      return Last({products, inputs}, op, launcher);
+    }
+  } else if (layers.hidden) {
+    ASSIGN_OR_RETURN(source, Intermediate({*layers.hidden, {source, op.inputs[kHiddenWeights]}},
+                                          op.inputs[kHidden], layers.last.rows * layers.last.depth,
+                                          op, launcher));
+  }
+  return Last({layers.last, {source, op.inputs[kWeights]}}, op, launcher);
+}
+
+absl::Status EmitSteps(const GatedProduct& gated, const Op& op, Launcher& launcher) {
+  using enum GatedProduct::Input;
+  ASSIGN_OR_RETURN(
+      const Expression sums,
+      Intermediate({gated.product, {op.inputs[kSource], op.inputs[kWeights]}}, op.inputs[kGates],
+                   gated.product.rows * gated.product.cols, op, launcher));
+  std::vector<Expression> results(gated.gates, sums);
+  for (int gate = 0; gate < gated.gates; ++gate)
+    results[gate].operands().front().view = gated.Gate(gate);
+  const auto map = [&](const Expression& formula, const Operand& destination) {
+    return launcher.Schedule({.primitive = Map{},
+                              .epilogue = formula.OnResults(results),
+                              .destination = destination,
+                              .origins = op.origins});
+  };
+  if (op.state) {
+    RETURN_IF_ERROR(map(op.inputs[kState], *op.state));
+    results.push_back(Expression::Load(*op.state));
+  }
+  return map(op.inputs[kOutput], op.destination);
+}
+
 struct Steps {
   static constexpr char kName[] = "steps";
   static Fields<Steps> Space() { return {}; }
   static bool Applies(const Op& op) {
-    return Is<Attention>(op) || Is<PointwiseDepthwise>(op) || Is<DepthwisePointwise>(op);
+    return Is<Attention>(op) || Is<PointwiseDepthwise>(op) || Is<DepthwisePointwise>(op) ||
+           Is<SmallLayers>(op) || Is<GatedProduct>(op);
   }
   static Steps Defaults(const Op&, const DeviceInfo&) { return {}; }
 
   static absl::Status Emit(const Op& op, Launcher& launcher) {
     if (const auto* pair = op.As<PointwiseDepthwise>()) return EmitSteps(*pair, op, launcher);
     if (const auto* pair = op.As<DepthwisePointwise>()) return EmitSteps(*pair, op, launcher);
+    if (const auto* layers = op.As<SmallLayers>()) return EmitSteps(*layers, op, launcher);
+    if (const auto* gated = op.As<GatedProduct>()) return EmitSteps(*gated, op, launcher);
     return EmitSteps(*op.As<Attention>(), op, launcher);
   }
 };

@@ -19,6 +19,8 @@ Variant DepthwiseVariant();
 Variant DepthwisePointwiseVariant();
 Variant AttentionVariant();
 Variant MatrixUnitAttentionVariant();
+Variant SmallLayersVariant();
+Variant GatedProductVariant();
 Variant StepsVariant();
 
 }  // namespace litegpu
