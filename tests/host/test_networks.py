@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+import json
+import math
 
 import numpy as np
 import pytest
@@ -11,12 +13,17 @@ from bench.to_tflite import to_tflite
 from litegpu import comparison, inputs
 from litegpu.model_builder import ModelBuilder, Quantization
 from litegpu.runner import Cpu
-from support import assert_right, dispatches, floats, on_device, partitions
+from support import ROOT, assert_right, dispatches, floats, on_device, partitions
 
 
 @functools.cache
 def mobilenet(int8=False, batch=1):
     return to_tflite(networks.mobilenet_v2(batch), int8)
+
+
+@functools.cache
+def single(network):
+    return to_tflite(getattr(networks, network)(1))
 
 
 def plan(content, backend, **options):
@@ -38,11 +45,33 @@ def test_mobilenet_is_right_in_few_dispatches_and_a_tight_arena(backend):
     assert stage["arena_bytes"] <= 1.15 * stage["peak_live_bytes"]
 
 
-def test_memory_follows_precision_and_batch(backend):
-    full = memory(plan(mobilenet(), backend))
-    assert memory(plan(mobilenet(), backend, precision="fp16")) <= 0.55 * full
-    assert memory(plan(mobilenet(int8=True), backend)) <= 0.3 * full
-    assert memory(plan(mobilenet(batch=10), backend)) <= 11 * full
+# A CPU's own plan would not do here. It fuses only the float network's widest tensors away, and
+# pads weights to the CPU's vectors, so its ratios depend on the CPU.
+@pytest.mark.parametrize("gpu", ["h100", "mali-g610"])
+def test_memory_follows_precision_and_batch(backend, gpu):
+    def memory_of(content, **options):
+        return memory(plan(content, backend, target=gpu, **options))
+
+    full = memory_of(mobilenet())
+    assert memory_of(mobilenet(), precision="fp16") <= 0.55 * full
+    assert memory_of(mobilenet(int8=True)) <= 0.3 * full
+    assert memory_of(mobilenet(batch=10)) <= 11 * full
+
+
+def test_weights_stay_narrow_on_cpu_drivers(backend):
+    full = plan(mobilenet(), backend)["weight_bytes"]
+    assert plan(mobilenet(), backend, precision="fp16")["weight_bytes"] <= 0.55 * full
+    assert plan(mobilenet(int8=True), backend)["weight_bytes"] <= 0.3 * full
+
+
+@pytest.mark.parametrize("gpu", ["h100", "rtx3060", "navi21", "navi31", "intel-arc"])
+@pytest.mark.parametrize(("network", "most"), [("mobilenet_v2", 45), ("resnet50", 70)])
+def test_desktop_gpus_get_few_dispatches_that_fill_them(gpu, network, most):
+    profile = json.loads((ROOT / f"data/profiles/{gpu}.json").read_text())
+    launches = plan(single(network), "vulkan", target=gpu)["dispatches"]
+    assert len(launches) <= most
+    full = [one for one in launches if math.prod(one["groups"]) >= profile["traits"]["cores"]]
+    assert sum(one["flops"] for one in full) >= 0.9 * sum(one["flops"] for one in launches)
 
 
 def test_an_encoder_layer_takes_at_most_ten_dispatches(backend):
