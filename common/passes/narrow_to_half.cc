@@ -120,10 +120,12 @@ class Narrower {
     const Needs passed = IsProduct(op) ? Needs() : needs_[op.destination.value];
     const bool divides = passed.divisor || AnyTerm(op.epilogue, Divides);
     if (divides) mark(op.epilogue, &Needs::divisor);
-    if (passed.exact || AnyTerm(op.epilogue, Amplifies)) mark(op.epilogue, &Needs::exact);
+    const bool exact = passed.exact || AnyTerm(op.epilogue, Amplifies);
+    if (exact) mark(op.epilogue, &Needs::exact);
     for (const Expression& input : op.inputs) {
       if ((divides && !IsProduct(op)) || AnyTerm(input, Divides)) mark(input, &Needs::divisor);
-      if (passed.exact || PicksPositions(op) || ReadsImage(op) || AnyTerm(input, Amplifies))
+      if ((exact && !IsProduct(op)) || PicksPositions(op) || ReadsImage(op) ||
+          AnyTerm(input, Amplifies))
         mark(input, &Needs::exact);
     }
     // Logits and masks, whose differences count however large they are.
