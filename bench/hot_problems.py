@@ -17,23 +17,27 @@ def _convolution(size: int, channels: int, taps: int, filters: int, source: str 
     return f"CONV_2D {source} {weights} -> f32 padding=SAME stride_w=1 stride_h=1"
 
 
-# A model's inputs stay in float32, so under fp16 a first node gives the product its input.
+def _in_float16(size: int, channels: int, taps: int, filters: int) -> str:
+    """Inputs and outputs stay in float32, so the convolution stands between two other nodes."""
+    pool = "-> f32 padding=SAME stride_w=1 stride_h=1 filter_w=2 filter_h=1"
+    return (
+        f"MAX_POOL_2D f32[1,{size},{size},{channels}] {pool}"
+        f" ; {_convolution(size, channels, taps, filters, '%0')} ; MAX_POOL_2D %1 {pool} @fp16"
+    )
+
+
 PROBLEMS = {
     "ResNet-50, 3x3 at 56x56": _convolution(56, 64, 3, 64),
     "ResNet-50, 3x3 at 7x7": _convolution(7, 512, 3, 512),
     "ResNet-50, 1x1 at 14x14": _convolution(14, 1024, 1, 256),
-    "ResNet-50, 3x3 at 28x28, fp16": (
-        f"TANH f32[1,28,28,128] -> f32 ; {_convolution(28, 128, 3, 128, '%0')} @fp16"
-    ),
+    "ResNet-50, 3x3 at 28x28, fp16": _in_float16(28, 128, 3, 128),
     "MobileNetV2, 1x1 at 56x56": _convolution(56, 24, 1, 144),
     "MobileNetV2, depthwise at 56x56": (
         "DEPTHWISE_CONV_2D f32[1,56,56,144] #f32[1,3,3,144] #f32[144] -> f32"
         " padding=SAME stride_w=1 stride_h=1 depth_multiplier=1"
     ),
     "ViT-B, dense": "FULLY_CONNECTED f32[197,768] #f32[3072,768] _ -> f32",
-    "ViT-B, dense, fp16": (
-        "TANH f32[197,768] -> f32 ; FULLY_CONNECTED %0 #f32[3072,768] _ -> f32 @fp16"
-    ),
+    "ViT-B, dense, fp16": _in_float16(14, 768, 1, 3072),
     "ViT-B, attention": (
         "BATCH_MATMUL f32[12,197,64] f32[12,197,64] -> f32 adj_y=1 ; SOFTMAX %0 -> f32 beta=0.125"
         " ; BATCH_MATMUL %1 f32[12,197,64] -> f32"
@@ -68,9 +72,9 @@ def contestants(program: Path, problem: str, *flags: str) -> list[str]:
 
 
 def own_dispatches(plan: Plan) -> list[dict[str, Any]]:
-    """Without that of a first node which only prepares the input."""
-    prepared = plan["case"].startswith("TANH")
-    return [one for one in plan["dispatches"] if not (prepared and one["nodes"] == [0])]
+    """Without those of the nodes around a float16 problem."""
+    wrapped = "@fp16" in plan["case"]
+    return [one for one in plan["dispatches"] if 1 in one["nodes"] or not wrapped]
 
 
 def choices(plan: Plan) -> str:
