@@ -44,7 +44,9 @@ DRIVERS = {
         },
     ),
     # Debian's validation layer is older than cooperative matrices.
-    "lavapipe-26": Driver(["--backend=vulkan"], {"VK_ICD_FILENAMES": str(LAVAPIPE_26)}),
+    "lavapipe-26": Driver(
+        ["--backend=vulkan"], {"VK_ICD_FILENAMES": str(LAVAPIPE_26), "VK_INSTANCE_LAYERS": ""}
+    ),
 }
 
 
