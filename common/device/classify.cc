@@ -73,7 +73,8 @@ void ClassifyCpu(const std::optional<int>& cores, DeviceInfo& info) {
 }  // namespace
 
 void Classify(const std::optional<int>& cores, DeviceInfo& info) {
-  info.quirks.reports_races = absl::StrContains(info.name, "Oclgrind");
+  info.quirks.reports_races = info.quirks.compiles_one_at_a_time =
+      absl::StrContains(info.name, "Oclgrind");
   if (info.software()) {
     ClassifyCpu(cores, info);
   } else {

@@ -119,6 +119,8 @@ struct Quirks {
   bool unrolls_late = false;
   // Oclgrind reports a race even where all threads write the same word alike.
   bool reports_races = false;
+  // Oclgrind 21.10 crashes inside LLVM if two threads compile at once.
+  bool compiles_one_at_a_time = false;
 };
 
 struct DeviceInfo {

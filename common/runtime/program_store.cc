@@ -45,8 +45,11 @@ absl::Status ProgramStore::Add(const std::map<Digest, const Dispatch*>& missing,
   const InterruptWatch interrupt;
   const absl::Cleanup clear_progress = [&] { logger_.Progress(""); };
   std::mutex results_mutex;
+  std::mutex compiler_mutex;
   size_t done = 0;
   const absl::Status compiled = ParallelFor(tasks.size(), [&](size_t index) -> absl::Status {
+    std::unique_lock turn(compiler_mutex, std::defer_lock);
+    if (device_.info().quirks.compiles_one_at_a_time) turn.lock();
     RETURN_IF_ERROR(interrupt.Check());
     const auto& [key, dispatch] = tasks[index];
     const auto [disk_key, stored] = LoadOrCompile(*dispatch);
