@@ -34,9 +34,9 @@ std::optional<absl::string_view> TakeGroup(absl::string_view& text, char open, c
 absl::StatusOr<DataType> ParseType(absl::string_view name) {
   using enum DataType;
   const std::map<absl::string_view, DataType> types = {
-      {"f32", kFloat32}, {"f16", kFloat16}, {"i4", kInt4},      {"i8", kInt8},
-      {"i16", kInt16},   {"i32", kInt32},   {"i64", kInt64},    {"u8", kUint8},
-      {"u16", kUint16},  {"bool", kBool},   {"c64", kComplex64}};
+      {"f32", kFloat32},   {"f16", kFloat16},   {"i4", kInt4},  {"i8", kInt8},    {"i16", kInt16},
+      {"i32", kInt32},     {"i64", kInt64},     {"u8", kUint8}, {"u16", kUint16}, {"bool", kBool},
+      {"c64", kComplex64}, {"bf16", kBfloat16}, {"i2", kInt2}};
   const auto type = types.find(name);
   if (type == types.end()) return Invalid("there is no type '", name, "'");
   return type->second;

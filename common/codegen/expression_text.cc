@@ -71,6 +71,8 @@ std::string Pattern(const Term& term, Arithmetic from, int width, MathLibrary& m
       return function("op_round_away");
     case kRoundToHalf:
       return function("op_round_to_half");
+    case kRoundToBfloat:
+      return function("op_round_to_bfloat");
     case kSqrt:
       return "sqrt($0)";
     case kRsqrt:

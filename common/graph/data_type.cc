@@ -3,6 +3,7 @@
 #include <fp16.h>
 
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -35,6 +36,8 @@ const Traits& TraitsOf(DataType type) {
       {"uint64", 64, kLong, false},
       {"bool", 8, kInt, false},
       {"complex64", 64, kLong, true},
+      {"bfloat16", 16, kFloat, true},
+      {"int2", 2, kInt, true},
   });
   return kTraits[static_cast<size_t>(type)];
 }
@@ -50,6 +53,21 @@ template <typename T, typename From>
 void Write(std::byte* data, int64_t index, From from) {
   const auto value = static_cast<T>(from);
   std::memcpy(data + index * sizeof(T), &value, sizeof(T));
+}
+
+// Rounds to the nearest, and ties to even.
+uint32_t BfloatBits(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return std::isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+// Whole models come this way, so it takes a pair at a time.
+void WidenInt2(const std::byte* source, std::byte* destination, int64_t count) {
+  constexpr std::array<int, 4> kNibbles = {0, 1, 14, 15};
+  for (int64_t pair = 0; pair < (count + 1) / 2; ++pair) {
+    const int bits = Read<uint8_t>(source, pair / 2) >> pair % 2 * 4;
+    Write<uint8_t>(destination, pair, kNibbles[bits & 3] | kNibbles[bits >> 2 & 3] << 4);
+  }
 }
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -91,9 +109,14 @@ Number LoadElement(DataType type, const std::byte* data, int64_t index) {
       return {.real = fp16_ieee_to_fp32_value(Read<uint16_t>(data, index))};
     case kFloat64:
       return {.real = Read<double>(data, index)};
+    case kBfloat16:
+      return {.real = std::bit_cast<float>(uint32_t{Read<uint16_t>(data, index)} << 16)};
+    case kInt2:
     case kInt4: {
-      const int nibble = Read<uint8_t>(data, index / 2) >> (index % 2 * 4) & 15;
-      return NumberOfInteger((nibble ^ 8) - 8);
+      const int bits = BitsOf(type);
+      const int field =
+          Read<uint8_t>(data, index * bits / 8) >> index * bits % 8 & ((1 << bits) - 1);
+      return NumberOfInteger((field ^ 1 << (bits - 1)) - (1 << (bits - 1)));
     }
     case kInt8:
       return NumberOfInteger(Read<int8_t>(data, index));
@@ -123,11 +146,14 @@ void StoreElement(DataType type, std::byte* data, int64_t index, const Number& v
     Write<uint16_t>(data, index, fp16_ieee_from_fp32_value(static_cast<float>(value.real)));
   } else if (type == DataType::kFloat64) {
     Write<double>(data, index, value.real);
-  } else if (type == DataType::kInt4) {
-    const int64_t shift = index % 2 * 4;
-    Write<uint8_t>(data, index / 2,
-                   (Read<uint8_t>(data, index / 2) & ~(15 << shift)) | (value.integer & 15)
-                                                                           << shift);
+  } else if (type == DataType::kBfloat16) {
+    Write<uint16_t>(data, index, BfloatBits(static_cast<float>(value.real)));
+  } else if (const int bits = BitsOf(type); bits < 8) {
+    const int64_t shift = index * bits % 8;
+    const int mask = ((1 << bits) - 1) << shift;
+    Write<uint8_t>(
+        data, index * bits / 8,
+        (Read<uint8_t>(data, index * bits / 8) & ~mask) | (value.integer << shift & mask));
   } else if (BitsOf(type) == 8) {
     Write<uint8_t>(data, index, value.integer);
   } else if (BitsOf(type) == 16) {
@@ -146,6 +172,8 @@ void ConvertElements(DataType from, const std::byte* source, DataType to, std::b
     std::memcpy(destination, source, ByteCount(from, count));
     return;
   }
+  if (from == DataType::kInt2 && to == DataType::kInt4)
+    return WidenInt2(source, destination, count);
   for (int64_t i = 0; i < count; ++i)
     StoreElement(to, destination, i, LoadElement(from, source, i));
 }

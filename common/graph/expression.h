@@ -38,6 +38,7 @@ enum class Opcode : uint8_t {
   kRoundEven,
   kRoundAway,
   kRoundToHalf,  // To the nearest float16.
+  kRoundToBfloat,
   kSqrt,
   kRsqrt,
   kExp,

@@ -11,10 +11,10 @@ namespace {
 
 using enum Opcode;
 
-double RoundToHalf(double value) {
-  std::array<std::byte, 2> half;
-  StoreElement(DataType::kFloat16, half.data(), 0, {.real = value});
-  return LoadElement(DataType::kFloat16, half.data(), 0).real;
+double RoundTo(DataType type, double value) {
+  std::array<std::byte, 2> element;
+  StoreElement(type, element.data(), 0, {.real = value});
+  return LoadElement(type, element.data(), 0).real;
 }
 
 double CalculateReal(Opcode opcode, double a, double b) {
@@ -34,7 +34,9 @@ double CalculateReal(Opcode opcode, double a, double b) {
     case kRoundAway:
       return std::round(a);
     case kRoundToHalf:
-      return RoundToHalf(a);
+      return RoundTo(DataType::kFloat16, a);
+    case kRoundToBfloat:
+      return RoundTo(DataType::kBfloat16, a);
     case kSqrt:
       return std::sqrt(a);
     case kRsqrt:

@@ -24,14 +24,14 @@ struct HostType {
 
 // By the host's code.
 constexpr auto kTypes = std::to_array<HostType>({
-    {"none", {}},           {"", DataType::kFloat32}, {"", DataType::kInt32},
-    {"", DataType::kUint8}, {"", DataType::kInt64},   {"string", {}},
-    {"", DataType::kBool},  {"", DataType::kInt16},   {"", DataType::kComplex64},
-    {"", DataType::kInt8},  {"", DataType::kFloat16}, {"", DataType::kFloat64},
-    {"complex128", {}},     {"", DataType::kUint64},  {"resource", {}},
-    {"variant", {}},        {"", DataType::kUint32},  {"", DataType::kUint16},
-    {"", DataType::kInt4},  {"bfloat16", {}},         {"int2", {}},
-    {"uint4", {}},          {"float8_e4m3fn", {}},    {"float8_e5m2", {}},
+    {"none", {}},           {"", DataType::kFloat32},  {"", DataType::kInt32},
+    {"", DataType::kUint8}, {"", DataType::kInt64},    {"string", {}},
+    {"", DataType::kBool},  {"", DataType::kInt16},    {"", DataType::kComplex64},
+    {"", DataType::kInt8},  {"", DataType::kFloat16},  {"", DataType::kFloat64},
+    {"complex128", {}},     {"", DataType::kUint64},   {"resource", {}},
+    {"variant", {}},        {"", DataType::kUint32},   {"", DataType::kUint16},
+    {"", DataType::kInt4},  {"", DataType::kBfloat16}, {"", DataType::kInt2},
+    {"uint4", {}},          {"float8_e4m3fn", {}},     {"float8_e5m2", {}},
 });
 
 void ReadQuantization(const Tensor& tensor, TensorInfo& info) {
@@ -85,8 +85,8 @@ TensorInfo ReadTensor(const Tensor& tensor) {
   return info;
 }
 
-absl::Status ReadOptions(const Node& node, const OpCode& op, const OptionFields& fields) {
-  if (!op.custom()) {
+absl::Status ReadOptions(const Node& node, const OpSpec& spec, const OptionFields& fields) {
+  if (!spec.op.custom()) {
     // The struct's size is not told; the fields are only those that are there.
     constexpr size_t kLargestStruct = 512;
     return ReadFields(fields, {static_cast<const std::byte*>(node.builtin_options),
@@ -94,8 +94,10 @@ absl::Status ReadOptions(const Node& node, const OpCode& op, const OptionFields&
   }
   const std::span bytes(static_cast<const std::byte*>(node.custom_options),
                         node.custom_options != nullptr ? std::max(node.custom_options_size, 0) : 0);
-  if (!absl::StartsWith(op.name, "Flex")) return ReadFields(fields, bytes);
-  ASSIGN_OR_RETURN(const Attributes attributes, ReadFlexOptions(bytes));
+  const bool select_tf = absl::StartsWith(spec.op.name, "Flex");
+  if (!select_tf && !spec.options_in_map) return ReadFields(fields, bytes);
+  ASSIGN_OR_RETURN(const Attributes attributes,
+                   select_tf ? ReadFlexOptions(bytes) : ReadOptionMap(bytes));
   return SetFields(fields, attributes, OtherNames::kIgnore);
 }
 
@@ -113,7 +115,7 @@ std::optional<int> ReadNode(const Node& source, const Registration& registration
   }
   if (node.spec == nullptr) return std::nullopt;
   const OptionFields fields = node.spec->lower.NewOptions(node);
-  node.flaw = std::string(ReadOptions(source, node.spec->op, fields).message());
+  node.flaw = std::string(ReadOptions(source, *node.spec, fields).message());
   for (const OptionField& field : fields) {
     if (const auto* body = std::get_if<BodyIndex*>(&field.pointer);
         body != nullptr && node.flaw.empty())

@@ -1,5 +1,7 @@
 #include "delegate/lowering/lowering.h"
 
+#include <algorithm>
+#include <memory>
 #include <utility>
 
 #include "delegate/lowering/node_context.h"
@@ -11,8 +13,18 @@ namespace {
 
 constexpr int kMaxRank = 8;
 
-absl::Status CheckTensor(const Subgraph& subgraph, int tensor, const OpSpec& op,
-                         const Capabilities& capabilities) {
+// The type in which a tensor takes up memory. Dequantised weights stay as they are stored.
+DataType HeldType(const Lowering& lowering, int tensor) {
+  const Subgraph& subgraph = lowering.subgraph();
+  const int producer = lowering.constant_producers()[tensor];
+  const bool narrow = producer >= 0 && !std::ranges::binary_search(subgraph.outputs, tensor);
+  const DataType type = subgraph.tensors[narrow ? subgraph.nodes[producer].inputs[0] : tensor].type;
+  return DeviceType(type, lowering.capabilities()).value_or(type);
+}
+
+absl::Status CheckTensor(const Lowering& lowering, int tensor, const OpSpec& op) {
+  const Subgraph& subgraph = lowering.subgraph();
+  const Capabilities& capabilities = lowering.capabilities();
   const TensorInfo& info = subgraph.tensors[tensor];
   const auto refuse = [&](const auto&... parts) {
     return Unsupported(TensorLabel(subgraph, tensor), " ", parts...);
@@ -22,18 +34,20 @@ absl::Status CheckTensor(const Subgraph& subgraph, int tensor, const OpSpec& op,
     return refuse("has rank ", info.shape.size(), "; up to ", kMaxRank, " is supported");
   if (const absl::Status shape = CheckShape(info.shape); !shape.ok())
     return refuse("is too large: ", shape.message());
-  const int64_t bytes = ByteCount(info.type, ElementCount(info.shape));
-  if (bytes > capabilities.tensor_bytes)
-    return refuse("has ", bytes, " bytes; the device binds up to ", capabilities.tensor_bytes);
+  const int64_t held = ByteCount(HeldType(lowering, tensor), ElementCount(info.shape));
+  if (held > capabilities.tensor_bytes)
+    return refuse("has ", held, " bytes; the device binds up to ", capabilities.tensor_bytes);
   if (info.sparsity && op.op.number != builtin::kDensify.number)
     return refuse("is sparse; it is supported behind a DENSIFY");
+  const int64_t bytes = ByteCount(info.type, ElementCount(info.shape));
   if (info.constant != nullptr && !info.sparsity && std::ssize(info.constant->bytes()) < bytes)
     return refuse("has too few bytes for its shape");
   return absl::OkStatus();
 }
 
-absl::Status CheckNode(const Subgraph& subgraph, const Node& node, const OpSpec& op,
-                       const Capabilities& capabilities) {
+absl::Status CheckNode(const Lowering& lowering, const Node& node, const OpSpec& op) {
+  const Subgraph& subgraph = lowering.subgraph();
+  const Capabilities& capabilities = lowering.capabilities();
   if (node.version > op.max_version)
     return Unsupported("version ", node.version, " is not supported; up to ", op.max_version,
                        " is");
@@ -44,7 +58,7 @@ absl::Status CheckNode(const Subgraph& subgraph, const Node& node, const OpSpec&
   }
   for (const auto* tensors : {&node.inputs, &node.outputs}) {
     for (const int tensor : *tensors) {
-      if (tensor != Node::kAbsent) RETURN_IF_ERROR(CheckTensor(subgraph, tensor, op, capabilities));
+      if (tensor != Node::kAbsent) RETURN_IF_ERROR(CheckTensor(lowering, tensor, op));
     }
   }
   const int typed = node.inputs[op.typed_input];
@@ -63,6 +77,8 @@ absl::Status CheckNode(const Subgraph& subgraph, const Node& node, const OpSpec&
 }  // namespace
 
 absl::StatusOr<DataType> DeviceType(DataType type, const Capabilities& capabilities) {
+  if (type == DataType::kBfloat16) return DataType::kFloat32;
+  if (type == DataType::kInt2) return DataType::kInt4;
   const bool native = BitsOf(type) < 64 ? type != DataType::kUint32
                                         : capabilities.int64 && (type == DataType::kInt64 ||
                                                                  type == DataType::kComplex64);
@@ -95,7 +111,7 @@ absl::Status Lowering::Lower(int node) {
 absl::Status Lowering::LowerNode(int index) {
   const Node& node = subgraph_.nodes[index];
   if (!node.flaw.empty()) return Unsupported(node.flaw);
-  RETURN_IF_ERROR(CheckNode(subgraph_, node, *node.spec, capabilities_));
+  RETURN_IF_ERROR(CheckNode(*this, node, *node.spec));
   NodeContext context(*this, node);
   const absl::Status status = node.spec->lower(context);
   // The builder's error came first, and the function's may only follow from it.
@@ -125,9 +141,14 @@ Tensor Lowering::Fetch(int tensor) {
     return builder_.Input(*type, FromHost(tensor).shape);
   }
   const Tensor constant = builder_.FromConstant(info.type, info.shape, info.constant);
-  return *type == info.type || !builder_.status().ok()
-             ? constant
-             : builder_.FromNumbers(*type, info.shape, builder_.Numbers(constant));
+  if (*type == info.type || !builder_.status().ok()) return constant;
+  ConstantPtr& converted = info.conversions[*type];
+  if (converted == nullptr) {
+    std::vector<std::byte> bytes(ByteCount(*type, constant.count()));
+    ConvertElements(info.type, info.constant->data(), *type, bytes.data(), constant.count());
+    converted = std::make_shared<Constant>(std::move(bytes));
+  }
+  return builder_.FromConstant(*type, info.shape, converted);
 }
 
 Tensor Lowering::Get(int tensor) {

@@ -59,6 +59,7 @@ class Lowering {
 
   GraphBuilder& builder() const { return builder_; }
   const Subgraph& subgraph() const { return subgraph_; }
+  std::span<const int> constant_producers() const { return constant_producers_; }
   const Capabilities& capabilities() const { return capabilities_; }
 
   // The tensor of each input of the builder.

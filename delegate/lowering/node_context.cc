@@ -133,14 +133,16 @@ absl::Status NodeContext::Store(int tensor, const Tensor& value) const {
     lowering_.Set(tensor, Quantize(lowering_, tensor, value));
   } else if (IsFloat(*type) == IsFloat(value.type) &&
              (*type == DataType::kComplex64) == (value.type == DataType::kComplex64)) {
-    lowering_.Set(tensor, Cast(value, *type));
+    const Tensor stored = Cast(value, *type);
+    lowering_.Set(
+        tensor, info.type == DataType::kBfloat16 ? Apply(Opcode::kRoundToBfloat, stored) : stored);
   } else {
     return Unsupported(TensorLabel(subgraph, tensor), " has type ", Name(info.type),
                        "; supported for these inputs: ", Name(value.type));
   }
   if (*type == DataType::kInt4 && !builder().IsConstant(value))
-    return Unsupported(TensorLabel(subgraph, tensor),
-                       " has type int4, which is supported for weights");
+    return Unsupported(TensorLabel(subgraph, tensor), " has type ", Name(info.type),
+                       ", which is supported for weights");
   return builder().status();
 }
 
@@ -149,6 +151,8 @@ absl::Status NodeContext::Set(const Tensor& value, int output) const {
 }
 
 absl::Status NodeContext::SetActivated(const Tensor& value, Activation activation) const {
+  // TensorFlow does not clamp.
+  if (node_.code == OpCode::kCustom) return Set(Activate(activation, value));
   return Set(ActivateFinite(activation, value, OutputType()));
 }
 

@@ -80,6 +80,8 @@ struct OpSpec {
   TypeSet types;  // Of the input `typed_input`.
   int typed_input = 0;
   OpFunction lower;
+  // For a custom op: its options are a FlexBuffer map, and not a struct.
+  bool options_in_map = false;
 };
 
 }  // namespace litegpu

@@ -5,6 +5,8 @@
 
 #include <flatbuffers/flexbuffers.h>
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <optional>
 #include <protozero/pbf_reader.hpp>
@@ -184,7 +186,44 @@ absl::StatusOr<Attributes> ReadEntries(pbf_reader node) {
   return attributes;
 }
 
+// A copy, which is aligned as the verifier demands. It is empty unless it is a FlexBuffer.
+std::vector<uint8_t> Verified(std::span<const std::byte> bytes) {
+  const auto* data = reinterpret_cast<const uint8_t*>(bytes.data());
+  std::vector<uint8_t> buffer(data, data + bytes.size());
+  std::vector<uint8_t> visited;
+  if (buffer.size() < 3 || !flexbuffers::VerifyBuffer(buffer.data(), buffer.size(), &visited))
+    buffer.clear();
+  return buffer;
+}
+
+template <typename Vector>
+Dims IntegersOf(const Vector& vector) {
+  Dims integers(vector.size());
+  for (size_t i = 0; i < integers.size(); ++i) integers[i] = vector[i].AsInt64();
+  return integers;
+}
+
+Attribute AttributeOf(const flexbuffers::Reference& value) {
+  if (value.IsFloat()) return value.AsDouble();
+  if (value.IsString()) return value.AsString().str();
+  if (value.IsTypedVector()) return IntegersOf(value.AsTypedVector());
+  if (value.IsFixedTypedVector()) return IntegersOf(value.AsFixedTypedVector());
+  if (value.IsUntypedVector()) return IntegersOf(value.AsVector());
+  return value.AsInt64();
+}
+
 }  // namespace
+
+absl::StatusOr<Attributes> ReadOptionMap(std::span<const std::byte> bytes) {
+  const std::vector<uint8_t> buffer = Verified(bytes);
+  if (buffer.empty() || !flexbuffers::GetRoot(buffer).IsMap())
+    return Invalid("the options are not a FlexBuffer map");
+  const flexbuffers::Map map = flexbuffers::GetRoot(buffer).AsMap();
+  Attributes attributes;
+  for (size_t i = 0; i < std::min(map.Keys().size(), map.size()); ++i)
+    attributes[map.Keys()[i].AsKey()] = AttributeOf(map.Values()[i]);
+  return attributes;
+}
 
 absl::StatusOr<Attributes> ReadNodeDef(absl::string_view node_def) {
   try {
@@ -198,11 +237,7 @@ absl::StatusOr<Attributes> ReadNodeDef(absl::string_view node_def) {
 }
 
 absl::StatusOr<Attributes> ReadFlexOptions(std::span<const std::byte> bytes) {
-  // A copy is aligned, as the verifier demands.
-  const auto* data = reinterpret_cast<const uint8_t*>(bytes.data());
-  const std::vector<uint8_t> buffer(data, data + bytes.size());
-  std::vector<uint8_t> visited;
-  if (buffer.size() >= 3 && flexbuffers::VerifyBuffer(buffer.data(), buffer.size(), &visited)) {
+  if (const std::vector<uint8_t> buffer = Verified(bytes); !buffer.empty()) {
     const flexbuffers::Reference root = flexbuffers::GetRoot(buffer);
     if (root.IsUntypedVector() && root.AsVector().size() == 2 && root.AsVector()[1].IsString()) {
       const flexbuffers::String node_def = root.AsVector()[1].AsString();

@@ -13,6 +13,9 @@ namespace litegpu {
 // op's name and its serialised NodeDef.
 absl::StatusOr<Attributes> ReadFlexOptions(std::span<const std::byte> bytes);
 
+// Reads the options of a custom op that keeps them in a FlexBuffer map.
+absl::StatusOr<Attributes> ReadOptionMap(std::span<const std::byte> bytes);
+
 absl::StatusOr<Attributes> ReadNodeDef(absl::string_view node_def);
 
 }  // namespace litegpu

@@ -4,6 +4,7 @@
 // A plain description of a model's subgraph, which needs no host.
 
 #include <any>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -51,6 +52,8 @@ struct TensorInfo {
   std::optional<Sparsity> sparsity = std::nullopt;
   // If not empty, why litegpu cannot use the tensor: "has type string".
   std::string flaw = {};
+  // `constant` in the types that devices hold in place of its own, so that plans share them.
+  mutable std::map<DataType, ConstantPtr> conversions = {};
 };
 
 struct Subgraph;

@@ -13,7 +13,7 @@ namespace {
 using enum Opcode;
 
 struct LeakyReluOptions {
-  float alpha = 0;
+  float alpha = 0.2F;
   LITEGPU_FIELDS(alpha)
 };
 

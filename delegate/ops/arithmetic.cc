@@ -122,7 +122,7 @@ absl::Status LowerPow(NodeContext& node) {
       return node.SetActivated(power == 2 ? Square(base) : Square(base) * base);
   }
   const Tensor result = Apply(kPow, base, exponent);
-  if (!IsFloat(result.type)) return node.Set(result);
+  if (!IsFloat(result.type) || !node.node().Is(builtin::kPow)) return node.Set(result);
   // The host takes a whole power by multiplying, which clamps.
   const Tensor whole = And(Equal(Apply(kFloor, exponent), exponent), LessEqual(2, exponent));
   return node.Set(Select(whole, Finite(result), result));
@@ -146,8 +146,6 @@ absl::Status LowerAddN(NodeContext& node) {
   return node.SetActivated(sum);
 }
 
-}  // namespace
-
 absl::Status LowerFloorDiv(NodeContext& node) {
   const Tensor a = node.In(0);
   const Tensor b = node.In(1);
@@ -161,6 +159,8 @@ absl::Status LowerFloorDiv(NodeContext& node) {
   return node.Set(
       Select(close, Apply(kRoundEven, (a - remainder) / b) - correction, Apply(kFloor, rough)));
 }
+
+}  // namespace
 
 OpList ArithmeticOps() {
   return {

@@ -30,6 +30,9 @@ absl::Status LowerCast(NodeContext& node) {
   Tensor x = node.Raw(0);
   const DataType type = node.OutputType();
   if (x.type == type) return node.Set(x);
+  if (BitsOf(type) < 8)
+    return Unsupported("the output has type ", Name(node.OutputInfo().type),
+                       ", which is supported for weights");
   if (x.type == DataType::kComplex64) x = Take(ComplexParts(x), x.rank(), 0);
   if (type != DataType::kComplex64) {
     // With auto_cast, a signed type stands for an unsigned one, whose range a float saturates to.
@@ -101,7 +104,10 @@ absl::Status LowerBucketize(NodeContext& node, const BucketizeOptions& options) 
 
 OpList ConversionOps() {
   return {
-      {.op = builtin::kCast, .max_version = 9, .types = kAnyType, .lower = LowerCast},
+      {.op = builtin::kCast,
+       .max_version = 9,
+       .types = kAnyType | TypeSet{DataType::kInt4},
+       .lower = LowerCast},
       {.op = builtin::kBitcast, .types = kFloats | kIntegers, .lower = LowerBitcast},
       {.op = builtin::kQuantize, .max_version = 6, .types = kReals, .lower = LowerQuantize},
       {.op = builtin::kDequantize,

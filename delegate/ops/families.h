@@ -19,10 +19,14 @@ using OpList = std::vector<OpSpec>;
 
 OpList ActivationOps();
 OpList ArithmeticOps();
+OpList AudioOps();
 OpList ConversionOps();
+OpList FlexLayerOps();
 OpList FlexOps();
+OpList FlexTwinOps(const OpList& builtins);
 OpList ImageOps();
 OpList IndexingOps();
+OpList LandmarkOps();
 OpList LayoutOps();
 OpList LinearOps();
 OpList LogicOps();

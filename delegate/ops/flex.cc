@@ -1,24 +1,20 @@
 // Select TF ops, which the LiteRT wheel cannot run by itself.
 
+#include <algorithm>
+#include <cmath>
 #include <string>
+#include <vector>
 
 #include "common/builder/ops/pooling.h"
 #include "common/builder/ops/reduction.h"
 #include "common/builder/ops/resize.h"
+#include "delegate/ops/data_format.h"
 #include "delegate/ops/families.h"
 #include "delegate/ops/shared.h"
 
 namespace litegpu {
 
 namespace {
-
-struct FlexPool3dOptions {
-  PaddingKind padding = PaddingKind::kValid;
-  Dims ksize;
-  Dims strides;
-  std::string data_format = "NDHWC";
-  LITEGPU_FIELDS(padding, ksize, strides, data_format)
-};
 
 struct FlexPatchesOptions {
   PaddingKind padding = PaddingKind::kValid;
@@ -40,41 +36,6 @@ struct FlexBatchNormOptions {
   bool is_training = true;
   LITEGPU_FIELDS(data_format, epsilon, is_training)
 };
-
-// The transposition that brings a tensor of this data_format to channels last.
-absl::StatusOr<Dims> ChannelsLastOrder(const std::string& format, int rank) {
-  if (format != "NHWC" && format != "NCHW" && format != "NDHWC" && format != "NCDHW") {
-    return Unsupported("the data_format is not NHWC, NCHW, NDHWC or NCDHW");
-  }
-  if (std::ssize(format) != rank)
-    return Invalid("the data_format ", format, " does not fit rank ", rank);
-  Dims order = Iota(rank);
-  if (format[1] == 'C') std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return order;
-}
-
-// A list with a value for each axis, which is 1 for the batch and the channels.
-absl::StatusOr<Spatial> SpatialList(absl::string_view name, const Dims& list, const Dims& order) {
-  if (list.size() != order.size() || list[order.front()] != 1 || list[order.back()] != 1) {
-    return Unsupported(name, " is ", ToString(list), "; ", order.size(),
-                       " values with 1 for the batch and the channels are supported");
-  }
-  Dims spatial;
-  for (size_t i = 1; i + 1 < order.size(); ++i) spatial.push_back(list[order[i]]);
-  return ToSpatial(spatial);
-}
-
-template <bool kAverage>
-absl::Status LowerPool3d(NodeContext& node, const FlexPool3dOptions& options) {
-  ASSIGN_OR_RETURN(const Dims order, ChannelsLastOrder(options.data_format, 5));
-  WindowOptions window = {.padding = PaddingOf(options.padding)};
-  ASSIGN_OR_RETURN(window.filter, SpatialList("ksize", options.ksize, order));
-  ASSIGN_OR_RETURN(window.stride, SpatialList("strides", options.strides, order));
-  const Tensor image = Transpose(node.Real(0), order);
-  return node.Set(
-      Transpose(kAverage ? AveragePool(image, window) : PoolWindows(image, Combine::kMax, window),
-                InversePermutation(order)));
-}
 
 absl::Status LowerExtractImagePatches(NodeContext& node, const FlexPatchesOptions& options) {
   WindowOptions window = {.padding = PaddingOf(options.padding)};
@@ -129,12 +90,61 @@ absl::Status LowerMod(NodeContext& node) {
   return node.Set(Apply(Opcode::kRem, node.Raw(0), node.Raw(1)));
 }
 
+struct FlexGatherOptions {
+  int32_t batch_dims = 0;
+  LITEGPU_FIELDS(batch_dims)
+};
+
+absl::Status LowerGatherV2(NodeContext& node, const FlexGatherOptions& options) {
+  ASSIGN_OR_RETURN(const int64_t axis, node.OneInt(2));
+  return SetGathered(node, axis, options.batch_dims);
+}
+
+absl::Status LowerConcatV2(NodeContext& node) {
+  std::vector<Tensor> parts = node.AllRaw();
+  parts.pop_back();
+  ASSIGN_OR_RETURN(const int64_t given, node.OneInt(node.input_count() - 1));
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(given, parts[0].rank()));
+  if (std::ranges::count(parts, parts[0].type, &Tensor::type) != std::ssize(parts))
+    return Unsupported("the inputs have different types");
+  return node.Set(Concat(parts, axis));
+}
+
+// Unlike in the builtin ops, a NaN in either operand wins.
+template <Opcode kOpcode>
+absl::Status LowerFlexExtreme(NodeContext& node) {
+  const Tensor b = node.Raw(1);
+  return node.Set(Select(Equal(b, b), Apply(kOpcode, node.Raw(0), b), b));
+}
+
+// Inputs: the gradient, and the activation's own input.
+absl::Status LowerReluGradient(NodeContext& node, double limit) {
+  const Tensor x = node.Real(1);
+  const Tensor passes = std::isinf(limit) ? Less(0, x) : And(Less(0, x), Less(x, limit));
+  return node.Set(node.Real(0) * Cast(passes, DataType::kFloat32));
+}
+
+// For each of two shapes, the axes along which broadcasting them together repeats it.
+absl::Status LowerBroadcastGradientArgs(NodeContext& node) {
+  ASSIGN_OR_RETURN(const Dims first, node.Ints(0));
+  ASSIGN_OR_RETURN(const Dims second, node.Ints(1));
+  ASSIGN_OR_RETURN(const Shape both, BroadcastShape(first, second));
+  for (const int side : {0, 1}) {
+    const Dims& given = side == 0 ? first : second;
+    const Shape aligned = Join(Shape(both.size() - given.size(), 1), given);
+    Dims axes;
+    for (int axis = 0; axis < Rank(both) && first != second; ++axis) {
+      if (aligned[axis] == 1) axes.push_back(axis);
+    }
+    RETURN_IF_ERROR(node.Set(node.builder().Integers(axes), side));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 OpList FlexOps() {
   return {
-      {.op = Custom("FlexMaxPool3D"), .types = kFloats, .lower = LowerPool3d<false>},
-      {.op = Custom("FlexAvgPool3D"), .types = kFloats, .lower = LowerPool3d<true>},
       {.op = Custom("FlexExtractImagePatches"),
        .types = kAnyType,
        .lower = LowerExtractImagePatches},
@@ -154,18 +164,41 @@ OpList FlexOps() {
        .types = kFloats,
        .lower = [](NodeContext& node) { return node.Set(Apply(Opcode::kErf, node.Raw(0))); }},
       {.op = Custom("FlexMod"), .least_inputs = 2, .types = kFloats | kIntegers, .lower = LowerMod},
-      {.op = Custom("FlexFloorDiv"),
+      {.op = Custom("FlexGatherV2"), .least_inputs = 3, .types = kAnyType, .lower = LowerGatherV2},
+      {.op = Custom("FlexConcatV2"), .least_inputs = 2, .types = kAnyType, .lower = LowerConcatV2},
+      {.op = Custom("FlexMaximum"),
        .least_inputs = 2,
        .types = kFloats | kIntegers,
-       .lower = LowerFloorDiv},
-      {.op = Custom("FlexTranspose"),
+       .lower = LowerFlexExtreme<Opcode::kMax>},
+      {.op = Custom("FlexMinimum"),
        .least_inputs = 2,
-       .types = kAnyType,
-       .lower = LowerTranspose},
-      {.op = Custom("FlexStridedSlice"),
-       .least_inputs = 4,
-       .types = kAnyType,
-       .lower = LowerStridedSlice},
+       .types = kFloats | kIntegers,
+       .lower = LowerFlexExtreme<Opcode::kMin>},
+      {.op = Custom("FlexReluGrad"),
+       .least_inputs = 2,
+       .types = kFloats,
+       .lower = [](NodeContext& node) { return LowerReluGradient(node, INFINITY); }},
+      {.op = Custom("FlexRelu6Grad"),
+       .least_inputs = 2,
+       .types = kFloats,
+       .lower = [](NodeContext& node) { return LowerReluGradient(node, 6); }},
+      // These two take the activation's output, and then the gradient.
+      {.op = Custom("FlexTanhGrad"),
+       .least_inputs = 2,
+       .types = kFloats,
+       .lower =
+           [](NodeContext& node) { return node.Set(node.Real(1) * (1 - Square(node.Real(0)))); }},
+      {.op = Custom("FlexSigmoidGrad"),
+       .least_inputs = 2,
+       .types = kFloats,
+       .lower =
+           [](NodeContext& node) {
+             return node.Set(node.Real(1) * node.Real(0) * (1 - node.Real(0)));
+           }},
+      {.op = Custom("FlexBroadcastGradientArgs"),
+       .least_inputs = 2,
+       .types = kWideIntegers,
+       .lower = LowerBroadcastGradientArgs},
   };
 }
 

@@ -25,13 +25,7 @@ struct ReverseSequenceOptions {
 };
 
 absl::Status LowerGather(NodeContext& node, const GatherOptions& options) {
-  const Tensor x = node.Raw(0);
-  const Tensor indices = node.Indices(1);
-  ASSIGN_OR_RETURN(const int axis, ResolveAxis(options.axis, x.rank()));
-  const int64_t batch_axes = options.batch_dims + (options.batch_dims < 0 ? indices.rank() : 0);
-  if (batch_axes < 0 || batch_axes > axis) return Invalid("batch_dims is ", options.batch_dims);
-  node.builder().RequireRange(indices, 0, {x.shape[axis] - 1}, "gather index out of bounds");
-  return node.Set(GatherAxis(x, axis, indices, static_cast<int>(batch_axes)));
+  return SetGathered(node, options.axis, options.batch_dims);
 }
 
 absl::Status LowerEmbeddingLookup(NodeContext& node) {
@@ -159,6 +153,16 @@ absl::Status LowerReverseSequence(NodeContext& node, const ReverseSequenceOption
 }
 
 }  // namespace
+
+absl::Status SetGathered(const NodeContext& node, int64_t given_axis, int64_t batch_dims) {
+  const Tensor x = node.Raw(0);
+  const Tensor indices = node.Indices(1);
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(given_axis, x.rank()));
+  const int64_t batch_axes = batch_dims + (batch_dims < 0 ? indices.rank() : 0);
+  if (batch_axes < 0 || batch_axes > axis) return Invalid("batch_dims is ", batch_dims);
+  node.builder().RequireRange(indices, 0, {x.shape[axis] - 1}, "gather index out of bounds");
+  return node.Set(GatherAxis(x, axis, indices, static_cast<int>(batch_axes)));
+}
 
 OpList IndexingOps() {
   constexpr TypeSet kSummable = kFloats | kWideIntegers;

@@ -252,8 +252,6 @@ absl::Status LowerMatrixSetDiag(NodeContext& node) {
                          InsertAxis(FitAxis(diagonal, rank - 2, x.shape.back()), rank - 2), x));
 }
 
-}  // namespace
-
 absl::Status LowerTranspose(NodeContext& node) {
   const Tensor x = node.Raw(0);
   ASSIGN_OR_RETURN(Dims order, node.Ints(1));
@@ -262,6 +260,8 @@ absl::Status LowerTranspose(NodeContext& node) {
   }
   return node.Set(Transpose(x, order));
 }
+
+}  // namespace
 
 OpList LayoutOps() {
   return {

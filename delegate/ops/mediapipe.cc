@@ -1,5 +1,6 @@
-// MediaPipe's custom ops, whose options are raw int32 fields.
+// The custom ops of MediaPipe and LiteRT whose options are raw int32 fields.
 
+#include "common/builder/ops/indexing.h"
 #include "common/builder/ops/linear.h"
 #include "common/builder/ops/pooling.h"
 #include "delegate/lowering/activation.h"
@@ -36,6 +37,26 @@ absl::Status LowerUnpool(NodeContext& node, const PoolOptions& options) {
   return node.Set(Unpool(node.Real(0), Cast(node.Raw(1), DataType::kInt32), WindowOf(options)));
 }
 
+// As in TensorFlow, a position is an index into the whole output image.
+absl::Status LowerFlatUnpool(NodeContext& node, const PoolOptions& options) {
+  const Tensor values = node.Real(0);
+  const Tensor positions = node.Indices(1);
+  if (values.shape != positions.shape)
+    return Invalid("the values and the positions differ in shape");
+  ASSIGN_OR_RETURN(ImageShape image, ImageShape::From(values.shape));
+  ASSIGN_OR_RETURN(image.size, TransposedOutputSize(image.size, WindowOf(options)));
+  const Shape shape = image.ToShape(values.rank());
+  RETURN_IF_ERROR(CheckShape(shape));
+  const int64_t each = ElementCount(Subshape(shape, 1, Rank(shape)));
+  GraphBuilder& builder = node.builder();
+  builder.RequireRange(positions, 0, {each - 1}, "a position lies outside the output");
+  const Tensor starts =
+      Positions(builder, image.batch, 0, values.rank()) * static_cast<double>(each);
+  return node.Set(Reshape(ScatterRows(Full(builder, DataType::kFloat32, {ElementCount(shape)}, {}),
+                                      starts + positions, values, Combine::kLast),
+                          shape));
+}
+
 }  // namespace
 
 OpList MediaPipeOps() {
@@ -46,6 +67,10 @@ OpList MediaPipeOps() {
        .lower = LowerTransposedConvolution},
       {.op = Custom("MaxPoolingWithArgmax2D"), .types = kFloats, .lower = LowerPoolWithPositions},
       {.op = Custom("MaxUnpooling2D"), .least_inputs = 2, .types = kFloats, .lower = LowerUnpool},
+      {.op = Custom("LiteRtMaxUnpooling2D"),
+       .least_inputs = 2,
+       .types = kFloats,
+       .lower = LowerFlatUnpool},
   };
 }
 

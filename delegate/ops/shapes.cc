@@ -28,7 +28,8 @@ absl::Status LowerReshape(NodeContext& node, const ReshapeOptions& options) {
   const Tensor x = node.Raw(0);
   Dims requested = options.new_shape.values;
   if (requested == Dims{0}) requested.clear();  // How old converters wrote a scalar.
-  if (node.Has(1) && node.ShapeOf(1).size() == 1 && node.Info(1).type == DataType::kInt32) {
+  if (node.Has(1) && node.ShapeOf(1).size() == 1 &&
+      (node.Info(1).type == DataType::kInt32 || !node.node().Is(builtin::kReshape))) {
     ASSIGN_OR_RETURN(requested, node.Ints(1));
   }
   ASSIGN_OR_RETURN(const Shape shape, ReshapeShape(x.shape, requested));

@@ -89,10 +89,11 @@ Tensor FromComplexParts(const Tensor& parts);
 // Cuts or pads with zeros to `length`.
 Tensor FitAxis(const Tensor& x, int axis, int64_t length);
 
-// Also the Select TF ops of the same meaning.
-absl::Status LowerTranspose(NodeContext& node);
-absl::Status LowerStridedSlice(NodeContext& node, const StridedSliceOptions& options);
-absl::Status LowerFloorDiv(NodeContext& node);
+// Sets the output to the first input at the indices that the second holds.
+absl::Status SetGathered(const NodeContext& node, int64_t given_axis, int64_t batch_dims);
+
+// The spectrum of real rows, cut or padded to `length`, as pairs up to the Nyquist frequency.
+Tensor RealSpectrum(const Tensor& x, int64_t length);
 
 }  // namespace litegpu
 

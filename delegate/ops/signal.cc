@@ -10,14 +10,6 @@ namespace litegpu {
 
 namespace {
 
-// The spectrum of real rows of `length`, as pairs, up to the Nyquist frequency.
-Tensor RealSpectrum(const Tensor& x, int64_t length) {
-  const int last = x.rank() - 1;
-  const Tensor pairs =
-      PadAxis(InsertAxis(FitAxis(x, last, length), last + 1), last + 1, {.after = 1});
-  return SliceAxis(FourierTransform(pairs, /*inverse=*/false), last, 0, length / 2 + 1);
-}
-
 absl::StatusOr<Dims> Lengths(const NodeContext& node, int axes) {
   ASSIGN_OR_RETURN(Dims lengths, node.Ints(1));
   RETURN_IF_ERROR(CheckShape(lengths));
@@ -81,6 +73,13 @@ absl::Status LowerComplex(NodeContext& node) {
 }
 
 }  // namespace
+
+Tensor RealSpectrum(const Tensor& x, int64_t length) {
+  const int last = x.rank() - 1;
+  const Tensor pairs =
+      PadAxis(InsertAxis(FitAxis(x, last, length), last + 1), last + 1, {.after = 1});
+  return SliceAxis(FourierTransform(pairs, /*inverse=*/false), last, 0, length / 2 + 1);
+}
 
 OpList SignalOps() {
   return {

@@ -211,8 +211,6 @@ absl::Status LowerDynamicUpdateSlice(NodeContext& node) {
   return node.Set(Select(inside, update, x));
 }
 
-}  // namespace
-
 absl::Status LowerStridedSlice(NodeContext& node, const StridedSliceOptions& options) {
   constexpr size_t kMaskBits = 32;
   Tensor x = node.Raw(0);
@@ -265,6 +263,8 @@ absl::Status LowerStridedSlice(NodeContext& node, const StridedSliceOptions& opt
   take_unnamed();
   return node.Set(Reshape(Slice(x, ranges), shape));
 }
+
+}  // namespace
 
 OpList SlicingOps() {
   return {

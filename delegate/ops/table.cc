@@ -57,11 +57,13 @@ const std::vector<OpSpec>& Ops() {
   static const std::vector<OpSpec>& ops = *[] {
     auto* all = new std::vector<OpSpec>();
     for (const auto family :
-         {ActivationOps, ArithmeticOps, ConversionOps, ImageOps, IndexingOps, LayoutOps, LinearOps,
-          LogicOps, LstmOps, MediaPipeOps, RecurrentOps, ReductionOps, ShapeOps, SignalOps,
-          SlicingOps, StableHloOps, UnaryOps, FlexOps}) {
+         {ActivationOps, ArithmeticOps, ConversionOps, ImageOps,     IndexingOps,  LayoutOps,
+          LinearOps,     LogicOps,      LstmOps,       MediaPipeOps, RecurrentOps, ReductionOps,
+          ShapeOps,      SignalOps,     SlicingOps,    StableHloOps, UnaryOps,     AudioOps,
+          LandmarkOps,   FlexLayerOps,  FlexOps}) {
       for (const OpSpec& op : family()) all->push_back(op);
     }
+    for (const OpSpec& op : FlexTwinOps(*all)) all->push_back(op);
     std::ranges::sort(*all, {}, NameOf);
     return all;
   }();

@@ -6,6 +6,7 @@ import json
 import struct
 import subprocess
 
+import ml_dtypes  # noqa: F401 (gives NumPy the name "bfloat16")
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
@@ -16,6 +17,7 @@ from support import BUILD
 MEDIAPIPE = {
     "Convolution2DTransposeBias": ["stride_w", "stride_h"],
     "MaxPoolingWithArgmax2D": ["stride_w", "stride_h", "filter_w", "filter_h", *"-----"],
+    "LiteRtMaxUnpooling2D": ["stride_w", "stride_h", "filter_w", "filter_h", *"-----"],
     "MaxUnpooling2D": ["stride_w", "stride_h", "filter_w", "filter_h", *"-----"],
 }
 _BODY_FIELDS = {
@@ -53,7 +55,9 @@ def flex_options(op, attributes):
         node_def += _field(5, _field(1, name.encode()) + _field(2, encoded))
     stand_in = "?" * len(node_def)
     options = bytes(flexbuffers.Dumps([op.removeprefix("Flex"), stand_in]))
-    return options.replace(stand_in.encode(), node_def)
+    # From the right, as the byte before it, its length, can be the same character.
+    at = options.rindex(stand_in.encode())
+    return options[:at] + node_def + options[at + len(node_def) :]
 
 
 def _sparsity(shape, segments, indices):
@@ -128,6 +132,8 @@ class Case:
             fields = [1 if attributes["padding"] == "SAME" else 2]
             fields += [attributes.get(name, 0) for name in MEDIAPIPE[op]]
             options = {"custom": np.array(fields, np.int32).tobytes()}
+        elif not hasattr(schema.BuiltinOperator, op):
+            options = {"custom": bytes(flexbuffers.Dumps(attributes))}
         elif "body" in options:
             like = self.tensors[inputs[0]]
             shape = like["shape"] if op == "STABLEHLO_COMPOSITE" else []

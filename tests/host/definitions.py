@@ -1,7 +1,6 @@
 """In NumPy, the ops that the host has no kernels for, and those that it lacks for some operands."""
 
 import math
-import re
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,24 +17,24 @@ def _windows(x, sizes, strides, padding, fill, rates=None):
     return sliding_window_view(x, spans)[tuple(slice(None, None, s) for s in [*strides, *rates])]
 
 
-def _max_pool(x, ksize, strides, padding, data_format=None):
+def max_pool(x, ksize, strides, padding, data_format=None):
     windows = _windows(x, ksize, strides, padding, -np.inf)
     return np.fmax.reduce(windows, axis=tuple(range(x.ndim, 2 * x.ndim)), initial=-np.inf)
 
 
-def _average_pool(x, ksize, strides, padding, data_format=None):
+def average_pool(x, ksize, strides, padding, data_format=None):
     def sums(values):
         return _windows(values, ksize, strides, padding, 0).sum(tuple(range(x.ndim, 2 * x.ndim)))
 
     return sums(x) / sums(np.ones_like(x))
 
 
-def _convolve(x, weights, bias, padding, strides):
+def convolve(x, weights, bias, padding, strides, rates=None):
     """`weights` is [filter..., in_channels / groups, out_channels]."""
     *sizes, depth, channels = weights.shape
     if len(x) == 0:
-        return _convolve(np.zeros((1, *x.shape[1:])), weights, bias, padding, strides)[:0]
-    windows = _windows(x, [1, *sizes, 1], [1, *strides, 1], padding, 0)
+        return convolve(np.zeros((1, *x.shape[1:])), weights, bias, padding, strides)[:0]
+    windows = _windows(x, [1, *sizes, 1], [1, *strides, 1], padding, 0, rates)
     taps = windows.reshape(*windows.shape[: x.ndim - 1], -1, depth, math.prod(sizes))
     kernels = weights.reshape(-1, depth, x.shape[-1] // depth, channels * depth // x.shape[-1])
     sums = np.einsum("...gdt,tdgo->...go", taps, kernels)
@@ -58,11 +57,11 @@ def _slice(x, begin, size):
     return x[tuple(slice(b, None if n < 0 else b + n) for b, n in zip(begin, size, strict=True))]
 
 
-def _reduce(function, **start):
+def reduce(function, **start):
     return lambda x, axes, keep_dims=0: function(x, tuple(axes), keepdims=bool(keep_dims), **start)
 
 
-def _softmax(x, beta):
+def softmax(x, beta):
     powers = np.exp(beta * (x - x.max(-1, keepdims=True)))
     return powers / powers.sum(-1, keepdims=True)
 
@@ -176,7 +175,7 @@ def _unpool(x, positions, padding, filter_w, filter_h, stride_w, stride_h):
 
 
 CUSTOM = {
-    "FlexAvgPool3D": _average_pool,
+    "FlexAvgPool3D": average_pool,
     "FlexComplex": np.vectorize(complex),
     "FlexCropAndResize": _crop_and_resize,
     "FlexErf": np.vectorize(math.erf, otypes=[float]),
@@ -184,7 +183,7 @@ CUSTOM = {
     "FlexFloorDiv": _floor_divide,
     "FlexFusedBatchNormV3": _batch_norm,
     "FlexIRFFT": lambda x, length: np.fft.irfft(x, length[0]),
-    "FlexMaxPool3D": _max_pool,
+    "FlexMaxPool3D": max_pool,
     "FlexMod": np.fmod,
     "FlexRFFT": lambda x, length: np.fft.rfft(x, length[0]),
     "FlexResizeBicubic": _bicubic,
@@ -199,14 +198,15 @@ BUILTIN = {
     "ABS": np.abs,
     "ADD": np.add,
     "BATCH_TO_SPACE_ND": _batch_to_space,
+    "CAST": np.asarray,
     "CONCATENATION": lambda *parts, axis: np.concatenate(parts, axis),
-    "CONV_2D": lambda x, w, bias, padding, stride_w, stride_h: _convolve(
+    "CONV_2D": lambda x, w, bias, padding, stride_w, stride_h: convolve(
         x, np.moveaxis(w, 0, -1), bias, padding, [stride_h, stride_w]
     ),
-    "CONV_3D": lambda x, w, bias, padding, stride_d, stride_w, stride_h: _convolve(
+    "CONV_3D": lambda x, w, bias, padding, stride_d, stride_w, stride_h: convolve(
         x, w, bias, padding, [stride_d, stride_h, stride_w]
     ),
-    "DEPTHWISE_CONV_2D": lambda x, w, bias, padding, stride_w, stride_h, **_: _convolve(
+    "DEPTHWISE_CONV_2D": lambda x, w, bias, padding, stride_w, stride_h, **_: convolve(
         x, np.moveaxis(w, 0, -2), bias, padding, [stride_h, stride_w]
     ),
     "DIV": _divide,
@@ -219,11 +219,11 @@ BUILTIN = {
     "LOGICAL_AND": np.logical_and,
     "LOGICAL_OR": np.logical_or,
     "MAXIMUM": lambda a, b: np.where(a > b, a, b),
-    "MAX_POOL_2D": lambda x, padding, filter_w, stride_w, **_: _max_pool(
+    "MAX_POOL_2D": lambda x, padding, filter_w, stride_w, **_: max_pool(
         x, *([1] * (x.ndim - 2) + [n, 1] for n in (filter_w, stride_w)), padding
     ),
     # The host gives 0 for the mean of nothing.
-    "MEAN": _reduce(
+    "MEAN": reduce(
         lambda x, axes, keepdims: (np.mean if x.size else np.sum)(x, axes, keepdims=keepdims)
     ),
     "MINIMUM": lambda a, b: np.where(a < b, a, b),
@@ -232,58 +232,21 @@ BUILTIN = {
     "POW": np.power,
     "PRELU": lambda x, alpha: np.where(x >= 0, x, x * alpha),
     "QUANTIZE": lambda x: np.where(np.isnan(x), np.inf, x),
-    "REDUCE_MAX": _reduce(np.max, initial=-LARGEST),
-    "REDUCE_MIN": _reduce(np.min, initial=LARGEST),
-    "REDUCE_PROD": _reduce(np.prod),
+    "REDUCE_MAX": reduce(np.max, initial=-LARGEST),
+    "REDUCE_MIN": reduce(np.min, initial=LARGEST),
+    "REDUCE_PROD": reduce(np.prod),
     "RELU": lambda x: np.maximum(x, 0),
     "RESIZE_BILINEAR": _resize(nearest=False),
     "RESIZE_NEAREST_NEIGHBOR": _resize(nearest=True),
     "SIGN": np.sign,
     "SLICE": _slice,
-    "SOFTMAX": _softmax,
+    "SOFTMAX": softmax,
     "SPACE_TO_BATCH_ND": _space_to_batch,
     "SQUARED_DIFFERENCE": lambda a, b: (a - b) ** 2,
     "SUB": np.subtract,
-    "SUM": _reduce(np.sum),
+    "SUM": reduce(np.sum),
     "TILE": np.tile,
     "TOPK_V2": _top_k,
     "TRANSPOSE": np.transpose,
     "UNPACK": lambda x, num, axis: tuple(np.moveaxis(x, axis, 0)),
 }
-# The host clamps their floats to finite values.
-CLAMPED = re.compile("ADD|SUB|MUL|DIV|.*CONV_.D|FULLY_CONNECTED|MAX_POOL_2D")
-
-
-def _real(tensor, stored):
-    if given := tensor.get("quantization"):
-        return (stored.astype(float) - given["zero_point"]) * given["scales"][0]
-    return stored.astype(float) if stored.dtype.kind == "f" else stored
-
-
-def _stored(tensor, real, clamped):
-    if clamped and np.dtype(tensor["type"]).kind == "f":
-        real = np.clip(real, np.finfo(tensor["type"]).min, np.finfo(tensor["type"]).max)
-    if given := tensor.get("quantization"):
-        limits = np.iinfo(tensor["type"])
-        steps = np.round(real / given["scales"][0]) + given["zero_point"]
-        real = np.clip(steps, limits.min, limits.max)
-    return np.asarray(real).astype(tensor["type"])
-
-
-def results(case, values):
-    """The outputs of a case for these inputs. Quantised ops go through float."""
-    known = dict(zip(case.inputs, values, strict=True))
-
-    def operand(index):
-        return _real(case.tensors[index], known[index] if index in known else case.array(index))
-
-    for node in case.nodes:
-        definition = (CUSTOM | BUILTIN).get(node["op"])
-        assert definition, f"neither the host nor definitions.py has a result for {case.text}"
-        operands = [operand(index) if index >= 0 else None for index in node["inputs"]]
-        with np.errstate(all="ignore"):
-            result = definition(*operands, **node["attributes"])
-            parts = result if isinstance(result, tuple) else [result]
-            for index, part in zip(node["outputs"], parts, strict=True):
-                known[index] = _stored(case.tensors[index], part, CLAMPED.fullmatch(node["op"]))
-    return [known[index] for index in case.outputs]

@@ -14,6 +14,7 @@ from support import on_device
 PROFILES = ["h100", "mali-g610"]
 SUMS = re.compile(
     "CONV|Convolution|FULLY|MATMUL|AVERAGE|Avg|L2_|SUM|MEAN|PROD|SOFTMAX|NORM|Norm|RNN|LSTM|SVDF"
+    "|Grad|Conv|MatMul|Sum|Mean|Prod|Cumsum|Softmax|Audio|Mfcc|Transform|Resampler"
     "|FFT|BILINEAR|Resize|SCATTER|ADD_N|WINDOW|MUL c64| ; "
 )
 # The position of an integer input with few valid values: an index, a divisor or a shift.
@@ -23,6 +24,7 @@ RESTRICTED = {
     **dict.fromkeys(["STABLEHLO_GATHER", "STABLEHLO_SCATTER", "STABLEHLO_SHIFT_LEFT"], 1),
     **dict.fromkeys(["DIV", "FLOOR_DIV", "FLOOR_MOD", "FlexMod", "FlexFloorDiv"], 1),
     **{f"UNSORTED_SEGMENT_{kind}": 1 for kind in ("SUM", "PROD", "MAX", "MIN")},
+    "LiteRtMaxUnpooling2D": 1,
     "FlexCropAndResize": 2,
 }
 # Where the host's kernel aborts or converts a number out of range; docs/ops.md lists them.
@@ -38,7 +40,9 @@ def free_inputs(case):
     def is_free(index):
         tensor = case.tensors[index]
         if np.dtype(tensor["type"]).kind in "fc":
-            return case.op != "RANGE" and (case.op != "FlexCropAndResize" or index == 0)
+            return case.op not in ("RANGE", "Landmarks2TransformMatrix") and (
+                case.op != "FlexCropAndResize" or index == 0
+            )
         # The host's 16-bit product wraps around, and ours saturates.
         if case.text.startswith("REDUCE_PROD i16"):
             return False
@@ -81,7 +85,7 @@ def compare(case, name, values, actual, sizes):
         # Both APIs let a device read them as zero.
         (others,) = expected.of(case, [list(map(flushed, values))], by_definition).calls
         outputs = list(map(nearer, actual, outputs, others))
-    if "FFT" in case.op:
+    if re.search("FFT|Audio|Mfcc", case.op):
         # Which of NaN and infinity an infinite sample gives depends on how the sums are factored.
         actual, outputs = (
             [np.where(np.isfinite(x), x, np.nan) for x in arrays] for arrays in (actual, outputs)

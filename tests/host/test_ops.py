@@ -32,7 +32,14 @@ def test_reference(op):
         check(case, "reference")
 
 
-@pytest.mark.parametrize("op", cases.by_op())
+def device_ops():
+    """An op with no quick case shares another's lowering."""
+    for op, found in cases.by_op().items():
+        quick = any(case.quick for case in found)
+        yield pytest.param(op, marks=() if quick else pytest.mark.extended)
+
+
+@pytest.mark.parametrize("op", list(device_ops()))
 def test_device(op, backend):
     found = expected.loadable(op)
     for case in [case for case in found if case.quick] or found[:1]:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from litegpu.model_builder import ModelBuilder, Quantization
-from support import floats, on_device, python
+from support import SHARED, floats, on_device, python
 
 LARGEST = np.finfo(np.float32).max
 
@@ -81,3 +81,22 @@ def test_folding_a_lookup_does_not_widen_the_table(op):
     assert done.returncode == 0, done.stderr
     growth_in_tables, *extremes = json.loads(done.stdout)
     assert extremes == [2.5, 2.5] and growth_in_tables < 2
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "audio_spectrogram_mfcc",
+        "flex_mixed_float16",
+        "int2_fully_connected",
+        "mediapipe_attention_crop",
+    ],
+)
+def test_published_options_and_types(name):
+    path = SHARED / f"cases/ops/{name}.tflite"
+    if not path.exists():
+        pytest.skip("../shared is absent")
+    runner, data = on_device(path.read_bytes(), "reference"), np.load(path.with_suffix(".npz"))
+    limit = 5e-3 if "float16" in name else 1e-4
+    for i, actual in enumerate(runner([data[f"in{i}"] for i in range(len(runner.inputs))])):
+        np.testing.assert_allclose(actual, data[f"out{i}"], limit, limit)

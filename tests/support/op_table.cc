@@ -7,7 +7,7 @@ int main() {
   absl::PrintF("| Op | Versions | Types |\n|---|---|---|\n");
   for (const litegpu::OpSpec& op : litegpu::Ops()) {
     const bool custom = op.op.custom();
-    const bool any = op.types.ToString() == litegpu::kAnyType.ToString();
+    const bool any = (op.types | litegpu::kAnyType).ToString() == op.types.ToString();
     absl::PrintF("| %s | %s | %s |\n", op.op.name,
                  custom ? "custom" : absl::StrCat("up to ", op.max_version),
                  any ? "any" : op.types.ToString());

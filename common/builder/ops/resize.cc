@@ -218,4 +218,32 @@ Tensor CropAndResize(const Tensor& images, const Tensor& boxes, const Tensor& so
       crops, outside);
 }
 
+// Each point is a crop of one pixel. The images get a border of zeros, and far points read that.
+Tensor SampleLinearly(const Tensor& images, const Tensor& x, const Tensor& y) {
+  GraphBuilder& builder = *images.builder;
+  if (images.rank() != 4 || x.rank() != 3 || x.shape != y.shape || x.shape[0] != images.shape[0])
+    builder.Check(
+        Invalid("points ", ToString(x.shape), " do not fit images ", ToString(images.shape)));
+  if (!builder.status().ok()) return images;
+  const Tensor framed = PadWith(images, {{}, {1, 1}, {1, 1}, {}}, builder.Scalar(images.type, {}));
+
+  // A point's table has an entry for its image, then two for y and two for x.
+  const Tensor entry = Positions(builder, 5);
+  const Tensor is_y = Less(entry, 3);
+  const Tensor place = Select(is_y, InsertAxis(y, 3), InsertAxis(x, 3));
+  const Tensor size =
+      Select(is_y, static_cast<double>(images.shape[1]), static_cast<double>(images.shape[2]));
+  const Tensor near = And(Less(-1, place), Less(place, size));
+  const Tensor whole = Apply(Opcode::kFloor, place);
+  const Tensor far_tap = Equal(And(entry, 1), 0);
+  const Tensor positions = Select(Equal(entry, 0), Positions(builder, images.shape[0], 0, 4),
+                                  Select(near, Cast(whole, DataType::kInt32) + 1 + far_tap, 0));
+  const Tensor share = Select(near, place - whole, 0);
+  const Tensor weights = Select(Equal(entry, 0), 1, Select(far_tap, share, 1 - share));
+  const Resample resample{x.count(), 1,         ToSpatial(Subshape(framed.shape, 0, 3)),
+                          {1, 1, 1}, {1, 2, 2}, images.shape[3]};
+  return builder.Compute(resample, {framed, positions, weights}, DataType::kFloat32,
+                         Join(x.shape, {images.shape[3]}));
+}
+
 }  // namespace litegpu

@@ -32,6 +32,10 @@ Tensor ResizeBytes(const Tensor& image, const Dims& size, const ResizeOptions& o
 Tensor CropAndResize(const Tensor& images, const Tensor& boxes, const Tensor& sources,
                      const Dims& size, Interpolation interpolation, float outside);
 
+// The images at the points (x, y), which are [batch, rows, cols], in pixels. Around an image, all
+// is zero.
+Tensor SampleLinearly(const Tensor& images, const Tensor& x, const Tensor& y);
+
 }  // namespace litegpu
 
 #endif  // LITEGPU_COMMON_BUILDER_OPS_RESIZE_H_

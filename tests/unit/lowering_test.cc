@@ -1,0 +1,60 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <string>
+#include <vector>
+
+#include "conformance/case.h"
+
+namespace litegpu {
+namespace {
+
+using ::testing::HasSubstr;
+
+conformance::Case Parsed(absl::string_view text) { return *conformance::Case::Parse(text, 0); }
+
+// Why the case is declined on a device that binds this many bytes. Empty if it is not.
+std::string Refusal(const conformance::Case& test, int64_t tensor_bytes = INT64_MAX) {
+  const Subgraph& subgraph = test.subgraph;
+  const std::vector<int> producers = ConstantProducers(subgraph);
+  const absl::StatusOr<Stage> stage = LowerStage(
+      {subgraph, producers, subgraph.plan, subgraph.outputs}, 0, {.tensor_bytes = tensor_bytes},
+      [&](int tensor) { return HostTensor{subgraph.tensors[tensor].shape}; });
+  return std::string(stage.status().message());
+}
+
+TEST(Lowering, ADequantisedTableCountsAsItIsStored) {
+  const conformance::Case lookup =
+      Parsed("DEQUANTIZE #f16[100,8] -> f32[100,8] ; GATHER %0 i32[2]~0:99 -> f32");
+  EXPECT_EQ(Refusal(lookup, 1600), "");
+  EXPECT_THAT(Refusal(lookup, 1599), HasSubstr("has 1600 bytes"));
+  EXPECT_THAT(Refusal(Parsed("DEQUANTIZE #f16[100,8] -> f32[100,8]"), 1600),
+              HasSubstr("has 3200 bytes"));
+}
+
+TEST(Lowering, BlocksMustRunAlongRows) {
+  const auto refusal = [](int channel_axis, const Shape& scales) {
+    conformance::Case product = Parsed("FULLY_CONNECTED f32[1,64] #i4(0.1*32)[96,64] _ -> f32");
+    std::vector<TensorInfo>& tensors = product.subgraph.tensors;
+    Quantization& blocks = *tensors[product.subgraph.nodes[0].inputs[1]].quantization;
+    blocks.axis = channel_axis;
+    tensors[blocks.block_scales].shape = scales;
+    return Refusal(product);
+  };
+  EXPECT_EQ(refusal(0, {192}), "");
+  EXPECT_EQ(refusal(0, {96, 2}), "");
+  EXPECT_EQ(refusal(1, {96, 2}), "");
+  EXPECT_THAT(refusal(1, {192}), HasSubstr("not one for each block of a row"));
+  EXPECT_THAT(refusal(0, {3, 64}), HasSubstr("not one for each block of a row"));
+}
+
+TEST(Lowering, SixteenBitSumsNeedInt64) {
+  const conformance::Case product =
+      Parsed("FULLY_CONNECTED i16(0.1)[1,8] #i8(0.1)[4,8] _ -> i16(0.1)");
+  EXPECT_TRUE(product.Lower().ok());
+  EXPECT_THAT(std::string(product.Lower(/*int64=*/false).status().message()),
+              HasSubstr("needs int64"));
+}
+
+}  // namespace
+}  // namespace litegpu
