@@ -49,8 +49,8 @@ class Constant {
   // Calls `scan` only the first time that `question` is asked.
   bool Answer(const std::string& question, absl::FunctionRef<bool()> scan) const {
     const auto known = findings_->answers.find(question);
-    return known != findings_->answers.end() ? known->second
-                                             : findings_->answers[question] = scan();
+    if (known != findings_->answers.end()) return known->second;
+    return findings_->answers.emplace(question, scan()).first->second;
   }
 
  private:

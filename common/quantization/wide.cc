@@ -56,10 +56,12 @@ Tensor RescaleFinely(const Tensor& x, const std::vector<double>& factors) {
   constexpr double kSaturated = 1 << 17;
   constexpr double kLargestSum = 0x1p50;
   Dims limits;
-  for (const double factor : factors)
+  int64_t largest = 0;
+  for (const double factor : factors) {
     limits.push_back(std::llround(std::min(std::ceil(kSaturated / factor), kLargestSum)));
-  const int finer =
-      62 - static_cast<int>(std::bit_width(static_cast<uint64_t>(std::ranges::max(limits))));
+    largest = std::max(largest, limits.back());
+  }
+  const int finer = 62 - static_cast<int>(std::bit_width(static_cast<uint64_t>(largest)));
   Dims high;
   Dims low;
   for (const double factor : factors) {
