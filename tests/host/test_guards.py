@@ -8,7 +8,7 @@ from litegpu.runner import Cpu, Runner
 from support import SAME, assert_right, dispatches, floats, on_device, partitions
 
 LIMITS = {"fp32": 1e-4, "fp16": 2e-2}
-PROFILES = ["auto", "h100", "mali-g610"]
+PROFILES = ["auto", pytest.param("h100", marks=pytest.mark.extended), "mali-g610"]
 
 
 class Pair:
@@ -152,7 +152,7 @@ def convolution(weights=None):
     )
 
 
-@pytest.mark.parametrize("profile", ["auto", "mali-g610"])
+@pytest.mark.parametrize("profile", ["auto", pytest.param("mali-g610", marks=pytest.mark.extended)])
 @pytest.mark.parametrize(
     ("outlier", "rest"), [(np.nan, 1), (np.inf, 1), (-1e30, 1), (1e4, 1), (1e4, 0)]
 )
