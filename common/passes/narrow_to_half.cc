@@ -53,6 +53,7 @@ class Narrower {
   void Run() {
     for (const ValueId value : graph_.inputs) needs_[value].wide = true;
     for (const ValueId value : graph_.Results()) needs_[value].wide = true;
+    for (const Op& op : graph_.ops) FindFewChannels(op);
     for (auto op = graph_.ops.rbegin(); op != graph_.ops.rend(); ++op) {
       KeepResult(*op);
       KeepOperands(*op);
@@ -66,6 +67,8 @@ class Narrower {
     // These two pass from an op's result to its operands, back to the last product.
     bool exact = false;
     bool divisor = false;
+    // This passes from an op's operands to its result, on to the next product.
+    bool few_channels = false;
   };
 
   static bool IsProduct(const Op& op) {
@@ -95,8 +98,17 @@ class Narrower {
   // A single pixel is a gate, whose rounding would shift a whole channel the same way.
   static bool IsGate(const Op& op) {
     const auto* convolution = op.As<Convolution>();
+    const auto* pool = op.As<Pool>();
     return op.As<SmallLayers>() != nullptr ||
+           (pool != nullptr && pool->window.output_pixels() == 1) ||
            (convolution != nullptr && convolution->window.output_pixels() == 1);
+  }
+
+  void FindFewChannels(const Op& op) {
+    bool few = HasFewChannels(op);
+    if (!IsProduct(op) && op.As<PointwiseDepthwise>() == nullptr)
+      op.ForEachRead([&](const Operand& operand) { few |= needs_[operand.value].few_channels; });
+    needs_[op.destination.value].few_channels |= few;
   }
 
   void KeepResult(const Op& op) {
@@ -109,7 +121,7 @@ class Narrower {
     // A row of such results may be tiny beside the others, until it is divided by its own sum.
     const bool rescaled = needs.divisor && AnyTerm(op.epilogue, Stretches);
     const bool has_room_for_guard = FitsOneKernel(graph_, op, max_bindings_ - 1);
-    needs.wide |= sums || rescaled || ReadsImage(op) || HasFewChannels(op) || IsGate(op) ||
+    needs.wide |= sums || rescaled || ReadsImage(op) || needs.few_channels || IsGate(op) ||
                   !has_room_for_guard || !graph_.caution.AllowsHalves(op.origins);
   }
 

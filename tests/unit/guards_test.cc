@@ -85,6 +85,19 @@ TEST(HalfStorage, KeepsImagesFewChannelsAndGates) {
   EXPECT_FALSE(IsHalf("RELU f32[1,4,4,3]", "CONV_2D %0 #f32[32,1,1,3] _"));
 }
 
+TEST(HalfStorage, KeepsPoolsOfFewChannelsOrToOnePixel) {
+  const auto pools_to_half = [](int channels, int filter) {
+    const Graph graph = Narrowed(absl::StrCat(
+        "CONV_2D f32[1,4,4,8] #f32[", channels, ",1,1,8] _ -> f32 ; AVERAGE_POOL_2D %0 -> f32 ",
+        "padding=VALID stride_w=1 stride_h=1 filter_w=", filter, " filter_h=", filter,
+        " ; CUMSUM %1 i32[]{3} -> f32"));
+    return graph.values[graph.ops.at(1).destination.value].narrowed;
+  };
+  EXPECT_TRUE(pools_to_half(32, 2));
+  EXPECT_FALSE(pools_to_half(8, 2));
+  EXPECT_FALSE(pools_to_half(32, 4));
+}
+
 TEST(HalfStorage, KeepsWhatHasNoBindingLeftForItsGuard) {
   const std::string text =
       absl::StrCat("ADD_N f32[4,8] f32[4,8] f32[4,8] -> f32 ; ", kProduct, " -> f32");
