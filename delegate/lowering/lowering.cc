@@ -140,7 +140,7 @@ Tensor Lowering::Fetch(int tensor) {
     inputs_.push_back(tensor);
     return builder_.Input(*type, FromHost(tensor).shape);
   }
-  const Tensor constant = builder_.FromConstant(info.type, info.shape, info.constant);
+  Tensor constant = builder_.FromConstant(info.type, info.shape, info.constant);
   if (*type == info.type || !builder_.status().ok()) return constant;
   ConstantPtr& converted = info.conversions[*type];
   if (converted == nullptr) {

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from litegpu.model_builder import ModelBuilder, Quantization
-from support import SHARED, floats, on_device, python
+from support import SHARED, floats, on_device, python, reasons
 
 LARGEST = np.finfo(np.float32).max
 
@@ -47,6 +47,19 @@ def test_attention_is_even_over_a_row_that_is_all_masked(backend, keys):
     np.testing.assert_allclose(result[0, 1], v[0].mean(0), atol=1e-6)
 
 
+def test_an_infinite_pixel_reaches_only_its_window_of_a_transposed_convolution(backend):
+    model = ModelBuilder()
+    image, weights = floats(1, 4, 4, 2), np.ones((4, 3, 3, 2), np.float32)
+    image[0, 1, 1, 0] = np.inf
+    shape, window = [1, 8, 8, 4], {"padding": "SAME", "stride_w": 2, "stride_h": 2}
+    spread = model.op(
+        "TRANSPOSE_CONV", shape, weights, model.input(image.shape), shape=shape, **window
+    )
+    reached = np.zeros(shape, bool)
+    reached[0, 2:5, 2:5] = True
+    np.testing.assert_array_equal(~(np.abs(run(model, spread, backend, image)) < 100), reached)
+
+
 def test_old_hybrid_weights_are_signed(backend):
     model = ModelBuilder()
     weights = model.constant(np.array([[255, 2]], np.uint8), Quantization([0.5], [7]))
@@ -73,6 +86,17 @@ before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 growth = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
 print(json.dumps([growth * 1024 / (rows * cols), result.min().item(), result.max().item()]))
 """
+
+
+@pytest.mark.parametrize("options", [b"", b"\x01\x02\x03", b"\x00\x28\x01"])
+def test_options_that_are_no_map_decline_the_node(options):
+    model = ModelBuilder()
+    content = model.build(
+        model.op(
+            "TransformTensorBilinear", model.input([1, 2, 2, 1]), floats(1, 4, 4), custom=options
+        )
+    )
+    assert "FlexBuffer map" in reasons(on_device(content, "vulkan", ["TransformTensorBilinear"]))[0]
 
 
 @pytest.mark.parametrize("op", ["EMBEDDING_LOOKUP", "GATHER"])

@@ -197,7 +197,14 @@ Tensor ConvolveTransposed(const Tensor& image, const Tensor& weights, WindowOpti
   const Tensor volume = Reshape(image, shape->ToShape(5));
   const Tensor filter = Reshape(weights, {options.filter[0], options.filter[1], options.filter[2],
                                           shape->channels, channels});
-  if (!builder.Check(CheckShape(split))) return image;
+  // With dilation, each phase is a convolution of its own.
+  constexpr int64_t kMostDilatedPhases = 1 << 10;
+  if (builder.Check(CheckShape(split)) && options.dilation != Spatial{1, 1, 1} &&
+      forward->Product(&WindowAxis::stride) > kMostDilatedPhases) {
+    builder.Check(Unsupported("with dilation, strides with a product of up to ", kMostDilatedPhases,
+                              " are supported"));
+  }
+  if (!builder.status().ok()) return image;
   const Dims step = DenseStrides(split);
   const Dims places = {step[0], step[1], step[3], step[5], step[2], step[4], step[6], step[7]};
   std::vector<GraphBuilder::Part> parts;
