@@ -180,6 +180,7 @@ class Reader {
     if (absl::StatusOr<ReadResult> inner = Read(*body); inner.ok()) {
       node.body = std::make_shared<Subgraph>(std::move(inner->subgraph));
       result.bodies.emplace_back(index, body);
+      for (const auto& nested : inner->bodies) result.bodies.emplace_back(index, nested.second);
     }
     context.release_subgraph(&context, body_index);
   }

@@ -74,6 +74,11 @@ class StructReader {
     return absl::OkStatus();
   }
 
+  absl::Status operator()(HostText* field) {
+    if (const auto* text = Next<const char*>(); text != nullptr) field->value = text;
+    return absl::OkStatus();
+  }
+
   absl::Status operator()(BodyIndex* field) { return (*this)(&field->value); }
   absl::Status operator()(void* /*field*/) { return Invalid("it can only be set by name"); }
 
@@ -112,6 +117,7 @@ class AttributeSetter {
   bool operator()(std::string* field) const { return Convert<std::string>(field); }
   bool operator()(Dims* field) const { return Convert<Dims>(field); }
   bool operator()(FloatList* field) const { return Convert<std::vector<double>>(&field->values); }
+  bool operator()(HostText* field) const { return (*this)(&field->value); }
   bool operator()(BodyIndex* field) const { return (*this)(&field->value); }
   template <typename Element>
   bool operator()(CountedList<Element>* field) const {

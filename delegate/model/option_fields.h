@@ -42,6 +42,11 @@ struct FloatList {
   std::vector<double> values;
 };
 
+// In the host, a pointer to a C string.
+struct HostText {
+  std::string value;
+};
+
 // The index of the subgraph that becomes the node's body.
 struct BodyIndex {
   int32_t value = 0;
@@ -53,7 +58,7 @@ struct OptionField {
       std::variant<bool*, int32_t*, int64_t*, float*, PaddingKind*, Activation*, MirrorMode*,
                    WindowFunction*, CountedList<int32_t>*, CountedList<int64_t>*,
                    AxisList<kHostListLength>*, AxisList<2 * kHostListLength>*, FloatList*,
-                   BodyIndex*, std::string*, Dims*>;
+                   HostText*, BodyIndex*, std::string*, Dims*>;
 
   absl::string_view name;
   Pointer pointer;

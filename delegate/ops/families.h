@@ -27,6 +27,7 @@ OpList FlexTwinOps(const OpList& builtins);
 OpList ImageOps();
 OpList IndexingOps();
 OpList LandmarkOps();
+OpList LanguageOps();
 OpList LayoutOps();
 OpList LinearOps();
 OpList LogicOps();

@@ -4,10 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "absl/strings/match.h"
-
 #include "common/builder/ops/indexing.h"
 #include "common/builder/ops/pooling.h"
+#include "delegate/ops/composite.h"
 #include "delegate/ops/families.h"
 #include "delegate/ops/shared.h"
 
@@ -16,13 +15,6 @@ namespace litegpu {
 namespace {
 
 using enum Opcode;
-
-// The name is a pointer, which nothing follows.
-struct CompositeOptions {
-  int64_t name = 0;
-  BodyIndex body;
-  LITEGPU_FIELDS(name, body)
-};
 
 struct HloPadOptions {
   AxisList<kHostListLength> edge_padding_low;
@@ -76,52 +68,6 @@ absl::Status LowerShiftLeft(NodeContext& node) {
   const Tensor count = node.Raw(1);
   const Tensor within = And(LessEqual(0, count), Less(count, BitsOf(count.type)));
   return node.Set(Select(within, Apply(kShiftLeft, node.Raw(0), count), 0));
-}
-
-// The host lists neither the inputs nor the outputs of a subgraph in order.
-// Converters number them in order, and name the inputs; a match by position is
-// trusted if the names agree or no other match could be right.
-absl::Status CheckPorts(const Subgraph& inner, const std::vector<int>& ports, const Subgraph& outer,
-                        const std::vector<int>& tensors, bool named) {
-  if (ports.size() != tensors.size() || std::ranges::count(tensors, Node::kAbsent) > 0)
-    return Unsupported("its decomposition does not use each operand once");
-  const auto alike = [](const TensorInfo& a, const TensorInfo& b) {
-    return a.type == b.type && a.shape == b.shape;
-  };
-  for (size_t i = 0; i < ports.size(); ++i) {
-    const TensorInfo& port = inner.tensors[ports[i]];
-    const bool by_name = named && (absl::EndsWith(port.name, absl::StrCat("arg", i)) ||
-                                   absl::EndsWith(port.name, absl::StrCat("args_", i, ":0")));
-    const bool alone = std::ranges::count_if(ports, [&](int other) {
-                         return alike(port, inner.tensors[other]);
-                       }) == 1;
-    if (port.type != outer.tensors[tensors[i]].type ||
-        !(by_name || (alone && (ports.size() == 1 || alike(port, outer.tensors[tensors[i]]))))) {
-      return Unsupported(
-          "the order of its decomposition's operands is not certain; the decomposition is "
-          "delegated by itself");
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::Status LowerComposite(NodeContext& node, const CompositeOptions& /*options*/) {
-  if (node.node().body == nullptr) return Unsupported("its decomposition cannot be read");
-  const Subgraph& body = *node.node().body;
-  const Subgraph& outer = node.lowering().subgraph();
-  RETURN_IF_ERROR(CheckPorts(body, body.inputs, outer, node.node().inputs, /*named=*/true));
-  RETURN_IF_ERROR(CheckPorts(body, body.outputs, outer, node.node().outputs, /*named=*/false));
-  const std::vector<int> constant_producers = ConstantProducers(body);
-  Lowering inner(node.builder(), body, constant_producers, node.lowering().capabilities(), nullptr);
-  for (int i = 0; i < node.input_count(); ++i) inner.Set(body.inputs[i], node.Raw(i));
-  for (const int index : body.plan) {
-    const absl::Status status = WithContext(
-        absl::StrCat("in its decomposition, ", NodeLabel(body, index)), inner.Lower(index));
-    RETURN_IF_ERROR(IsUnknownValue(status) ? Unsupported(status.message()) : status);
-  }
-  for (int i = 0; i < node.output_count(); ++i)
-    RETURN_IF_ERROR(node.Set(inner.Get(body.outputs[i]), i));
-  return absl::OkStatus();
 }
 
 Combine CombineOf(WindowFunction function) {

@@ -47,6 +47,7 @@ constexpr auto kCpuOps = std::to_array<CpuOp>({
     {builtin::kStablehloCase, kControlFlow},
     {Custom("TFLite_Detection_PostProcess"), kSuppression},
     {Custom("FlexCombinedNonMaxSuppression"), kSuppression},
+    {Custom("odml.update_kv_cache"), "its cache is a resource, which lives in the host"},
 });
 
 absl::string_view NameOf(const OpSpec& op) { return op.op.name; }
@@ -60,7 +61,7 @@ const std::vector<OpSpec>& Ops() {
          {ActivationOps, ArithmeticOps, ConversionOps, ImageOps,     IndexingOps,  LayoutOps,
           LinearOps,     LogicOps,      LstmOps,       MediaPipeOps, RecurrentOps, ReductionOps,
           ShapeOps,      SignalOps,     SlicingOps,    StableHloOps, UnaryOps,     AudioOps,
-          LandmarkOps,   FlexLayerOps,  FlexOps}) {
+          LandmarkOps,   LanguageOps,   FlexLayerOps,  FlexOps}) {
       for (const OpSpec& op : family()) all->push_back(op);
     }
     for (const OpSpec& op : FlexTwinOps(*all)) all->push_back(op);

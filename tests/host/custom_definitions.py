@@ -34,6 +34,21 @@ def _batch_matmul(a, b, adj_x, adj_y):
     return (a.mT if adj_x else a) @ (b.mT if adj_y else b)
 
 
+def _dot_product_attention(queries, keys, values, mask, scale):
+    keys, values = (x.repeat(queries.shape[2] // x.shape[2], 2) for x in (keys, values))
+    scores = np.einsum("bqhd,bkhd->bhqk", queries, keys) * (scale or queries.shape[3] ** -0.5)
+    return np.einsum("bhqk,bkhd->bqhd", softmax(scores + mask, 1), values)
+
+
+def _update_caches(keys, values, positions, new_keys, new_values):
+    keys, values = keys.copy(), values.copy()
+    for i, position in enumerate(positions):
+        if i > 0 and position < positions[i - 1]:
+            break
+        keys[:, position], values[:, position] = new_keys[:, i], new_values[:, i]
+    return keys, values
+
+
 def _landmark_frame(landmarks, subset_idxs, left_rotation_idx, right_rotation_idx, **crop):
     """With points as complex numbers."""
     points = landmarks[0, :, 0] + 1j * landmarks[0, :, 1]
@@ -149,4 +164,6 @@ CUSTOM = {
     "Resampler": _resample,
     "TransformLandmarks": _transform_landmarks,
     "TransformTensorBilinear": _warp,
+    "odml.scaled_dot_product_attention": _dot_product_attention,
+    "odml.update_external_kv_cache": _update_caches,
 }
