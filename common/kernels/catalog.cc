@@ -24,6 +24,7 @@ const std::vector<Variant>& Variants() {
       RegisterGemmVariant(),
       GemvVariant(),
 
+      DecodingAttentionVariant(),
       CpuAttentionVariant(),
       MatrixUnitAttentionVariant(),
       AttentionVariant(),

@@ -1,5 +1,7 @@
 #include "common/passes/passes.h"
 
+#include "common/passes/decoding.h"
+
 namespace litegpu {
 
 void Optimize(Graph& graph, const PassOptions& options) {
@@ -8,14 +10,18 @@ void Optimize(Graph& graph, const PassOptions& options) {
   FoldPadding(graph);
   RemoveDeadOps(graph);
   FuseElementwise(graph, options.max_bindings);
+  if (JoinHalves(graph, options.max_bindings)) FuseElementwise(graph, options.max_bindings);
   FuseNorms(graph, options.max_bindings);
   FuseAttention(graph, options.max_bindings, options.keys_in_place);
+  RemoveDeadOps(graph);
+  FuseDecodingInputs(graph, options.max_bindings);
   if (options.depthwise_fusion == DepthwiseFusion::kWithProducer)
     FusePointwiseDepthwise(graph, options.max_bindings);
   if (options.depthwise_fusion == DepthwiseFusion::kWithConsumer)
     FuseDepthwisePointwise(graph, options.max_bindings);
   if (options.fuse_small_layers) FuseSmallLayers(graph, options.max_bindings);
   RemoveDeadOps(graph);
+  ShareRepeatedMaps(graph);
   ElideCopies(graph);
   FuseGates(graph, options.max_bindings);
   if (options.half_storage) NarrowToHalf(graph, options.max_bindings);

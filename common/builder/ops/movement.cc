@@ -142,6 +142,15 @@ Tensor Concat(const std::vector<Tensor>& parts, int axis) {
   const absl::StatusOr<Shape> shape = ConcatShape(shapes, axis);
   if (!first.builder->Check(shape.status()) || parts.size() == 1) return first;
   if (axis < 0) axis += first.rank();
+  const auto is_first = [&](const Tensor& part) {
+    return part.operand == first.operand && part.shape == first.shape;
+  };
+  if (first.count() > 0 && std::ranges::all_of(parts, is_first)) {
+    const Tensor once = InsertAxis(first, axis);
+    Shape repeated = once.shape;
+    repeated[axis] = std::ssize(parts);
+    return Reshape(Broadcast(once, repeated), *shape);
+  }
 
   const Dims order = StorageOrder(first);
   const Dims inverse = InversePermutation(order);

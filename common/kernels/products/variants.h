@@ -18,6 +18,7 @@ Variant WinogradVariant();
 Variant DepthwiseVariant();
 Variant DepthwisePointwiseVariant();
 Variant AttentionVariant();
+Variant DecodingAttentionVariant();
 Variant MatrixUnitAttentionVariant();
 Variant SmallLayersVariant();
 Variant GatedProductVariant();

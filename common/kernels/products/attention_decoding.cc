@@ -1,0 +1,192 @@
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "common/base/integers.h"
+#include "common/base/status.h"
+#include "common/graph/work.h"
+#include "common/kernels/base/fields.h"
+#include "common/kernels/base/row_grid.h"
+#include "common/kernels/base/scratch.h"
+#include "common/kernels/products/product.h"
+#include "common/kernels/products/variants.h"
+#include "common/passes/decoding.h"
+
+namespace litegpu {
+
+namespace {
+
+// One of the two products of attention_decoding.kernel. `matrix` is [summed, free], or if
+// `by_free` its transpose. The threads that share a sum are its slices.
+struct CacheProduct {
+  Expression matrix;
+  bool by_free;
+  int64_t row_length;
+  int64_t slices;
+  int64_t partial_floats;
+  int64_t rounds;
+};
+
+struct DecodingAttention {
+  static constexpr char kName[] = "attention_decoding";
+  static constexpr int kShortestSpan = 32;
+  static constexpr int kLongestSpan = 1024;
+  static Fields<DecodingAttention> Space() {
+    return {{"width", &DecodingAttention::width, kWidths},
+            {"threads", &DecodingAttention::threads, kRowThreads},
+            {"span", &DecodingAttention::span, {kShortestSpan, 64, 128, 256, 512, kLongestSpan}}};
+  }
+  static bool Applies(const Op& op) {
+    return Is<Attention>(op) && op.As<Attention>()->scores.rows <= kMostDecodingQueries;
+  }
+  static bool Suits(const Op& op, const Graph&, const DeviceInfo&) {
+    return IsDecoding(*op.As<Attention>());
+  }
+
+  // Spans grow for as long as their groups still fill the device and fit its shared memory.
+  static DecodingAttention Defaults(const Op& op, const DeviceInfo& device) {
+    constexpr int64_t kGroupsPerCore = 2;
+    const MatMul& scores = op.As<Attention>()->scores;
+    DecodingAttention choice;
+    choice.width = HasSerialCores(device) ? device.traits.vector_width : 4;
+    choice.threads = HasSerialCores(device) ? 1 : HasFewThreads(device) ? 32 : 128;
+    while (choice.threads > 32 && (choice.threads > device.limits.group_size ||
+                                   choice.SharedBytes(op) > device.limits.shared_bytes / 2))
+      choice.threads /= 2;
+    while (choice.span < std::min<int64_t>(kLongestSpan, scores.cols)) {
+      DecodingAttention longer = choice;
+      longer.span *= 2;
+      if (scores.batch * CeilDiv(scores.cols, longer.span) < device.traits.cores * kGroupsPerCore ||
+          longer.SharedBytes(op) > device.limits.shared_bytes / 2)
+        break;
+      choice = longer;
+    }
+    return choice;
+  }
+
+  int Width(const Op& op) const {
+    const auto& [scores, cols] = *op.As<Attention>();
+    return DividingWidth(width, std::gcd(std::gcd(scores.depth, scores.cols), cols));
+  }
+
+  // `whole` is the product over all keys, of which a group has `summed` by `free`.
+  CacheProduct Plan(const Op& op, Attention::Input input, const Product& whole, int64_t summed,
+                    int64_t free) const {
+    constexpr int64_t kMostSlices = 8;
+    const std::optional<Expression> turned = Transposed(op.inputs[input], whole);
+    const bool by_free = turned && !turned->operands().empty() &&
+                         turned->operands().front().view.innermost().stride == 1;
+    const int64_t steps = summed / Width(op);
+    const int64_t sums = by_free ? free : free / Width(op);
+    const int64_t slices = std::clamp<int64_t>(threads / sums, 1, std::min(kMostSlices, steps));
+    return {.matrix = by_free ? *turned : op.inputs[input],
+            .by_free = by_free,
+            .row_length = by_free ? whole.depth : whole.cols,
+            .slices = slices,
+            .partial_floats = slices * whole.rows * free,
+            .rounds = CeilDiv(sums * slices, threads) * (CeilDiv(steps, slices) + 2)};
+  }
+  CacheProduct KeysProduct(const Op& op) const {
+    const auto [batch, rows, depth, keys] = op.As<Attention>()->scores;
+    return Plan(op, Attention::kKeys, {batch, rows, depth, keys}, depth, span);
+  }
+  CacheProduct ValuesProduct(const Op& op) const {
+    const auto& [scores, cols] = *op.As<Attention>();
+    return Plan(op, Attention::kValues, {scores.batch, scores.rows, scores.cols, cols}, span, cols);
+  }
+  int64_t PartialFloats(const Op& op) const {
+    return std::max(KeysProduct(op).partial_floats, ValuesProduct(op).partial_floats);
+  }
+  int64_t FactorFloats(const Op& op) const {
+    const MatMul& scores = op.As<Attention>()->scores;
+    return scores.rows * std::max<int64_t>(scores.depth, span);
+  }
+  int64_t SharedBytes(const Op& op) const {
+    return (PartialFloats(op) + FactorFloats(op) + 2 * kMostDecodingQueries) * 4;
+  }
+
+  void DefineCommon(KernelWriter& kernel, const Op& op) const {
+    kernel.DefineTypes(Arithmetic::kFloat, Width(op));
+    kernel.Define("EXP", kernel.math().Function("op_exp", Arithmetic::kFloat, Width(op)));
+    kernel.Define("COLS", op.As<Attention>()->cols);
+    kernel.Size("SPANS", CeilDiv(op.As<Attention>()->scores.cols, span));
+  }
+
+  absl::Status Emit(const Op& op, Launcher& launcher) const {
+    const auto& [scores, cols] = *op.As<Attention>();
+    const int lanes = Width(op);
+    const int64_t spans = CeilDiv(scores.cols, span);
+    const CacheProduct keys = KeysProduct(op);
+    const CacheProduct values = ValuesProduct(op);
+
+    KernelWriter kernel = launcher.Kernel("attention_decoding");
+    DefineCommon(kernel, op);
+    kernel.Include("parts/lanes");
+    kernel.Define("ROWS", scores.rows);
+    kernel.Define("DEPTH", scores.depth);
+    kernel.Define("SPAN", span);
+    kernel.Define("PARTIAL_FLOATS", PartialFloats(op));
+    kernel.Define("FACTOR_VECTORS", FactorFloats(op) / lanes);
+    kernel.Flag("ONE_SPAN", spans == 1);
+    kernel.Size("KEYS", scores.cols);
+    kernel.Input("queries", op.inputs[Attention::kQueries], {.cols = scores.depth, .width = lanes});
+    kernel.Formula("score", op.inputs[Attention::kFormula], {.cols = scores.cols, .width = lanes},
+                   /*results=*/1);
+    const auto define = [&](const std::string& name, const CacheProduct& product) {
+      kernel.Input(name, product.matrix, {.cols = product.row_length, .width = lanes});
+      kernel.Flag(absl::StrCat(absl::AsciiStrToUpper(name), "_BY_FREE"), product.by_free);
+      kernel.Define(absl::StrCat(absl::AsciiStrToUpper(name), "_SLICES"), product.slices);
+    };
+    define("keys", keys);
+    define("values", values);
+
+    // Each span's mixed values are followed by a vector of its peak, and one of its total.
+    const int64_t record = cols + 2 * lanes;
+    const int64_t rows = scores.batch * scores.rows;
+    std::optional<Operand> records;
+    if (spans > 1) records = launcher.Scratch(DataType::kFloat32, rows * spans * record);
+    kernel.Output(records ? IntoScratch(op, *records) : op, records ? record : cols, lanes);
+    const int64_t other_rounds =
+        CeilDiv(scores.rows * (scores.depth + 2 * span + cols) / lanes, threads) +
+        2 * CeilDiv(scores.rows, threads) * span / lanes;
+    RETURN_IF_ERROR(launcher.Launch(kernel, {spans, scores.batch, 1}, {threads, 1, 1},
+                                    {.flops = Flops(op),
+                                     .shared_bytes = SharedBytes(op),
+                                     .rounds = keys.rounds + values.rounds + other_rounds}));
+    return records ? Merge(op, *records, launcher) : absl::OkStatus();
+  }
+
+  absl::Status Merge(const Op& op, const Operand& records, Launcher& launcher) const {
+    const auto& [scores, cols] = *op.As<Attention>();
+    const int lanes = Width(op);
+    const int slices = std::min(threads, 8);
+    const int group_x = std::min(threads / slices, 8);
+    KernelWriter kernel = launcher.Kernel("attention_merge");
+    DefineCommon(kernel, op);
+    kernel.Define("SLICES", slices);
+    kernel.Include("parts/slices");
+    kernel.Input("records", Expression::Load(records), {.cols = cols + 2 * lanes, .width = lanes});
+    kernel.Output(op, cols, lanes);
+    return launcher.Launch(kernel, {CeilDiv(cols / lanes, group_x), scores.batch * scores.rows, 1},
+                           {group_x, slices, 1},
+                           {.flops = 2.0 * static_cast<double>(records.view.count()),
+                            .shared_bytes = int64_t{group_x} * slices * lanes * 4,
+                            .rounds = 2 * CeilDiv(CeilDiv(scores.cols, span), slices)});
+  }
+
+  int width = 1;
+  int threads = 32;
+  // The keys that one group takes.
+  int span = kShortestSpan;
+};
+
+}  // namespace
+
+Variant DecodingAttentionVariant() { return VariantOf<DecodingAttention>(); }
+
+}  // namespace litegpu
