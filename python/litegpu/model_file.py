@@ -11,6 +11,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
 from litegpu._library import LitegpuError
+from litegpu.language import bundle
 
 _OPS = schema.BuiltinOperator
 _TYPES = schema.TensorType
@@ -22,7 +23,10 @@ _OFFSET_FIELD = 6
 
 
 def read(path: str | Path) -> bytes:
+    """A .tflite file, or the language model in a .litertlm bundle."""
     content = Path(path).expanduser().read_bytes()
+    if content.startswith(bundle.MAGIC):
+        content = bundle.Bundle(path, content).model()
     if content[4:8] != b"TFL3":
         raise LitegpuError(f"{str(path)!r} is not a TFLite model")
     try:

@@ -79,7 +79,7 @@ def add_options(parser: argparse.ArgumentParser, defaults: dict[str, str]) -> No
 
 
 def add_model(parser: argparse.ArgumentParser, defaults: dict[str, str]) -> None:
-    parser.add_argument("model", help="a .tflite file")
+    parser.add_argument("model", help="a .tflite file or a .litertlm bundle")
     parser.add_argument("--signature", help="which of the model's signatures to use")
     parser.add_argument(
         "--input",

@@ -1,0 +1,126 @@
+"""The steps of a language model that make one token."""
+
+import collections
+
+import numpy as np
+import pytest
+from ai_edge_litert import pywrap_genai_ops
+from ai_edge_litert.interpreter import InterpreterWithCustomOps
+from flatbuffers import flexbuffers
+
+import tiny_llama
+from litegpu.check.oracle import with_float_weights
+from litegpu.inputs import random_inputs
+from litegpu.language.decoder import Decoder
+from litegpu.model_builder import ModelBuilder
+from litegpu.runner import Cpu, Runner
+from support import SHARED, assert_right, delegate, dispatches, floats, on_device, partitions
+
+EXPORTS = ["tiny_llama_int8.tflite", "tiny_llama_composites_int8.tflite"]
+
+
+def attention(keys_last, values_last, length=200, depth=24):
+    """Two heads of three queries. `..._last` says that positions are the last axis in memory."""
+    model = ModelBuilder()
+    q = model.input([2, 3, depth])
+    k, v = (
+        model.input([2, depth, length] if last else [2, length, depth])
+        for last in (keys_last, values_last)
+    )
+    mask = model.input([length])
+    scores = model.op("BATCH_MATMUL", q, k, adj_y=not keys_last, shape=[2, 3, length])
+    shares = model.op("SOFTMAX", model.op("ADD", scores, mask), beta=1)
+    return model.build(model.op("BATCH_MATMUL", shares, v, adj_y=values_last, shape=[2, 3, depth]))
+
+
+def kernels(runner):
+    return [dispatch["kernel"] for dispatch in dispatches(runner)]
+
+
+@pytest.mark.parametrize("defaults", ["auto", "h100"])
+@pytest.mark.parametrize("keys_last", [False, True])
+@pytest.mark.parametrize("values_last", [False, True])
+def test_attention_reads_either_layout_in_place(backend, defaults, keys_last, values_last):
+    content = attention(keys_last, values_last)
+    runner = on_device(content, backend, defaults=defaults)
+    assert_right(content, runner)
+    assert set(kernels(runner)) <= {"attention_decoding", "attention_merge"}
+
+
+@pytest.mark.parametrize("masked", [-np.inf, -1e9])
+@pytest.mark.parametrize("tensor", ["queries", "keys", "values"])
+@pytest.mark.parametrize("odd", [np.nan, np.inf, 3e37])
+def test_odd_values_behind_the_mask_act_as_on_the_host(backend, masked, tensor, odd):
+    content = attention(keys_last=False, values_last=True)
+    q, k, v = floats(2, 3, 24), floats(2, 200, 24, seed=1), floats(2, 24, 200, seed=2)
+    array, place = {
+        "queries": (q, (1, 2, 3)),
+        "keys": (k, (1, 150, 3)),
+        "values": (v, (1, 3, 150)),
+    }[tensor]
+    array[place] = odd
+    values = [q, k, v, np.where(np.arange(200) < 40, 0, masked).astype(np.float32)]
+    (wanted,) = Runner(content, cpu=Cpu.REFERENCE)(values)
+    (got,) = on_device(content, backend, defaults="h100")(values)
+    np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-5)
+
+
+def kernels_between_products(layers):
+    runner = on_device(tiny_llama.build(layers), "vulkan", target="h100")
+    runner.interpreter.allocate_tensors()
+    return collections.Counter(
+        dispatch["kernel"]
+        for dispatch in dispatches(runner)
+        if dispatch["subgraph"] == 0
+        and not {"FULLY_CONNECTED", "DYNAMIC_UPDATE_SLICE"} & set(dispatch["ops"])
+    )
+
+
+def test_a_layer_adds_few_dispatches_to_its_products_and_cache_updates():
+    added = kernels_between_products(2) - kernels_between_products(1)
+    # The map turns the new keys.
+    assert added == {"row_sums": 2, "map": 1, "attention_decoding": 1, "attention_merge": 1}
+
+
+@pytest.mark.parametrize("positions", [[35, 36, 39], [2, 2, 0]])
+def test_the_older_custom_ops_agree_with_the_hosts_optional_kernels(positions):
+    model = ModelBuilder()
+    old, new = ([model.input([1, count, 2, 8]) for _ in "kv"] for count in (40, 3))
+    caches = [model.tensor([1, 40, 2, 8]) for _ in "kv"]
+    queries, mask = model.input([1, 3, 4, 8]), model.input([1, 1, 3, 40])
+    places = model.input([3], "int32")
+    model.node("odml.update_external_kv_cache", [*old, places, *new], caches, custom=b"")
+    # XNNPACK takes the attention, and needs a scale that is stored as a float32.
+    scale = bytes(flexbuffers.Dumps({"scale": 0.75}))
+    mixed = model.op("odml.scaled_dot_product_attention", queries, *caches, mask, custom=scale)
+    content = model.build(mixed, *caches)
+    runner, host = on_device(content, "vulkan"), Runner(content)
+    host.interpreter = InterpreterWithCustomOps(
+        [pywrap_genai_ops.GenAIOpsRegisterer], model_content=content
+    )
+    values = [*random_inputs(runner.inputs, 0)[:-1], np.array(positions, np.int32)]
+    for got, wanted in zip(runner(values), host(values), strict=True):
+        np.testing.assert_allclose(got, wanted, atol=1e-5)
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("name", EXPORTS)
+def test_an_export_is_whole_and_right(backend, name):
+    path = SHARED / "llm" / name
+    if not path.exists():
+        pytest.skip("../shared is absent")
+    content = path.read_bytes()
+    tokens = np.random.default_rng(0).integers(258, size=140).tolist()
+
+    def logits(decoder):
+        seen = []
+        decoder.prefill(tokens)
+        steps = decoder.generate(tokens[-1], lambda row: seen.append(row) or tokens[len(seen)])
+        for _ in range(3):
+            next(steps)
+        return seen
+
+    runner = on_device(content, backend)
+    assert len(partitions(runner)) == 2
+    wanted = logits(Decoder(with_float_weights(content), None))
+    np.testing.assert_allclose(logits(Decoder(content, delegate(backend))), wanted, atol=1e-4)
