@@ -71,6 +71,13 @@ target_include_directories(litegpu INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_
 set(litegpu_exports LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:--as-needed LINKER:-z,nodelete)
 target_link_options(litegpu PRIVATE ${litegpu_exports})
 
+# CompiledModel loads a library of this name, and finds the accelerator in the one that it needs.
+file(CONFIGURE OUTPUT accelerator.c CONTENT "typedef int empty;\n")
+add_library(LiteRtGpuAccelerator MODULE ${PROJECT_BINARY_DIR}/accelerator.c)
+target_link_libraries(LiteRtGpuAccelerator PRIVATE litegpu)
+target_link_options(LiteRtGpuAccelerator PRIVATE LINKER:--no-as-needed)
+set_target_properties(LiteRtGpuAccelerator PROPERTIES INSTALL_RPATH $ORIGIN)
+
 add_subdirectory(conformance)
 add_subdirectory(tests)
 if(LITEGPU_TESTS)

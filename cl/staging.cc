@@ -13,8 +13,8 @@ absl::Status Staging::Initialize(cl_context context, cl_command_queue queue,
   std::vector<Range> copied;
   const auto add = [&](const Range& range, bool may_map, std::vector<Transfer>& transfers) {
     const auto overlaps = [&](const Range& other) { return Overlap(range, other); };
-    const bool maps = may_map && BufferOf(range).mappable && range.bytes >= kLeastMappedBytes &&
-                      std::ranges::none_of(mapped, overlaps);
+    const bool maps = may_map && !commands.shares_buffers && BufferOf(range).mappable &&
+                      range.bytes >= kLeastMappedBytes && std::ranges::none_of(mapped, overlaps);
     (maps ? mapped : copied).push_back(range);
     transfers.push_back({.range = range, .maps = maps});
   };

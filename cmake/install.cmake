@@ -1,5 +1,5 @@
 if(SKBUILD)
-  install(TARGETS litegpu litegpu-conformance DESTINATION litegpu)
+  install(TARGETS litegpu LiteRtGpuAccelerator litegpu-conformance DESTINATION litegpu)
   return()
 endif()
 
@@ -7,6 +7,7 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 install(TARGETS litegpu EXPORT litegpu)
 install(TARGETS litegpu-conformance)
+install(TARGETS LiteRtGpuAccelerator DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY include/litegpu TYPE INCLUDE)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/litegpu)

@@ -12,6 +12,7 @@
 #include "common/base/catching.h"
 #include "core/device_report.h"
 #include "core/engines.h"
+#include "delegate/accelerator.h"
 #include "delegate/report.h"
 #include "litegpu/litegpu.h"
 #include "vulkan/backend.h"
@@ -113,6 +114,14 @@ absl::StatusOr<TfLiteDelegate*> Create(const litegpu_config* given) {
       std::make_shared<Session>(options, logger, std::move(engine), std::move(ranked))));
 }
 
+// With the options of LITEGPU_OPTIONS.
+absl::StatusOr<std::shared_ptr<Delegate>> CreateDefault() {
+  ASSIGN_OR_RETURN(TfLiteDelegate* const handle, Create(nullptr));
+  std::shared_ptr<Delegate> delegate = (*FromHandle(handle))->shared_from_this();
+  delegate->Release();
+  return delegate;
+}
+
 }  // namespace
 
 extern "C" {
@@ -134,6 +143,15 @@ int litegpu_import_buffer(TfLiteDelegate* delegate, void* buffer, size_t bytes) 
     ASSIGN_OR_RETURN(Delegate* const ours, FromHandle(delegate));
     RETURN_IF_ERROR(ours->session().engines().Current().status());
     return ours->session().handles().Import(buffer, static_cast<int64_t>(bytes));
+  });
+}
+
+int litegpu_serve_environments(TfLiteDelegate* delegate, const char* runtime_folder) {
+  return Or(-1, [&]() -> absl::StatusOr<int> {
+    ASSIGN_OR_RETURN(Delegate* const ours, FromHandle(delegate));
+    if (runtime_folder == nullptr) return Invalid("the folder is null");
+    ServeEnvironments(runtime_folder, ours->shared_from_this());
+    return 0;
   });
 }
 
@@ -171,6 +189,13 @@ TfLiteDelegate* tflite_plugin_create_delegate(const char* const* keys, const cha
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 void tflite_plugin_destroy_delegate(TfLiteDelegate* delegate) { litegpu_destroy(delegate); }
+
+// NOLINTNEXTLINE(readability-identifier-naming): CompiledModel looks for this name.
+extern const litert::Accelerator LiteRtAcceleratorImpl =
+    AcceleratorTable([](const litert::Runtime* runtime, litert::Environment* environment,
+                        const void*, void*, litert::DelegateWrapper** wrapper) {
+      return CreateModelDelegate(runtime, environment, CreateDefault, wrapper);
+    });
 
 }  // extern "C"
 

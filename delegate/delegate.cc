@@ -60,6 +60,30 @@ absl::StatusOr<Claim> ClaimFor(const Session& session, Engine& engine, host::Con
   return ClaimNodes(request);
 }
 
+// A CompiledModel may bind resident buffers to the tensors that only claimed nodes use. It keeps
+// the size that it is told here, so open tensors stay in host memory.
+absl::Status OfferBuffers(const Session& session, host::Context& context,
+                          const SharedSubgraph& shared, const Claim& claim) {
+  const Subgraph& subgraph = shared.subgraph;
+  std::set<int> offered(subgraph.inputs.begin(), subgraph.inputs.end());
+  offered.insert(subgraph.outputs.begin(), subgraph.outputs.end());
+  std::vector<bool> claimed(subgraph.nodes.size());
+  for (const int node : claim.nodes) claimed[node] = true;
+  for (const int node : subgraph.plan) {
+    if (claimed[node]) continue;
+    for (const int tensor : subgraph.nodes[node].inputs) offered.erase(tensor);
+    for (const int tensor : subgraph.nodes[node].outputs) offered.erase(tensor);
+  }
+  for (const int tensor : offered) {
+    const TensorInfo& info = subgraph.tensors[tensor];
+    // Bfloat16 is converted on the host.
+    if (!shared.open_tensors[tensor] && info.constant == nullptr &&
+        info.type != DataType::kBfloat16 && context.tensors[tensor].bytes > 0)
+      RETURN_IF_ERROR(session.model_buffers().Offer(context, tensor));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 // What the host's calls of `init` need while it replaces nodes. Those calls get
@@ -187,6 +211,7 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
                             &handle_) == host::kOk;
   Replacement::current = nullptr;
   if (!replaced) return absl::InternalError("the host refused the partitions");
+  RETURN_IF_ERROR(OfferBuffers(*session_, context, *shared, claim));
 
   const Logger& logger = session_->logger();
   logger.Log(LogLevel::kInfo, claim.nodes.size(), " of ", subgraph.plan.size(),

@@ -37,6 +37,7 @@ class Delegate : public std::enable_shared_from_this<Delegate> {
 
   explicit Delegate(std::shared_ptr<Session> session);
 
+  host::Delegate* handle() { return &handle_; }
   const Session& session() const { return *session_; }
   // Of recent subgraphs and those still in use, in the order they were shown.
   std::vector<Placement> placements();

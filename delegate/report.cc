@@ -61,6 +61,8 @@ absl::StatusOr<std::string> ReportJson(Delegate& delegate, const ReportDetail& d
   Json json = {{"device", engine.ok() ? DeviceJson((*engine)->device()) : Json()},
                {"problem", engine.ok() ? Json() : Json(std::string(engine.status().message()))},
                {"uploaded_bytes", engine.ok() ? (*engine)->uploaded_bytes() : 0},
+               {"resident_copied_in_bytes", delegate.session().traffic().to_device.load()},
+               {"resident_copied_out_bytes", delegate.session().traffic().to_host.load()},
                {"unfinished_searches", engine.ok() ? (*engine)->unfinished_searches() : 0},
                {"subgraphs", Json::array()}};
   if (detail.peaks && engine.ok()) {

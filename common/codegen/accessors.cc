@@ -73,7 +73,7 @@ Access KernelWriter::Place(const Operand& operand, const Reading& reading) {
 BindingKind KernelWriter::BindingKindOf(const Operand& operand, const Access& access,
                                         const Reading& reading) const {
   if (!reading.texture || !IsFloat(access.type) || !IsFetched(access, reading.width) ||
-      graph_.values[operand.value].external != nullptr)
+      graph_.values[operand.value].resident)
     return BindingKind::kBuffer;
   return access.type == DataType::kFloat16 ? BindingKind::kHalfTexture : BindingKind::kFloatTexture;
 }

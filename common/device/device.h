@@ -86,7 +86,8 @@ struct Launch {
 };
 
 // Buffers and programs must outlive the recording that is made of these. From its first run to
-// its end, no other recording may run on an allocated buffer that holds its inputs or outputs.
+// its end, no other recording may run on an allocated buffer that holds its inputs or outputs,
+// unless it `shares_buffers`.
 struct Commands {
   size_t SubmissionCount() const;
   // Whether a launch writes to any of `range`.
@@ -96,6 +97,7 @@ struct Commands {
   std::vector<Launch> launches;
   std::vector<Range> outputs;
   std::chrono::milliseconds timeout{60'000};
+  bool shares_buffers = false;
 };
 
 // Used by one thread at a time.

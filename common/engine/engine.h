@@ -56,8 +56,12 @@ struct ReportDetail {
 class Executable {
  public:
   virtual ~Executable() = default;
-  // Pointers follow the graph's inputs and outputs. A failed RangeCheck gives
-  // Cause::kBadValue. On any failure the outputs are left as they were.
+  // Gives the buffers of the graph's resident values, which must live through the runs that follow.
+  virtual absl::Status Bind(std::span<const std::shared_ptr<const Buffer>> /*buffers*/) {
+    return Unsupported("the engine has no device memory");
+  }
+  // Pointers follow the graph's inputs and outputs, and are unused for resident ones. A failed
+  // RangeCheck gives Cause::kBadValue. On any failure the other outputs are left as they were.
   virtual absl::Status Run(std::span<const std::byte* const> inputs,
                            std::span<std::byte* const> outputs) = 0;
   // Why the last run failed, if that was with Cause::kGuardTripped. A plan that is made with

@@ -3,8 +3,8 @@
 namespace litegpu {
 
 bool PlanKey::HoldsFor(CallTensors& call) const {
-  for (const auto& [tensor, buffer] : buffers) {
-    if (call.BufferOf(tensor) != buffer) return false;
+  for (const auto& [tensor, sharer] : first_sharers) {
+    if (call.FirstSharerOf(tensor) != sharer) return false;
   }
   for (const auto& [tensor, shape] : shapes) {
     if (call.ShapeOf(tensor) != shape) return false;

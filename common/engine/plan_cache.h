@@ -7,12 +7,13 @@
 #include <cstddef>
 #include <list>
 #include <map>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "common/device/device.h"
+#include "common/base/status.h"
 #include "common/shape/shape.h"
 
 namespace litegpu {
@@ -24,8 +25,8 @@ class CallTensors {
   virtual Shape ShapeOf(int tensor) = 0;
   // Empty if the value is not known yet.
   virtual std::span<const std::byte> BytesOf(int tensor) = 0;
-  // The buffer on the device that stands for the tensor, or null.
-  virtual const Buffer* BufferOf(int tensor) = 0;
+  // For a tensor that stays on the device, the first tensor that is bound to the same buffer.
+  virtual std::optional<int> FirstSharerOf(int tensor) = 0;
 };
 
 // All that a plan took for granted.
@@ -35,7 +36,7 @@ struct PlanKey {
   std::map<int, Shape> shapes;
   // Of the tensors whose values decide a shape.
   std::map<int, std::vector<std::byte>> values;
-  std::map<int, const Buffer*> buffers;
+  std::map<int, std::optional<int>> first_sharers;
 };
 
 template <typename Plan>

@@ -27,7 +27,8 @@ Graph Isolate(const Graph& graph, Op op) {
   op.ForEachOperand([&](Operand& operand) {
     const Value& value = graph.values[operand.value];
     const auto [entry, fresh] = renamed.try_emplace(operand.value, alone.values.size());
-    if (fresh) alone.AddValue({value.type, value.count, value.constant, nullptr, value.narrowed});
+    if (fresh)
+      alone.AddValue({value.type, value.count, value.constant, std::nullopt, value.narrowed});
     if (fresh && value.constant == nullptr)
       (operand.value == written || operand.value == state ? alone.outputs : alone.inputs)
           .push_back(entry->second);

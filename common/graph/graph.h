@@ -16,8 +16,6 @@
 
 namespace litegpu {
 
-class Buffer;
-
 // A buffer. Each element is written once, though several ops may each write a
 // part, as for a concatenation.
 struct Value {
@@ -26,8 +24,9 @@ struct Value {
   DataType type = DataType::kFloat32;
   int64_t count = 0;
   ConstantPtr constant = nullptr;
-  // For an input or output that stays in an application's buffer on the device.
-  std::shared_ptr<const Buffer> external = nullptr;
+  // For an input or output that stays on the device: its place in the list of buffers that a plan
+  // is bound to. An output that has an input's place is updated in place.
+  std::optional<int> resident = std::nullopt;
   // Is float16 where the model has float32, so a guard watches its range.
   bool narrowed = false;
 };

@@ -141,6 +141,8 @@ struct Scatter {
   int64_t length;
   int64_t count;
   int64_t inner;
+  // No index comes twice or is out of range, and `combine` is kLast.
+  bool distinct = false;
 };
 
 // Those below stand for several ops, and only passes make them. In a

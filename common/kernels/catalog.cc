@@ -38,6 +38,7 @@ const std::vector<Variant>& Variants() {
       MapVariant(),
       PadVariant(),
       GatherVariant(),
+      OverwriteVariant(),
       ScatterVariant(),
       SortedScatterVariant(),
       PoolVariant(),

@@ -6,8 +6,11 @@ absl::StatusOr<PlanArena> PlanArena::LayOut(const Graph& graph,
                                             std::span<const Dispatch> dispatches,
                                             const DeviceInfo& info) {
   PlanArena arena;
-  for (const Value& value : graph.values)
-    arena.slots_.push_back({.bytes = info.BoundBytes(value.bytes()), .external = value.external});
+  for (const Value& value : graph.values) {
+    arena.slots_.push_back({.bytes = info.BoundBytes(value.bytes()), .resident = value.resident});
+    if (value.resident && *value.resident >= std::ssize(arena.stand_ins_))
+      arena.stand_ins_.resize(*value.resident + 1);
+  }
   arena.FindLifetimes(graph, dispatches, /*keep_inputs=*/info.unified_memory);
   const Limits& limits = info.limits;
   for (const Lifetime& lifetime : arena.lifetimes_) {
@@ -29,7 +32,7 @@ void PlanArena::FindLifetimes(const Graph& graph, std::span<const Dispatch> disp
       if (!binding.is_tensor()) continue;
       Slot& slot = slots_[binding.value];
       slot.written |= binding.written;
-      if (slot.external != nullptr) continue;
+      if (slot.resident) continue;
       if (!slot.lifetime) {
         slot.lifetime = lifetimes_.size();
         lifetimes_.push_back({slot.bytes, step, step});
@@ -58,7 +61,8 @@ absl::Status PlanArena::Allocate(Device& device) {
 
 Range PlanArena::RangeOf(ValueId value) const {
   const Slot& slot = slots_[value];
-  if (!slot.lifetime) return {slot.external.get(), 0, slot.bytes};
+  if (slot.resident) return {&stand_ins_[*slot.resident], 0, slot.bytes};
+  if (!slot.lifetime) return {nullptr, 0, slot.bytes};
   const MemoryPlan::Place& place = plan_.places[*slot.lifetime];
   return {buffers_[place.buffer].get(), place.offset, slot.bytes};
 }

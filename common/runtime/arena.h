@@ -20,8 +20,10 @@ class PlanArena {
                                           const DeviceInfo& info);
   absl::Status Allocate(Device& device);
 
-  // Has no buffer if the value is neither bound nor the application's.
+  // Has no buffer if no dispatch binds the value, and a stand-in if the value is resident.
   Range RangeOf(ValueId value) const;
+  // One for each of the buffers that Executable::Bind is given.
+  std::span<const Buffer> stand_ins() const { return stand_ins_; }
   bool IsWritten(ValueId value) const { return slots_[value].written; }
 
   int64_t bytes() const { return plan_.TotalBytes(); }
@@ -32,13 +34,14 @@ class PlanArena {
     int64_t bytes = 0;
     bool written = false;
     std::optional<size_t> lifetime = std::nullopt;
-    std::shared_ptr<const Buffer> external = nullptr;
+    std::optional<int> resident = std::nullopt;
   };
 
   // An input that is kept to the end needs no second copy in a staging area.
   void FindLifetimes(const Graph& graph, std::span<const Dispatch> dispatches, bool keep_inputs);
 
   std::vector<Slot> slots_;  // By value.
+  std::vector<Buffer> stand_ins_;
   std::vector<Lifetime> lifetimes_;
   MemoryPlan plan_;
   std::vector<std::unique_ptr<Buffer>> buffers_;

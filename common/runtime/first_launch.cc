@@ -56,7 +56,8 @@ class InterruptibleStart : public Recording {
       const bool last = end == all.launches.size();
       if (begin == 0 && last) return whole_->Run();
       Commands commands{.launches = {all.launches.begin() + begin, all.launches.begin() + end},
-                        .timeout = all.timeout};
+                        .timeout = all.timeout,
+                        .shares_buffers = all.shares_buffers};
       commands.launches.back().ends_submission = false;
       if (begin == 0) commands.inputs = all.inputs;
       if (last) commands.outputs = all.outputs;

@@ -9,6 +9,7 @@
 #include "common/runtime/arena.h"
 #include "common/runtime/first_launch.h"
 #include "common/runtime/guard_records.h"
+#include "common/runtime/recordings.h"
 #include "common/runtime/transfers.h"
 
 namespace litegpu {
@@ -45,10 +46,17 @@ class Plan : public Executable {
     copied_out_bytes_ = TotalBytes(commands.outputs);
     for (size_t i = 0; i < dispatches_.size(); ++i) commands.launches.push_back(LaunchOf(i));
     commands.timeout += ExtraTimeout();
-    Device& device = resources_.device;
-    ASSIGN_OR_RETURN(recording_, device.info().quirks.compiles_at_launch
-                                     ? RecordWithInterruptibleStart(device, commands, programs_)
-                                     : device.Record(commands));
+    recordings_.emplace(std::move(commands), arena_.stand_ins(), [this](const Commands& bound) {
+      Device& device = resources_.device;
+      return device.info().quirks.compiles_at_launch
+                 ? RecordWithInterruptibleStart(device, bound, programs_)
+                 : device.Record(bound);
+    });
+    return arena_.stand_ins().empty() ? Bind({}) : absl::OkStatus();
+  }
+
+  absl::Status Bind(std::span<const std::shared_ptr<const Buffer>> buffers) override {
+    ASSIGN_OR_RETURN(recording_, recordings_->For(buffers));
     return absl::OkStatus();
   }
 
@@ -74,7 +82,7 @@ class Plan : public Executable {
                       .copied_out_bytes = copied_out_bytes_};
     for (size_t i = 0; i < dispatches_.size(); ++i) report.steps.push_back(StepOf(i, detail));
     if (detail.times && !dispatches_.empty()) {
-      ASSIGN_OR_RETURN(const std::vector<double> seconds, recording_->Time());
+      ASSIGN_OR_RETURN(const std::vector<double> seconds, recordings_->Time(resources_.device));
       for (size_t i = 0; i < seconds.size(); ++i) report.steps[i].seconds = seconds[i];
     }
     return report;
@@ -164,7 +172,8 @@ class Plan : public Executable {
   int64_t copied_in_bytes_ = 0;
   int64_t copied_out_bytes_ = 0;
   bool has_run_ = false;
-  std::unique_ptr<Recording> recording_;  // Last, so that it goes first.
+  Recording* recording_ = nullptr;        // For the buffers that are bound.
+  std::optional<Recordings> recordings_;  // Last, so that they go first.
 };
 
 }  // namespace

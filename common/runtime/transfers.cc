@@ -15,16 +15,16 @@ Transfers::Transfers(const Graph& graph, const PlanArena& arena, Commands& comma
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     const ValueId value = graph.inputs[i];
     input_of[value] = i;
-    if (arena.RangeOf(value).buffer == nullptr || graph.values[value].external != nullptr) continue;
+    if (arena.RangeOf(value).buffer == nullptr || graph.values[value].resident) continue;
     commands.inputs.push_back(exact(value));
     uploads_.push_back({i, commands.inputs.back().bytes});
   }
   for (const ValueId value : graph.Results()) {
-    const bool external = graph.values[value].external != nullptr;
+    const bool resident = graph.values[value].resident.has_value();
     const bool checked = results_.size() >= graph.outputs.size();
     Result& result =
         results_.emplace_back(Result{graph.values[value], std::nullopt, input_of[value]});
-    if (external ? checked : arena.IsWritten(value)) {
+    if (resident ? checked : arena.IsWritten(value)) {
       result.download = commands.outputs.size();
       commands.outputs.push_back(exact(value));
     }
@@ -50,7 +50,7 @@ absl::Status Transfers::CheckAndCopyOut(std::span<const std::byte* const> inputs
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::byte* data = data_of(results_[i]);
-    if (data != nullptr && results_[i].value.count > 0 && results_[i].value.external == nullptr)
+    if (data != nullptr && results_[i].value.count > 0 && !results_[i].value.resident)
       std::memmove(outputs[i], data, results_[i].value.bytes());
   }
   return absl::OkStatus();

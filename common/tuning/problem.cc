@@ -56,7 +56,9 @@ Problem Bare(const Op& op) {
           [](const Scan& p) { return Problem{"scan", {p.outer, p.length, p.inner}}; },
           [](const TopK& p) { return Problem{"top_k", {p.rows, p.length, p.k}}; },
           [&](const Gather& p) { return Problem{"gather", {count / p.inner, p.inner}}; },
-          [](const Scatter& p) { return Problem{"scatter", {p.length, p.count, p.inner}}; },
+          [](const Scatter& p) {
+            return Problem{p.distinct ? "overwrite" : "scatter", {p.length, p.count, p.inner}};
+          },
           [](const RowSums& p) { return Problem{"row_sums", {p.rows, p.cols}}; },
           [](const SmallLayers& p) {
             return Problem{p.hidden ? "small layers" : "pooled product",

@@ -137,7 +137,7 @@ struct Context {
   Status (*get_node)(Context*, int index, Node**, Registration**);
   Status (*replace_nodes)(Context*, Registration, const IntArray* nodes, Delegate*);
   int recommended_threads;
-  void* get_external_context;
+  void* (*get_external_context)(Context*, int kind);
   void* set_external_context;
   bool allow_fp16;
   void* profiler;

@@ -75,7 +75,8 @@ TensorInfo ReadTensor(const Tensor& tensor) {
   } else {
     info.flaw = absl::StrCat("has type ", known.name);
   }
-  if (tensor.allocation >= Allocation::kVariant) info.flaw = "is not in the host's memory";
+  if (tensor.allocation == Allocation::kVariant || tensor.allocation > Allocation::kNonCpu)
+    info.flaw = "is not in the host's memory";
   if (tensor.allocation == Allocation::kMapped) {
     info.constant = std::make_shared<Constant>(
         std::span<const std::byte>(tensor.data, tensor.data != nullptr ? tensor.bytes : 0));

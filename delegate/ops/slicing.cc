@@ -186,7 +186,7 @@ absl::Status LowerUnpack(NodeContext& node, const UnpackOptions& options) {
 // Starts are clamped so that the update fits, as on the CPU.
 absl::Status LowerDynamicUpdateSlice(NodeContext& node) {
   const Tensor x = node.Raw(0);
-  Tensor update = node.Raw(1);
+  const Tensor update = node.Raw(1);
   const Tensor starts = Reshape(node.Indices(2), {x.rank()});
   RETURN_IF_ERROR(SliceShape(x.shape,
                              [&] {
@@ -196,19 +196,7 @@ absl::Status LowerDynamicUpdateSlice(NodeContext& node) {
                                return ranges;
                              }())
                       .status());
-  if (update.count() == 0) return node.Set(x);
-  Tensor inside = node.builder().Scalar(DataType::kBool, NumberOf(1));
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const int64_t size = update.shape[axis];
-    if (size == x.shape[axis]) continue;
-    const Tensor start =
-        Narrow(Clamp(Take(starts, 0, axis), 0, static_cast<double>(x.shape[axis] - size)),
-               DataType::kInt32);
-    const Tensor offsets = Positions(node.builder(), x.shape[axis], axis, x.rank()) - start;
-    inside = And(inside, And(LessEqual(0, offsets), Less(offsets, static_cast<double>(size))));
-    if (size > 1) update = GatherAxis(update, axis, Reshape(offsets, {x.shape[axis]}));
-  }
-  return node.Set(Select(inside, update, x));
+  return node.Set(UpdateSlice(x, update, starts));
 }
 
 absl::Status LowerStridedSlice(NodeContext& node, const StridedSliceOptions& options) {

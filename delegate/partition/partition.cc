@@ -24,7 +24,7 @@ Partition::Partition(std::shared_ptr<Session> session, std::unique_ptr<StageRunn
                      const host::DelegateParams& params)
     : session_(std::move(session)),
       context_(context),
-      delegate_(params.delegate),
+      bound_(*session_, context, params.delegate),
       inputs_(host::ToVector(params.inputs)),
       outputs_(runner->piece().outputs),
       listed_outputs_(host::ToVector(params.outputs)),
@@ -63,7 +63,7 @@ void Partition::Close() {
 
 absl::Status Partition::GiveUp(const absl::Status& cause) {
   if (!session_->options().fall_back || HasCause(cause, Cause::kBadValue) ||
-      HasCause(cause, Cause::kInterrupted))
+      HasCause(cause, Cause::kInterrupted) || absl::IsDataLoss(cause))
     return cause;
   fallback_cause_ = cause;
   fallback_shapes_ = ShapesOf(context_, inputs_);
@@ -87,7 +87,11 @@ void Partition::MakeOutputsDynamic() {
 absl::Status Partition::PrepareOnDevice() {
   if (dynamic_) return absl::OkStatus();
   host_kernels_->ForgetOutputs();
-  HostSurroundings surroundings(context_, HostSurroundings::Phase::kPreparing);
+  const absl::Cleanup forget = [&] { bound_.Forget(); };
+  // Buffers that do not fit may yet be changed before inference.
+  const bool bound = !NeedsHostMemory() && bound_.Find(inputs_, outputs_).ok();
+  HostSurroundings surroundings(context_, HostSurroundings::Phase::kPreparing,
+                                bound ? &bound_ : nullptr);
   ASSIGN_OR_RETURN(const std::vector<Stage::Port>* outputs, runner_->Prepare(surroundings));
   if (outputs == nullptr) {
     MakeOutputsDynamic();
@@ -113,53 +117,26 @@ absl::Status Partition::Prepare() {
   return WithContext(fallback_cause_.message(), host_kernels_->Prepare());
 }
 
-absl::Status Partition::ForEachHandle(const std::vector<int>& tensors,
-                                      absl::FunctionRef<absl::Status(host::Tensor&)> visit) const {
-  for (const int tensor : tensors) {
-    if (HasHandle(context_.tensors[tensor], delegate_))
-      RETURN_IF_ERROR(visit(context_.tensors[tensor]));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status Partition::ThroughHostMemory(absl::FunctionRef<absl::Status()> run) const {
-  RETURN_IF_ERROR(ForEachHandle(
-      inputs_, [&](host::Tensor& tensor) { return session_->handles().Download(tensor); }));
-  RETURN_IF_ERROR(run());
-  return ForEachHandle(outputs_, [&](host::Tensor& tensor) {
-    tensor.data_is_stale = false;
-    return session_->handles().Upload(tensor);
-  });
-}
-
 absl::Status Partition::InvokeOnDevice() {
   host_kernels_->ForgetOutputs();
-  // Values that decide shapes, and types that are converted, pass through the host.
-  if (dynamic_ || session_->options().auto_cast) {
-    HostSurroundings surroundings(context_, HostSurroundings::Phase::kRunning);
-    return ThroughHostMemory([&] { return runner_->Run(surroundings); });
-  }
-  HostSurroundings surroundings(context_, session_->handles(), delegate_);
-  RETURN_IF_ERROR(runner_->Run(surroundings));
-  return ForEachHandle(outputs_, [](host::Tensor& tensor) {
-    tensor.data_is_stale = true;
-    return absl::OkStatus();
-  });
+  HostSurroundings surroundings(context_, HostSurroundings::Phase::kRunning,
+                                NeedsHostMemory() ? nullptr : &bound_);
+  const auto run = [&] { return runner_->Run(surroundings); };
+  return NeedsHostMemory() ? bound_.OnHost(run) : bound_.OnDevice(run);
 }
 
 absl::Status Partition::Invoke() {
   const std::unique_lock lock = Lock();
   empty_outputs_.Restore(context_);
   const absl::Cleanup hide = [&] { empty_outputs_.Hide(context_, outputs_); };
-  const auto find = [&](host::Tensor& tensor) { return session_->handles().Find(tensor).status(); };
-  RETURN_IF_ERROR(ForEachHandle(inputs_, find));
-  RETURN_IF_ERROR(ForEachHandle(outputs_, find));
+  const absl::Cleanup forget = [&] { bound_.Forget(); };
+  RETURN_IF_ERROR(bound_.Find(inputs_, outputs_));
   // With dynamic outputs, other values may fit where the last did not.
   if (dynamic_) {
     fallback_cause_ = absl::OkStatus();
     Judge(HostSurroundings::Phase::kRunning);
   }
-  const auto on_host = [&] { return ThroughHostMemory([&] { return host_kernels_->Invoke(); }); };
+  const auto on_host = [&] { return bound_.OnHost([&] { return host_kernels_->Invoke(); }); };
   if (!verdict_.pays) return on_host();
   if (fallback_cause_.ok()) {
     absl::Status status = InvokeOnDevice();

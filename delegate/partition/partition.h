@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "delegate/host/empty_outputs.h"
 #include "delegate/host/host_kernels.h"
+#include "delegate/partition/bound_tensors.h"
 #include "delegate/partition/partitioner.h"
 #include "delegate/partition/size_judge.h"
 #include "delegate/partition/stage_runner.h"
@@ -55,17 +55,14 @@ class Partition {
   void MakeOutputsDynamic();
   absl::Status PrepareOnDevice();
   absl::Status InvokeOnDevice();
-  // Visits the tensors that are bound to an application's buffer.
-  absl::Status ForEachHandle(const std::vector<int>& tensors,
-                             absl::FunctionRef<absl::Status(host::Tensor&)> visit) const;
-  // Copies those tensors to the host before `run`, and back after it.
-  absl::Status ThroughHostMemory(absl::FunctionRef<absl::Status()> run) const;
+  // Values that decide shapes, and types that are converted, pass through the host.
+  bool NeedsHostMemory() const { return dynamic_ || session_->options().auto_cast; }
   // Decides what follows an error of the device path; success means fall back.
   absl::Status GiveUp(const absl::Status& cause);
 
   std::shared_ptr<Session> session_;
   host::Context& context_;
-  const host::Delegate* delegate_;
+  BoundTensors bound_;
   std::vector<int> inputs_;
   std::vector<int> outputs_;
   // What the host lists as outputs, with the constants that only we read.

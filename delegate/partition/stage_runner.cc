@@ -60,7 +60,9 @@ class SurroundingTensors : public CallTensors {
       : subgraph_(subgraph), surroundings_(surroundings) {}
 
   Shape ShapeOf(int tensor) override { return surroundings_.Input(tensor).shape; }
-  const Buffer* BufferOf(int tensor) override { return surroundings_.External(tensor).get(); }
+  std::optional<int> FirstSharerOf(int tensor) override {
+    return surroundings_.FirstSharerOf(tensor);
+  }
   std::span<const std::byte> BytesOf(int tensor) override {
     const HostTensor host = surroundings_.Input(tensor);
     if (host.data == nullptr) return {};
@@ -81,30 +83,11 @@ PlanKey KeyOf(const Stage& stage, CallTensors& call) {
   }
   for (const auto* ports : {&stage.inputs, &stage.outputs}) {
     for (const Stage::Port& port : *ports) {
-      if (ElementCount(port.shape) > 0) key.buffers[port.tensor] = call.BufferOf(port.tensor);
+      if (ElementCount(port.shape) > 0)
+        key.first_sharers[port.tensor] = call.FirstSharerOf(port.tensor);
     }
   }
   return key;
-}
-
-void BindExternals(Stage& stage, Surroundings& surroundings) {
-  Graph& graph = stage.graph;
-  const auto external = [&](const Stage::Port& port) {
-    return ElementCount(port.shape) > 0 ? surroundings.External(port.tensor) : nullptr;
-  };
-  for (size_t i = 0; i < graph.inputs.size(); ++i)
-    graph.values[graph.inputs[i]].external = external(stage.inputs[i]);
-  for (size_t i = 0; i < graph.outputs.size(); ++i) {
-    const Value source = graph.values[graph.outputs[i]];
-    std::shared_ptr<const Buffer> buffer = external(stage.outputs[i]);
-    if (buffer == nullptr && source.external == nullptr) continue;
-    // The output may be a constant or an input. If not, the passes remove this copy.
-    const ValueId copy = graph.AddValue({source.type, source.count, nullptr, std::move(buffer)});
-    graph.ops.push_back({.primitive = Map{},
-                         .epilogue = Expression::Load(graph.Whole(graph.outputs[i])),
-                         .destination = graph.Whole(copy)});
-    graph.outputs[i] = copy;
-  }
 }
 
 }  // namespace
@@ -127,11 +110,10 @@ absl::StatusOr<StageRunner::Plan*> StageRunner::PlanFrom(size_t begin, Surroundi
   ASSIGN_OR_RETURN(Stage stage,
                    LowerStage(piece_.node_set(), begin, session_.CapabilitiesOf(*engine_),
                               [&](int tensor) { return surroundings.Input(tensor); }));
-  BindExternals(stage, surroundings);
   ASSIGN_OR_RETURN(Plan* const made, plans.Add(KeyOf(stage, call), [&] {
     stage.graph.shapes_vary = plans.shapes_vary();
     stage.graph.caution = caution_;
-    return Compile(std::move(stage));
+    return Compile(std::move(stage), surroundings);
   }));
   ++plans_made_;
   // Such a plan was for the model's stored shapes, which the application does not use.
@@ -139,15 +121,18 @@ absl::StatusOr<StageRunner::Plan*> StageRunner::PlanFrom(size_t begin, Surroundi
   return made;
 }
 
-absl::StatusOr<StageRunner::Plan> StageRunner::Compile(Stage stage) {
+absl::StatusOr<StageRunner::Plan> StageRunner::Compile(Stage stage, Surroundings& surroundings) {
   Plan plan;
+  plan.residents = ResidentPorts(stage, surroundings);
   ASSIGN_OR_RETURN(plan.executable, engine_->Compile(std::exchange(stage.graph, {})));
   plan.inputs.resize(stage.inputs.size());
   plan.outputs.resize(stage.outputs.size());
   for (const auto* ports : {&stage.inputs, &stage.outputs}) {
     for (const Stage::Port& port : *ports) {
-      if (port.type != subgraph().tensors[port.tensor].type)
-        plan.converted[port.tensor].resize(ByteCount(port.type, ElementCount(port.shape)));
+      if (port.type == subgraph().tensors[port.tensor].type) continue;
+      if (surroundings.Resident(port.tensor) != nullptr)
+        return Unsupported(TensorLabel(subgraph(), port.tensor), " has another type on the device");
+      plan.converted[port.tensor].resize(ByteCount(port.type, ElementCount(port.shape)));
     }
   }
   plan.stage = std::move(stage);
@@ -172,7 +157,8 @@ absl::Status StageRunner::RunPlan(Plan& plan, Surroundings& surroundings) {
   for (size_t i = 0; i < plan.inputs.size(); ++i) {
     const Stage::Port& port = plan.stage.inputs[i];
     plan.inputs[i] = surroundings.Input(port.tensor).data;
-    if (plan.inputs[i] == nullptr && ElementCount(port.shape) > 0)
+    if (plan.inputs[i] == nullptr && ElementCount(port.shape) > 0 &&
+        surroundings.Resident(port.tensor) == nullptr)
       return Invalid(TensorLabel(subgraph(), port.tensor), " has no data");
     if (port.type == host_type(port)) continue;
     ConvertElements(host_type(port), plan.inputs[i], port.type, plan.converted[port.tensor].data(),
@@ -185,7 +171,11 @@ absl::Status StageRunner::RunPlan(Plan& plan, Surroundings& surroundings) {
     if (port.type != host_type(port)) plan.outputs[i] = plan.converted[port.tensor].data();
   }
   plan.has_run = true;
-  const absl::Status status = plan.executable->Run(plan.inputs, plan.outputs);
+  const auto run = [&] { return plan.executable->Run(plan.inputs, plan.outputs); };
+  const absl::Status status =
+      plan.residents.empty()
+          ? run()
+          : plan.residents.Around(*plan.executable, surroundings, session_.HomeOn(*engine_), run);
   if (const std::optional<Trip> trip = plan.executable->trip()) Heed(*trip);
   RETURN_IF_ERROR(status);
   for (size_t i = 0; i < plan.outputs.size(); ++i) {

@@ -9,6 +9,7 @@
 #include "common/engine/engine.h"
 #include "common/engine/plan_cache.h"
 #include "delegate/partition/piece.h"
+#include "delegate/partition/resident_ports.h"
 #include "delegate/partition/surroundings.h"
 #include "delegate/session/session.h"
 
@@ -25,7 +26,7 @@ class StageRunner {
   // shapes depend on values that are not there yet.
   absl::StatusOr<const std::vector<Stage::Port>*> Prepare(Surroundings& surroundings);
 
-  // If it fails, no output or state has changed.
+  // If it fails, no output or state in host memory has changed. See ResidentTensor for the others.
   absl::Status Run(Surroundings& surroundings);
 
   // The current plan of each stage; none if their device has failed.
@@ -38,6 +39,7 @@ class StageRunner {
  private:
   struct Plan {
     Stage stage;
+    ResidentPorts residents;
     std::unique_ptr<Executable> executable;
     std::vector<const std::byte*> inputs = {};
     std::vector<std::byte*> outputs = {};
@@ -53,7 +55,7 @@ class StageRunner {
   void Heed(const Trip& trip);
   absl::Status RunStages(Surroundings& surroundings);
   absl::StatusOr<Plan*> PlanFrom(size_t begin, Surroundings& surroundings);
-  absl::StatusOr<Plan> Compile(Stage stage);
+  absl::StatusOr<Plan> Compile(Stage stage, Surroundings& surroundings);
   absl::Status RunPlan(Plan& plan, Surroundings& surroundings);
 
   Piece piece_;

@@ -12,17 +12,24 @@ HostTensor HostSurroundings::Input(int tensor) {
 }
 
 absl::StatusOr<std::byte*> HostSurroundings::Output(int tensor, const Shape& shape) {
+  const host::Tensor& output = context_.tensors[tensor];
+  // The application's memory stays where it is, whatever the size.
+  const bool fixed = output.allocation == host::Allocation::kCustom ||
+                     output.allocation == host::Allocation::kNonCpu;
+  if (fixed && output.data != nullptr && ElementCount(shape) > ElementCount(host::ShapeOf(output)))
+    return Invalid("output tensor ", tensor, " has outgrown its buffer");
   RETURN_IF_ERROR(host::Resize(context_, tensor, shape));
-  std::byte* data = context_.tensors[tensor].data;
-  if (data == nullptr && ElementCount(shape) > 0)
+  if (output.data == nullptr && ElementCount(shape) > 0 && Resident(tensor) == nullptr)
     return Invalid("output tensor ", tensor, " has no memory");
-  return data;
+  return output.data;
 }
 
-std::shared_ptr<const Buffer> HostSurroundings::External(int tensor) {
-  const host::Tensor& source = context_.tensors[tensor];
-  if (handles_ == nullptr || !HasHandle(source, delegate_)) return nullptr;
-  return handles_->Find(source).value_or(nullptr);
+ResidentTensor* HostSurroundings::Resident(int tensor) {
+  return bound_ != nullptr ? bound_->Resident(tensor) : nullptr;
+}
+
+std::optional<int> HostSurroundings::FirstSharerOf(int tensor) {
+  return bound_ != nullptr ? bound_->FirstSharerOf(tensor) : std::nullopt;
 }
 
 }  // namespace litegpu

@@ -1,11 +1,11 @@
 #ifndef LITEGPU_DELEGATE_PARTITION_SURROUNDINGS_H_
 #define LITEGPU_DELEGATE_PARTITION_SURROUNDINGS_H_
 
-#include <memory>
+#include <optional>
 
 #include "delegate/host/abi.h"
 #include "delegate/lowering/lowering.h"
-#include "delegate/session/buffer_handles.h"
+#include "delegate/partition/bound_tensors.h"
 
 namespace litegpu {
 
@@ -16,8 +16,10 @@ class Surroundings {
   virtual HostTensor Input(int tensor) = 0;
   // Sizes an output or a state, and gives its memory.
   virtual absl::StatusOr<std::byte*> Output(int tensor, const Shape& shape) = 0;
-  // The application's buffer on the device that stands for the tensor, if any.
-  virtual std::shared_ptr<const Buffer> External(int /*tensor*/) { return nullptr; }
+  // Null unless the tensor stays on the device, and then its memory is not used.
+  virtual ResidentTensor* Resident(int /*tensor*/) { return nullptr; }
+  // For such a tensor, the first that is bound to the same buffer.
+  virtual std::optional<int> FirstSharerOf(int /*tensor*/) { return std::nullopt; }
 };
 
 // The host's own tensors.
@@ -26,26 +28,21 @@ class HostSurroundings : public Surroundings {
   // Before inference, only what the host folded has its value.
   enum class Phase { kPreparing, kRunning };
 
-  HostSurroundings(host::Context& context, Phase phase) : context_(context), phase_(phase) {}
-  // Tensors that have a handle of `delegate` are used where they are.
-  HostSurroundings(host::Context& context, BufferHandles& handles, const host::Delegate* delegate)
-      : context_(context), phase_(Phase::kRunning), handles_(&handles), delegate_(delegate) {}
+  // The resident tensors among `bound` are used where they are.
+  HostSurroundings(host::Context& context, Phase phase, const BoundTensors* bound = nullptr)
+      : context_(context), phase_(phase), bound_(bound) {}
 
   bool running() const { return phase_ == Phase::kRunning; }
   HostTensor Input(int tensor) override;
   absl::StatusOr<std::byte*> Output(int tensor, const Shape& shape) override;
-  std::shared_ptr<const Buffer> External(int tensor) override;
+  ResidentTensor* Resident(int tensor) override;
+  std::optional<int> FirstSharerOf(int tensor) override;
 
  private:
   host::Context& context_;
   Phase phase_;
-  BufferHandles* handles_ = nullptr;
-  const host::Delegate* delegate_ = nullptr;
+  const BoundTensors* bound_;
 };
-
-inline bool HasHandle(const host::Tensor& tensor, const host::Delegate* delegate) {
-  return tensor.delegate == delegate && tensor.buffer_handle != host::kNoBufferHandle;
-}
 
 }  // namespace litegpu
 

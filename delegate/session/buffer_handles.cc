@@ -1,6 +1,7 @@
 #include "delegate/session/buffer_handles.h"
 
-#include <cstring>
+#include <algorithm>
+#include <span>
 #include <utility>
 
 #include "common/base/status.h"
@@ -8,11 +9,20 @@
 namespace litegpu {
 
 absl::StatusOr<int> BufferHandles::Import(void* native, int64_t bytes) {
-  if (device_ == nullptr) return absl::FailedPreconditionError("the delegate has no device");
+  if (home_.device == nullptr) return absl::FailedPreconditionError("the delegate has no device");
   if (native == nullptr || bytes <= 0) return Invalid("the buffer is null or empty");
-  ASSIGN_OR_RETURN(std::shared_ptr<const Buffer> buffer, device_->Import(native));
   const std::lock_guard lock(mutex_);
-  entries_[next_handle_] = {std::move(buffer), bytes};
+  // Handles of one buffer share a tensor, so that a call sees that they are the same.
+  const auto same = std::ranges::find_if(entries_, [&](const auto& entry) {
+    return entry.second.native == native && entry.second.resident->bytes() == bytes;
+  });
+  if (same != entries_.end()) {
+    entries_[next_handle_] = same->second;
+  } else {
+    ASSIGN_OR_RETURN(std::shared_ptr<const Buffer> buffer, home_.device->Import(native));
+    entries_[next_handle_] = {native,
+                              std::make_shared<ResidentTensor>(bytes, home_, std::move(buffer))};
+  }
   return next_handle_++;
 }
 
@@ -21,30 +31,25 @@ void BufferHandles::Free(int handle) {
   entries_.erase(handle);
 }
 
-absl::StatusOr<std::shared_ptr<const Buffer>> BufferHandles::Find(const host::Tensor& tensor) {
+absl::StatusOr<std::shared_ptr<ResidentTensor>> BufferHandles::Find(const host::Tensor& tensor) {
   const std::lock_guard lock(mutex_);
   const auto entry = entries_.find(tensor.buffer_handle);
   if (entry == entries_.end())
     return Invalid("buffer handle ", tensor.buffer_handle, " is not one of this delegate's");
-  const int64_t needed = device_->info().BoundBytes(static_cast<int64_t>(tensor.bytes));
-  if (entry->second.bytes < needed)
-    return Invalid("buffer handle ", tensor.buffer_handle, " has ", entry->second.bytes,
+  const int64_t needed = home_.device->info().BoundBytes(static_cast<int64_t>(tensor.bytes));
+  const std::shared_ptr<ResidentTensor>& resident = entry->second.resident;
+  if (resident->bytes() < needed)
+    return Invalid("buffer handle ", tensor.buffer_handle, " has ", resident->bytes(),
                    " bytes, and its tensor needs ", needed, " with padding");
-  return entry->second.buffer;
+  return resident;
 }
 
 absl::Status BufferHandles::Copy(const host::Tensor& tensor, bool upload) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<const Buffer> buffer, Find(tensor));
+  ASSIGN_OR_RETURN(const std::shared_ptr<ResidentTensor> resident, Find(tensor));
   if (tensor.bytes == 0) return absl::OkStatus();
   if (tensor.data == nullptr) return Invalid("the tensor has no host memory");
-  Commands commands;
-  (upload ? commands.inputs
-          : commands.outputs) = {{buffer.get(), 0, static_cast<int64_t>(tensor.bytes)}};
-  ASSIGN_OR_RETURN(const std::unique_ptr<Recording> recording, device_->Record(commands));
-  if (upload) std::memcpy(recording->Input(0), tensor.data, tensor.bytes);
-  RETURN_IF_ERROR(recording->Run());
-  if (!upload) std::memcpy(tensor.data, recording->Output(0), tensor.bytes);
-  return absl::OkStatus();
+  const std::span memory(tensor.data, tensor.bytes);
+  return upload ? resident->CopyFrom(memory) : resident->CopyTo(memory);
 }
 
 }  // namespace litegpu

@@ -5,11 +5,12 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "common/device/device.h"
 #include "delegate/host/abi.h"
+#include "delegate/session/resident_tensor.h"
 
 namespace litegpu {
 
@@ -17,28 +18,28 @@ namespace litegpu {
 // its tensors. Thread-safe.
 class BufferHandles {
  public:
-  // `device` may be null, and must otherwise outlive the handles.
-  explicit BufferHandles(Device* device) : device_(device) {}
+  // The device may be null, and must otherwise outlive the handles.
+  explicit BufferHandles(Home home) : home_(std::move(home)) {}
 
   // `native` is a cl_mem or a VkBuffer.
   absl::StatusOr<int> Import(void* native, int64_t bytes);
   void Free(int handle);
 
   // The tensor's buffer, if it has one of ours; an error if that is too small.
-  absl::StatusOr<std::shared_ptr<const Buffer>> Find(const host::Tensor& tensor);
+  absl::StatusOr<std::shared_ptr<ResidentTensor>> Find(const host::Tensor& tensor);
   // Copies between a tensor's host memory and its buffer.
   absl::Status Download(const host::Tensor& tensor) { return Copy(tensor, /*upload=*/false); }
   absl::Status Upload(const host::Tensor& tensor) { return Copy(tensor, /*upload=*/true); }
 
  private:
   struct Entry {
-    std::shared_ptr<const Buffer> buffer;
-    int64_t bytes;
+    void* native;
+    std::shared_ptr<ResidentTensor> resident;
   };
 
   absl::Status Copy(const host::Tensor& tensor, bool upload);
 
-  Device* device_;
+  Home home_;
   std::mutex mutex_;
   std::map<int, Entry> entries_;
   int next_handle_ = 0;

@@ -10,7 +10,9 @@ Session::Session(Options options, Logger logger, absl::StatusOr<std::unique_ptr<
                  EngineSource successors)
     : options_(std::move(options)),
       logger_(std::move(logger)),
-      handles_(std::make_unique<BufferHandles>(engine.ok() ? (*engine)->driver() : nullptr)),
+      // The session owns the handles, so they must not own it.
+      handles_(std::make_unique<BufferHandles>(
+          Home{engine.ok() ? (*engine)->driver() : nullptr, {std::shared_ptr<void>(), &traffic_}})),
       engines_(std::make_unique<EngineChain>(
           std::move(engine), EngineChain::Settings{.successors = std::move(successors),
                                                    .falls_back = options_.fall_back,

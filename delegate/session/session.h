@@ -8,12 +8,13 @@
 #include "core/options.h"
 #include "delegate/lowering/lowering.h"
 #include "delegate/session/buffer_handles.h"
+#include "delegate/session/model_buffers.h"
 
 namespace litegpu {
 
 // What a delegate and its partitions share, and the last of them releases: the
 // host may destroy the delegate before it frees its kernels.
-class Session {
+class Session : public std::enable_shared_from_this<Session> {
  public:
   // `engine` is an error if there is no device. `successors` take over if its device fails.
   Session(Options options, Logger logger, absl::StatusOr<std::unique_ptr<Engine>> engine,
@@ -27,6 +28,10 @@ class Session {
   EngineChain& engines() const { return *engines_; }
   // They are on the first device, since one that the application handed in has no successor.
   BufferHandles& handles() const { return *handles_; }
+  ModelBuffers& model_buffers() const { return model_buffers_; }
+  const CopiedBytes& traffic() const { return traffic_; }
+  // A tensor that lives there keeps the session alive.
+  Home HomeOn(Engine& engine) const { return {engine.driver(), {shared_from_this(), &traffic_}}; }
   Capabilities CapabilitiesOf(const Engine& engine) const;
 
   // Says why `nodes` nodes run on the CPU, unless their device's failure has said so.
@@ -35,6 +40,8 @@ class Session {
  private:
   Options options_;
   Logger logger_;
+  mutable CopiedBytes traffic_;
+  mutable ModelBuffers model_buffers_;
   std::unique_ptr<BufferHandles> handles_;
   std::unique_ptr<EngineChain> engines_;
 };

@@ -82,6 +82,10 @@ void litegpu_destroy(struct TfLiteDelegate* delegate);
 // application's, and must live until the interpreter frees the handle.
 int litegpu_import_buffer(struct TfLiteDelegate* delegate, void* buffer, size_t bytes);
 
+// Has the delegate, while it lives, run the CompiledModels of each LiteRT
+// environment whose runtime library folder is this very text. Gives 0, or -1.
+int litegpu_serve_environments(struct TfLiteDelegate* delegate, const char* runtime_folder);
+
 // Merges the tuning results of the file `from` into the file `into`, and gives
 // how many `from` holds, or -1. A null path is the tuning file of the delegate.
 int litegpu_merge_tuning(struct TfLiteDelegate* delegate, const char* from, const char* into);

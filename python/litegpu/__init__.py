@@ -2,12 +2,20 @@
 
 from typing import TYPE_CHECKING, Any
 
-from litegpu._library import LitegpuError, devices, library_path, load_delegate, report
+from litegpu._library import LitegpuError, devices, environment, library_path, load_delegate, report
 
 if TYPE_CHECKING:
     from litegpu.frames import for_frames
 
-__all__ = ["LitegpuError", "devices", "for_frames", "library_path", "load_delegate", "report"]
+__all__ = [
+    "LitegpuError",
+    "devices",
+    "environment",
+    "for_frames",
+    "library_path",
+    "load_delegate",
+    "report",
+]
 
 
 def __getattr__(name: str) -> Any:

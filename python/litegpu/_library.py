@@ -4,6 +4,7 @@ import ctypes
 import functools
 import json
 import os
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,27 @@ def load_delegate(**options: object) -> Any:
         return Delegate(library_path(), given)
     except ValueError as error:
         raise LitegpuError(str(error)) from None
+
+
+def environment(**options: object) -> Any:
+    """An environment for `CompiledModel`, whose GPU is litegpu; see docs/compiled-model.md.
+
+    The options are those of `load_delegate`, and its `delegate` is for `report`.
+    """
+    return environment_of(load_delegate(**options), library_path())
+
+
+def environment_of(delegate: Any, library: str) -> Any:
+    """An environment whose models run on `delegate`, which `library` has made."""
+    from ai_edge_litert.environment import Environment
+
+    # All that an environment tells an accelerator is the folder that it was loaded from.
+    with tempfile.TemporaryDirectory(prefix="litegpu-") as folder:
+        Path(folder, "libLiteRtGpuAccelerator.so").symlink_to(Path(library).absolute())
+        ctypes.CDLL(library).litegpu_serve_environments(pointer_of(delegate), os.fsencode(folder))
+        created = Environment.create(runtime_path=folder)
+    created.delegate = delegate
+    return created
 
 
 def devices() -> dict[str, Any]:

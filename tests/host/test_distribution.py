@@ -14,6 +14,7 @@ def test_only_the_public_names_are_exported():
         re.findall(r"\b(litegpu_\w+)\(", (ROOT / "include/litegpu/litegpu.h").read_text())
     )
     assert set(names) == declared | {
+        "LiteRtAcceleratorImpl",
         "tflite_plugin_create_delegate",
         "tflite_plugin_destroy_delegate",
     }

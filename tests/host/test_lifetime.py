@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import litegpu
+from compiled import Compiled, environment
 from litegpu.runner import Runner
 from support import assert_right, delegate, floats, on_device, python, small_convnet
 
@@ -79,13 +80,19 @@ def usage():
 
 @pytest.mark.extended
 @pytest.mark.parametrize(
-    ("action", "count"), [("infer", 100_000), ("create", 1000), ("resize", 1000)]
+    ("action", "count"),
+    [("infer", 100_000), ("create", 1000), ("resize", 1000), ("compile", 1000), ("rebind", 10_000)],
 )
 def test_memory_and_files_stay_flat(backend, action, count, tmp_path, monkeypatch):
     monkeypatch.delenv("VK_INSTANCE_LAYERS")
     content, values = small_convnet(), [floats(1, 8, 8, 3)]
     runner = on_device(content, backend)
+    compiled = Compiled(content, environment(backend))
     step = {
+        "compile": lambda _: Compiled(content, environment(backend, cache_dir=str(tmp_path)))(
+            values
+        ),
+        "rebind": lambda _: (compiled.select(0), compiled(values)),
         "infer": lambda _: runner(values),
         "create": lambda _: on_device(content, backend, cache_dir=str(tmp_path))(values),
         "resize": lambda i: runner([floats(1, 8 + i % 37, 8 + i % 23, 3)]),

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import litegpu
+from compiled import CompiledRunner, environment
 from litegpu import comparison, inputs, model_file
 from litegpu.check import oracle
 from litegpu.runner import Cpu, Runner, signatures_of
@@ -112,6 +113,20 @@ def test_model(path, backend, precision, remember_oracle):
         assert_whole(runner)
     if path.stem == "yolox_nano_fp16":
         assert len(dispatches(runner)) <= 140
+
+
+@files("models")
+def test_model_through_the_accelerator(path, backend, remember_oracle):
+    content = before_post_processing(path.read_bytes())
+    remember_oracle(content)
+    for signature in signatures_of(content):
+        try:
+            on_the_cpu = CompiledRunner(content, None, signature)
+            on_the_cpu(five_calls(on_the_cpu)[0])
+        except RuntimeError as error:
+            pytest.skip(f"CompiledModel cannot run it on the CPU: {error}")
+        runner = CompiledRunner(content, environment(backend), signature)
+        assert_right(content, runner, five_calls(runner), signature)
 
 
 @pytest.mark.parametrize("profile", ["h100", "mali-g610", "adreno-740", "v3d"])

@@ -1,6 +1,7 @@
 #include "common/builder/ops/indexing.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "common/builder/ops/elementwise.h"
 #include "common/builder/ops/movement.h"
@@ -13,6 +14,26 @@ namespace {
 Tensor AsIndices(const Tensor& indices) {
   if (indices.arithmetic() == Arithmetic::kInt) return indices;
   return Narrow(Clamp(indices, -1, kMaxElements), DataType::kInt32);
+}
+
+Tensor FittingStart(const Tensor& x, const Tensor& update, const Tensor& starts, int axis) {
+  const auto room = static_cast<double>(x.shape[axis] - update.shape[axis]);
+  return Narrow(Clamp(Take(starts, 0, axis), 0, room), DataType::kInt32);
+}
+
+// Neighbours of narrow elements share a word, so each element of the result picks its source.
+Tensor SelectSlice(const Tensor& x, const Tensor& update, const Tensor& starts) {
+  Tensor inside = x.builder->Scalar(DataType::kBool, NumberOf(1));
+  Tensor spread = update;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const int64_t size = update.shape[axis];
+    if (size == x.shape[axis]) continue;
+    const Tensor offsets = Positions(*x.builder, x.shape[axis], axis, x.rank()) -
+                           FittingStart(x, update, starts, axis);
+    inside = And(inside, And(LessEqual(0, offsets), Less(offsets, static_cast<double>(size))));
+    if (size > 1) spread = GatherAxis(spread, axis, Reshape(offsets, {x.shape[axis]}));
+  }
+  return Select(inside, spread, x);
 }
 
 }  // namespace
@@ -55,6 +76,39 @@ Tensor ScatterRows(const Tensor& start, const Tensor& indices, const Tensor& upd
       Scatter{combine, start.shape[0], count, inner},
       {start, Reshape(AsIndices(indices), {count}), Reshape(updates, {count, inner})},
       StorageOf(start.arithmetic()), start.shape);
+}
+
+Tensor UpdateSlice(const Tensor& x, const Tensor& update, const Tensor& starts) {
+  if (update.count() == 0) return x;
+  if (update.shape == x.shape) return update;
+  if (x.type != StorageOf(x.arithmetic())) return SelectSlice(x, update, starts);
+  // A row is what lies behind the last axis that is updated only in part.
+  int row_axes = x.rank();
+  while (update.shape[row_axes - 1] == x.shape[row_axes - 1]) --row_axes;
+  const int64_t inner = ElementCount(Subshape(x.shape, row_axes, x.rank()));
+  const int64_t count = update.count() / inner;
+  const auto stride = [&](int axis) {
+    return static_cast<double>(ElementCount(Subshape(x.shape, axis + 1, row_axes)));
+  };
+  GraphBuilder& builder = *x.builder;
+  std::vector<Tensor> steps;
+  for (int axis = 0; axis < row_axes; ++axis)
+    steps.push_back(Positions(builder, update.shape[axis], axis, row_axes) * stride(axis));
+  // The kernel works out each row's place as it goes.
+  const Tensor rows = builder.Widen([&] {
+    Tensor row = FittingStart(x, update, starts, row_axes - 1);
+    for (int axis = 0; axis < row_axes - 1; ++axis) {
+      if (update.shape[axis] != x.shape[axis])
+        row = row + FittingStart(x, update, starts, axis) * stride(axis);
+    }
+    for (const Tensor& step : steps) {
+      if (step.count() > 1) row = row + step;
+    }
+    return row;
+  });
+  return builder.Compute(
+      Scatter{Combine::kLast, x.count() / inner, count, inner, /*distinct=*/true},
+      {x, Reshape(rows, {count}), Reshape(update, {count, inner})}, x.type, x.shape);
 }
 
 }  // namespace litegpu

@@ -17,6 +17,10 @@ Tensor FlattenCoordinates(const Tensor& coordinates, const Shape& shape);
 Tensor ScatterRows(const Tensor& start, const Tensor& indices, const Tensor& updates,
                    Combine combine);
 
+// `x` with `update` written over it from `starts`, one for each axis, which are clamped so that
+// it fits. For elements of 32 bits or more, a plan can do this in place.
+Tensor UpdateSlice(const Tensor& x, const Tensor& update, const Tensor& starts);
+
 }  // namespace litegpu
 
 #endif  // LITEGPU_COMMON_BUILDER_OPS_INDEXING_H_

@@ -26,7 +26,7 @@ struct ScatterKernel {
     return {{"width", &ScatterKernel::width, kWidths},
             {"threads", &ScatterKernel::threads, kRowThreads}};
   }
-  static bool Applies(const Op& op) { return Is<Scatter>(op); }
+  static bool Applies(const Op& op) { return Is<Scatter>(op) && !op.As<Scatter>()->distinct; }
   // Each band walks all indices, so they must be few, unless the bands are.
   static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
     constexpr int64_t kMostIndices = 224;

@@ -61,7 +61,7 @@ struct SortedScatterKernel : RadixSort {
             {"steps", &RadixSort::steps, {16, 64, 256, 1024}},
             {"sorters", &RadixSort::sorters, {8, 32, 64}}};
   }
-  static bool Applies(const Op& op) { return Is<Scatter>(op); }
+  static bool Applies(const Op& op) { return Is<Scatter>(op) && !op.As<Scatter>()->distinct; }
   static SortedScatterKernel Defaults(const Op& op, const DeviceInfo& device) {
     const Scatter& scatter = *op.As<Scatter>();
     return {For(device, scatter.count), VectorWidth(device, scatter.inner), RowThreads(device)};

@@ -11,6 +11,7 @@ Variant TransposeVariant();
 Variant MapVariant();
 Variant PadVariant();
 Variant GatherVariant();
+Variant OverwriteVariant();
 Variant ScatterVariant();
 Variant SortedScatterVariant();
 Variant PoolVariant();

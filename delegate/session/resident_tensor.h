@@ -1,0 +1,112 @@
+#ifndef LITEGPU_DELEGATE_SESSION_RESIDENT_TENSOR_H_
+#define LITEGPU_DELEGATE_SESSION_RESIDENT_TENSOR_H_
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "common/device/device.h"
+
+namespace litegpu {
+
+// The bytes of resident tensors that have been copied.
+struct CopiedBytes {
+  std::atomic<int64_t> to_device = 0;
+  std::atomic<int64_t> to_host = 0;
+};
+
+// Where a resident tensor lives. `traffic` also keeps `device` alive.
+struct Home {
+  Device* device = nullptr;
+  std::shared_ptr<CopiedBytes> traffic = nullptr;
+};
+
+// A tensor that stays on a device between calls, and is copied only when the other side needs it.
+// If its only copy is gone, all that needs its contents fails with kDataLoss. Thread-safe.
+class ResidentTensor : public std::enable_shared_from_this<ResidentTensor> {
+ public:
+  // What a call does with the tensor.
+  enum class Use {
+    kRead,
+    kWrite,    // Writes all of it, and reads none.
+    kUpdate,   // Writes some of it in place.
+    kReplace,  // Writes all of it to a spare buffer, since the call also reads it.
+  };
+
+  // Holds zeros, and takes no memory until it is used.
+  explicit ResidentTensor(int64_t bytes) : bytes_(bytes) {}
+  // For an application's buffer, which the application may change between calls.
+  ResidentTensor(int64_t bytes, Home home, std::shared_ptr<const Buffer> imported);
+  ResidentTensor(const ResidentTensor&) = delete;
+  ResidentTensor& operator=(const ResidentTensor&) = delete;
+  ~ResidentTensor();
+
+  int64_t bytes() const { return bytes_; }
+
+  // The buffer for a call on the device of `home`, to which the contents move if they must.
+  absl::StatusOr<std::shared_ptr<const Buffer>> Begin(Use use, const Home& home);
+  // One of these follows a call that has written to that buffer. `bytes` is its output's size.
+  absl::Status Commit(Use use, int64_t bytes);
+  void Spoil(const absl::Status& cause);
+  // For an application's buffer: it is trusted again, as the application has been told.
+  void Revive();
+
+  // Host memory with the contents, to read and write until Unlock. Not for an application's buffer.
+  // If `overwrites`, lost contents become zeros.
+  absl::StatusOr<std::byte*> Lock(bool overwrites);
+  void Unlock();
+  // These two work on the first bytes.
+  absl::Status CopyTo(std::span<std::byte> memory);
+  absl::Status CopyFrom(std::span<const std::byte> memory);
+  // Not for an application's buffer.
+  void Clear();
+
+ private:
+  // The host's kernels need this alignment.
+  struct alignas(64) Line {
+    std::array<std::byte, 64> bytes;
+  };
+  // A recorded copy in one direction.
+  struct Channel {
+    std::unique_ptr<Recording> recording;
+    Range range;
+    bool used = false;
+  };
+  // All that belongs to the device, in the reverse of the order in which it must go.
+  struct DeviceSide {
+    Home home;
+    std::shared_ptr<const Buffer> buffer = nullptr;
+    std::shared_ptr<const Buffer> spare = nullptr;
+    Channel up = {};
+    Channel down = {};
+  };
+
+  std::span<std::byte> HostCopy();
+  absl::Status BringToHost();
+  absl::Status Loss(const absl::Status& cause) const;
+  absl::Status Upload(std::span<const std::byte> memory);
+  absl::Status Download(const Buffer& buffer, std::span<std::byte> memory);
+  absl::Status Through(Channel& channel, const Commands& commands,
+                       absl::FunctionRef<absl::Status(Recording&)> copy);
+
+  const int64_t bytes_;
+  const bool imported_ = false;
+  std::mutex mutex_;
+  std::vector<Line> host_;  // Empty stands for zeros.
+  std::unique_ptr<DeviceSide> device_;
+  // Which sides have the contents. If neither has, `loss_` says why.
+  bool on_host_ = true;
+  bool on_device_ = false;
+  absl::Status loss_;
+  int locks_ = 0;
+};
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_DELEGATE_SESSION_RESIDENT_TENSOR_H_

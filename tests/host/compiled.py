@@ -1,0 +1,75 @@
+"""Runs models through CompiledModel."""
+
+import numpy as np
+from ai_edge_litert.compiled_model import CompiledModel
+from ai_edge_litert.hardware_accelerator import HardwareAccelerator
+
+import litegpu
+from litegpu._library import environment_of
+from litegpu.runner import Runner
+from support import BUILD, delegate
+
+GPU_AND_CPU = HardwareAccelerator.GPU | HardwareAccelerator.CPU
+
+
+def environment(backend, library="liblitegpu.so", **options):
+    return environment_of(delegate(backend, library, **options), str(BUILD / library))
+
+
+class Compiled:
+    """One signature with a set of buffers. With no environment, it runs on the CPU."""
+
+    def __init__(self, content, environment=None, signature=0):
+        self.delegate = environment and environment.delegate
+        self.model = CompiledModel.from_buffer(
+            content,
+            environment=environment,
+            hardware_accel=GPU_AND_CPU if environment else HardwareAccelerator.CPU,
+        )
+        self.select(signature)
+
+    def select(self, signature):
+        self.signature = signature
+        self.inputs = self.model.create_input_buffers(signature)
+        self.outputs = self.model.create_output_buffers(signature)
+
+    def run(self, *values):
+        """Writes the first inputs."""
+        for buffer, value in zip(self.inputs, values, strict=False):
+            buffer.write(value)
+        self.model.run_by_index(self.signature, self.inputs, self.outputs)
+
+    def __call__(self, values):
+        self.run(*values)
+        return [read(buffer) for buffer in self.outputs]
+
+    def copied(self):
+        """The bytes of resident buffers that have gone in, and that have come out."""
+        state = litegpu.report(self.delegate)
+        return np.array([state["resident_copied_in_bytes"], state["resident_copied_out_bytes"]])
+
+
+class CompiledRunner(Runner):
+    """For `comparison`. The interpreter only describes the tensors."""
+
+    def __init__(self, content, environment, signature):
+        super().__init__(content, signature=signature)
+        self.compiled = Compiled(content, environment)
+        self.delegate, model = self.compiled.delegate, self.compiled.model
+        self.compiled.select(model.get_signature_index(signature) if signature else 0)
+        self.ports = model.get_signature_by_index(self.compiled.signature)
+
+    def __call__(self, inputs):
+        given = dict(zip(self.input_names, inputs, strict=True))
+        results = self.compiled([given[name] for name in self.ports["inputs"]])
+        return [results[self.ports["outputs"].index(name)] for name in self.output_names]
+
+
+def read(buffer):
+    details = buffer.get_tensor_details()
+    shape = details["shape"]
+    return buffer.read(int(np.prod(shape)), np.dtype(details["dtype"])).reshape(shape)
+
+
+def on_cpu(content, *values):
+    return Runner(content)(values)

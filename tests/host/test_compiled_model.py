@@ -1,0 +1,301 @@
+"""The accelerator, and the tensors that it keeps on the device."""
+
+import ctypes
+import struct
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import litegpu
+from compiled import Compiled, environment, on_cpu, read
+from litegpu.model_builder import ModelBuilder
+from support import BUILD, FAULTY, STRICT, dispatches, floats, partitions, python, small_convnet
+
+IMAGE = (1, 8, 8, 3)
+CACHE = (2, 32, 32)
+
+
+def lines(capfd):
+    return [line for line in capfd.readouterr().err.splitlines() if "litegpu:" in line]
+
+
+def plans_made(compiled):
+    return sum(partition["plans_made"] for partition in partitions(compiled))
+
+
+def dense(model, x, seed):
+    weights = floats(32, 32, seed=seed) / 4
+    return model.op("FULLY_CONNECTED", x, weights, None, keep_num_dims=True)
+
+
+def cache_model(axis=1, also_reads="the new cache"):
+    """(x, starts, cache) -> (sums, cache), with a row of two layers' result put in the cache."""
+    model = ModelBuilder()
+    x, starts, cache = model.input([2, 1, 32]), model.input([3], "int32"), model.input(CACHE)
+    row = dense(model, dense(model, x, 1), 2)
+    if axis == 2:
+        row = model.op("RESHAPE", row, [2, 32, 1], shape=[2, 32, 1])
+    updated = model.op("DYNAMIC_UPDATE_SLICE", cache, row, starts)
+    summed = updated if also_reads == "the new cache" else cache
+    return model.build(model.op("SUM", summed, [1], shape=[2, 32]), updated)
+
+
+def token(step, axis=1):
+    starts = np.zeros(3, np.int32)
+    starts[axis] = step * 9 - 3  # The first and the fifth are out of range.
+    return floats(2, 1, 32, seed=step), starts
+
+
+def state_model():
+    """(x, state) -> (the old state, a new one whose every element depends on all of the old)."""
+    model = ModelBuilder()
+    x, state = model.input([8, 32]), model.input([8, 32])
+    old = model.op("RESHAPE", state, [256], shape=[256])
+    return model.build(
+        old, model.op("ADD", dense(model, dense(model, x, 1), 2), dense(model, state, 3))
+    )
+
+
+def with_state(content, environment):
+    """The last output is bound to the last input's buffer."""
+    compiled = Compiled(content, environment)
+    compiled.outputs[-1] = compiled.inputs[-1]
+    return compiled
+
+
+def test_buffers_are_copied_only_when_they_are_written_or_read(backend):
+    content, image = small_convnet(), floats(*IMAGE)
+    compiled = Compiled(content, litegpu.environment(backend=backend, **STRICT))
+    assert compiled.model.is_fully_accelerated()
+    compiled.run(image)
+    compiled.run()
+    assert compiled.copied().tolist() == [image.nbytes, 0]
+    for _ in range(2):
+        assert_allclose(read(compiled.outputs[0]), on_cpu(content, image)[0], atol=1e-5)
+    assert compiled.copied().tolist() == [image.nbytes, 64]
+    (partition,) = partitions(compiled)
+    assert partition["copied_in_bytes"] == partition["copied_out_bytes"] == 0
+
+
+def test_host_buffers_and_resident_ones_may_take_turns(backend):
+    content = small_convnet()
+    compiled, host = Compiled(content, environment(backend)), Compiled(content)
+    inputs, outputs = [host.inputs, compiled.inputs], [host.outputs, compiled.outputs]
+    for call in range(8):
+        compiled.inputs, compiled.outputs = inputs[call % 2], outputs[call // 2 % 2]
+        image = floats(*IMAGE, seed=call)
+        assert_allclose(compiled([image])[0], on_cpu(content, image)[0], atol=1e-5)
+
+
+def test_a_ring_of_frames_makes_no_plan(backend):
+    content = small_convnet()
+    compiled = Compiled(content, environment(backend))
+    compiled.run()
+    plans = plans_made(compiled)
+    ring = [compiled.model.create_input_buffers(0) for _ in range(18)]
+    for call, slot in enumerate([0, 1, 0, 1, *range(18), 0]):
+        compiled.inputs, image = ring[slot], floats(*IMAGE, seed=call)
+        assert_allclose(compiled([image])[0], on_cpu(content, image)[0], atol=1e-5)
+    assert plans_made(compiled) == plans
+
+
+@pytest.mark.parametrize("axis", [1, 2])
+@pytest.mark.parametrize("binding", ["in place", "in turn", "reads the old"])
+def test_a_cache_never_leaves_the_device(backend, axis, binding):
+    content = cache_model(axis, "the old cache" if binding == "reads the old" else "the new cache")
+    compiled = (Compiled if binding == "in turn" else with_state)(content, environment(backend))
+    cache = floats(*CACHE)
+    compiled.inputs[2].write(cache)
+    for step in range(5):
+        compiled.run(*token(step, axis))
+        sums, cache = on_cpu(content, *token(step, axis), cache)
+        assert_allclose(read(compiled.outputs[0]), sums, atol=1e-4)
+        compiled.inputs[2], compiled.outputs[1] = compiled.outputs[1], compiled.inputs[2]
+        if step == 0:
+            plans, copied = plans_made(compiled), compiled.copied()
+    assert plans_made(compiled) == plans
+    assert (compiled.copied() - copied).tolist() == [4 * (256 + 12), 4 * 256]
+    # Timing runs the launches again, on inputs that have changed.
+    compiled.inputs[0].write(floats(2, 1, 32, seed=9))
+    kernels = [dispatch["kernel"] for dispatch in dispatches(compiled, times=True)]
+    assert "overwrite" in kernels and ("map" in kernels) == (binding != "in place")
+    assert_allclose(read(compiled.inputs[2]), cache, atol=1e-5)
+
+
+@pytest.mark.parametrize("memory", ["resident", "host"])
+def test_any_state_may_share_its_buffer(backend, memory):
+    content, state = state_model(), floats(8, 32)
+    compiled, host = with_state(content, environment(backend)), Compiled(content)
+    if memory == "host":
+        compiled.inputs[1] = compiled.outputs[1] = host.inputs[1]
+        compiled.outputs[0] = host.outputs[0]
+    compiled.inputs[1].write(state)
+    for step in range(4):
+        compiled.run(floats(8, 32, seed=step))
+        old, state = on_cpu(content, floats(8, 32, seed=step), state)
+        assert_allclose(read(compiled.outputs[0]), old, atol=1e-4)
+    assert_allclose(read(compiled.inputs[1]), state, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["cache", "state"])
+def test_a_call_that_a_guard_repeats_advances_once(backend, kind, capfd):
+    content = cache_model() if kind == "cache" else state_model()
+    compiled = with_state(content, environment(backend, precision="fp16"))
+    state = read(compiled.inputs[-1])
+    for step, scale in enumerate([1, 1, 1e6, 1]):
+        x, *rest = token(step) if kind == "cache" else [floats(8, 32, seed=step)]
+        compiled.run(x * np.float32(scale), *rest)
+        state = on_cpu(content, x * np.float32(scale), *rest, state)[-1]
+    assert "too large" in lines(capfd)[0]
+    error = np.abs(read(compiled.inputs[-1]) - state).max(axis=-1)
+    assert (error <= 1e-2 * np.abs(state).max(axis=-1)).all()
+
+
+def test_a_part_that_is_written_leaves_the_rest(backend):
+    content = small_convnet()
+    compiled, image = Compiled(content, environment(backend)), floats(*IMAGE)
+    compiled.run(image)
+    compiled.outputs[0].write(np.full(3, 7, np.float32))
+    (expected,) = on_cpu(content, image)
+    expected[0, :3] = 7
+    assert_allclose(read(compiled.outputs[0]), expected, atol=1e-5)
+
+
+def test_two_environments_keep_their_options_and_pass_buffers():
+    model = ModelBuilder()
+    content, x = model.build(model.op("ADD", model.input([4]), [1.0])), floats(4)
+    first, second = (Compiled(content, environment(name)) for name in ("vulkan", "opencl"))
+    on_the_cpu = Compiled(content)
+    second.inputs, on_the_cpu.inputs = first.outputs, second.outputs
+    first.run(x)
+    second.run()
+    assert_allclose(on_the_cpu([])[0], x + 3, atol=1e-6)
+    backends = [litegpu.report(one.delegate)["device"]["backend"] for one in (first, second)]
+    assert backends == ["vulkan", "opencl"]
+
+
+def test_a_model_with_a_node_on_the_cpu_and_an_open_size(backend):
+    model = ModelBuilder()
+    x, y = model.input([-1, 4]), model.input([1, 4])
+    total = model.op("ADD", x, model.op("ABS", y), shape=[-1, 4])
+    content = model.build(total, model.op("RANDOM_UNIFORM", np.array([2], np.int32), shape=[2]))
+    compiled = Compiled(content, environment(backend))
+    for rows in (1, 3):
+        compiled.model.resize_input_tensor(0, [rows, 4])
+        compiled.select(0)
+        x, y = floats(rows, 4), floats(1, 4, seed=1)
+        assert_allclose(compiled([x, y])[0], x + np.abs(y), atol=1e-6)
+
+
+def test_an_output_whose_size_is_a_value_never_overruns_its_buffer(backend, capfd):
+    model = ModelBuilder()
+    x, size = model.input([8]), model.input([1], "int32")
+    content = model.build(model.op("SLICE", model.op("NEG", x), [0], size, shape=[4]))
+    compiled = Compiled(content, environment(backend))
+    assert_array_equal(compiled([floats(8), np.array([4], np.int32)])[0], -floats(8)[:4])
+    with pytest.raises(RuntimeError):
+        compiled.run(floats(8), np.array([8], np.int32))
+    assert "the tensor needs 32" in capfd.readouterr().err
+
+
+def test_a_buffer_outlives_its_model(backend):
+    content, image = small_convnet(), floats(*IMAGE)
+    compiled = Compiled(content, environment(backend))
+    compiled.run(image)
+    (output,) = compiled.outputs
+    del compiled.model.environment.delegate, compiled
+    assert_allclose(read(output), on_cpu(content, image)[0], atol=1e-5)
+
+
+def test_with_no_device_the_cpu_runs_the_model(capfd):
+    content, image = small_convnet(), floats(*IMAGE)
+    compiled = Compiled(content, litegpu.environment(device="no such device"))
+    assert_allclose(compiled([image])[0], on_cpu(content, image)[0], atol=1e-5)
+    (line,) = lines(capfd)
+    assert "run on the CPU" in line
+
+
+@pytest.mark.parametrize(("size", "major"), [(424, 2), (424, 0), (8, 1)])
+def test_an_unknown_runtime_is_refused(size, major, capfd):
+    table = (ctypes.c_void_p * 25).in_dll(
+        ctypes.CDLL(str(BUILD / "liblitegpu.so")), "LiteRtAcceleratorImpl"
+    )
+    create_delegate = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 5)(table[5])
+    runtime = ctypes.create_string_buffer(struct.pack("4H", size, major, 7, 0), size)
+    assert create_delegate(runtime, None, None, None, None) == 8
+    assert f"has version {major}.7 of the accelerator interface" in lines(capfd)[0]
+
+
+def test_litert_benchmark_loads_the_accelerator(tmp_path):
+    (tmp_path / "m.tflite").write_bytes(small_convnet())
+    result = python(
+        *("-m", "ai_edge_litert.tools.benchmark_litert_model", "--model", tmp_path / "m.tflite"),
+        *("--use_gpu", "--require_full_delegation", "--runtime_path", BUILD),
+        LITEGPU_OPTIONS="device=any backend=vulkan log=info",
+    )
+    assert result.returncode == 0, result.stderr
+    assert "litegpu: 3 of 3 nodes run on the device" in result.stderr
+
+
+def test_a_state_that_can_still_be_read_survives_its_device(backend, faults, capfd):
+    content, state = state_model(), np.zeros((8, 32), np.float32)
+    compiled, x = with_state(content, environment(backend, FAULTY, fallback="cpu")), floats(8, 32)
+    compiled.inputs[0].write(x)
+    for step in range(4):
+        faults.litegpu_test_drop_submission(0 if step == 2 else -1)
+        compiled.run()
+        state = on_cpu(content, x, state)[1]
+    assert_allclose(read(compiled.inputs[1]), state, atol=1e-4)
+    assert len(lines(capfd)) == 1
+
+
+def test_a_cache_that_the_device_failed_to_update_is_an_error(backend, faults, capfd):
+    content = cache_model()
+    compiled = with_state(content, environment(backend, FAULTY, fallback="cpu"))
+    compiled.run(*token(0))
+    faults.litegpu_test_drop_submission(0)
+    for attempt in (compiled.run, compiled.run, lambda: read(compiled.inputs[2])):
+        with pytest.raises(RuntimeError):
+            attempt()
+        assert "only copy of a buffer of 8192 bytes" in capfd.readouterr().err
+    compiled.select(0)
+    values = [*token(1), floats(*CACHE)]
+    assert_allclose(compiled(values)[1], on_cpu(content, *values)[1], atol=1e-5)
+
+
+@pytest.mark.parametrize("stride", [13, pytest.param(1, marks=pytest.mark.extended)])
+def test_every_failed_call_gives_right_results_or_an_error(
+    backend, stride, faults, capfd, tmp_path
+):
+    model = ModelBuilder()
+    row, starts = model.input([1, 4]), model.input([2], "int32")
+    content = model.build(model.op("DYNAMIC_UPDATE_SLICE", model.input([3, 4]), row, starts))
+    rows = floats(3, 4)
+
+    def decode():
+        compiled = with_state(
+            content, environment(backend, FAULTY, fallback="cpu", cache_dir=str(tmp_path))
+        )
+        for step in range(3):
+            compiled.run(rows[step], np.array([step, 0], np.int32))
+        return read(compiled.outputs[0])
+
+    def attempt(failing):
+        before = faults.litegpu_test_live_objects()
+        faults.litegpu_test_fail_call(failing)
+        try:
+            assert_array_equal(decode(), rows, err_msg=f"call {failing}")
+            right = True
+        except RuntimeError:
+            right = False
+        printed = capfd.readouterr()
+        assert right or "the only copy of a buffer" in printed.err, f"call {failing}"
+        assert "Validation Error" not in printed.out, f"call {failing}"
+        assert faults.litegpu_test_live_objects() == before, f"call {failing}"
+        return faults.litegpu_test_fail_call(-1), right
+
+    # The first run fills the program cache, so the second makes other calls.
+    assert attempt(-1)[1]
+    calls, _ = attempt(-1)
+    assert {attempt(failing)[1] for failing in range(0, calls, stride)} == {True, False}
