@@ -242,8 +242,8 @@ def test_a_state_that_can_still_be_read_survives_its_device(backend, faults, cap
     content, state = state_model(), np.zeros((8, 32), np.float32)
     compiled, x = with_state(content, environment(backend, FAULTY, fallback="cpu")), floats(8, 32)
     compiled.inputs[0].write(x)
-    for step in range(4):
-        faults.litegpu_test_drop_submission(0 if step == 2 else -1)
+    for step in range(6):
+        faults.litegpu_test_drop_submission(0 if step == 4 else -1)
         compiled.run()
         state = on_cpu(content, x, state)[1]
     assert_allclose(read(compiled.inputs[1]), state, atol=1e-4)
@@ -253,7 +253,8 @@ def test_a_state_that_can_still_be_read_survives_its_device(backend, faults, cap
 def test_a_cache_that_the_device_failed_to_update_is_an_error(backend, faults, capfd):
     content = cache_model()
     compiled = with_state(content, environment(backend, FAULTY, fallback="cpu"))
-    compiled.run(*token(0))
+    for step in range(2):
+        compiled.run(*token(step))
     faults.litegpu_test_drop_submission(0)
     for attempt in (compiled.run, compiled.run, lambda: read(compiled.inputs[2])):
         with pytest.raises(RuntimeError):
