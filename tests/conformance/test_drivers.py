@@ -84,12 +84,12 @@ def test_quick_set(driver, half, tmp_path):
 @pytest.mark.parametrize(
     ("driver", "profile", "shares"),
     [
-        ("lavapipe-22", "rtx3060", 1),
-        ("lavapipe-22", "minimum", 1),
-        ("lavapipe-26", "own", 3),
-        ("pocl", "minimum", 9),
-        *(("lavapipe-26", profile, 3) for profile in PROFILES),
-        *(("pocl", profile, 9) for profile in PROFILES),
+        ("lavapipe-22", "rtx3060", 2),
+        ("lavapipe-22", "minimum", 4),
+        ("lavapipe-26", "own", 9),
+        ("pocl", "minimum", 18),
+        *(("lavapipe-26", profile, 9) for profile in PROFILES),
+        *(("pocl", profile, 18) for profile in PROFILES),
     ],
 )
 def test_share_of_quick_set(driver, profile, shares, tmp_path):
