@@ -41,6 +41,8 @@ void FuseNorms(Graph& graph, int max_bindings);
 // the keys where they lie, and not from a transposed copy.
 void FuseAttention(Graph& graph, int max_bindings, bool keys_in_place);
 
+// The joins below keep every sum and formula of their parts, in float32, and only save stores.
+
 // Joins a pointwise convolution with the depthwise one that reads it.
 void FusePointwiseDepthwise(Graph& graph, int max_bindings);
 
