@@ -44,9 +44,10 @@ def dense(model, x, weights, name=None, **options):
     return y
 
 
+# With so many rows the layers are not fused, and the hidden tensor is stored.
 def two_layers(width=32, first=1, second=1):
     model = ModelBuilder()
-    x = dense(model, model.input([8, 32]), floats(width, 32) * first, name="hidden")
+    x = dense(model, model.input([12, 32]), floats(width, 32) * first, name="hidden")
     return model.build(dense(model, x, floats(8, width, seed=1) * second))
 
 
@@ -54,13 +55,13 @@ def two_layers(width=32, first=1, second=1):
 @pytest.mark.parametrize(("size", "fault"), [(1e6, "too large"), (1e-7, "too small")])
 def test_a_tensor_out_of_range_is_widened_for_good(backend, profile, size, fault, capfd):
     pair = Pair(two_layers(), backend, "fp16", defaults=profile)
-    pair.agree_on(floats(8, 32))
-    pair.agree_on(np.zeros((8, 32)))
+    pair.agree_on(floats(12, 32))
+    pair.agree_on(np.zeros((12, 32)))
     assert (warnings(capfd), pair.plans_made()) == ([], 1)
     for scale in (size, 1, size):
-        pair.agree_on(floats(8, 32) * scale)
+        pair.agree_on(floats(12, 32) * scale)
     assert pair.plans_made() == 2
-    pair.agree_on(floats(16, 32) * size)
+    pair.agree_on(floats(24, 32) * size)
     assert pair.plans_made() == 3
     (warning,) = warnings(capfd)
     assert f"'hidden' is {fault}" in warning
@@ -114,7 +115,7 @@ def test_a_repeated_call_advances_state_once(backend, capfd):
 @pytest.mark.parametrize("size", [1e-9, 1e9])
 def test_weights_out_of_range_stay_float32(backend, profile, size, capfd):
     pair = Pair(two_layers(first=size, second=size), backend, "fp16", defaults=profile)
-    pair.agree_on(floats(8, 32) / size)
+    pair.agree_on(floats(12, 32) / size)
     assert warnings(capfd) == []
 
 
@@ -196,7 +197,7 @@ def test_a_scale_need_not_fit_in_the_weights(backend, profile, size):
     model = ModelBuilder()
     x = dense(model, model.input([8, 32]), floats(32, 32) * size)
     pair = Pair(model.build(model.op("MUL", x, floats(32) * size)), backend, defaults=profile)
-    pair.agree_on(floats(8, 32) / size)
+    pair.agree_on(floats(12, 32) / size)
 
 
 def test_written_padding_meets_an_infinite_weight(backend):
