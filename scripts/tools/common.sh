@@ -65,8 +65,9 @@ unpack_debian() {
 
 # Usage: unpack_glslang ARCHITECTURE FOLDER OBJCOPY
 # Debian 13's static libraries ask nothing of Debian 12's but strtol and its kin under new names.
+# They also name a marker of the newer libstdc++, which they never call.
 unpack_glslang() {
-  local packages name renames=()
+  local packages name renames=(--strip-symbol=_ZSt21ios_base_library_initv)
   packages=$(mktemp -d)
   suites=trixie unpack_debian "$1" "$packages" glslang-dev spirv-tools libvulkan-dev
   for name in strtol strtoll strtoul strtoull; do renames+=("--redefine-sym=__isoc23_$name=$name"); done
