@@ -92,6 +92,14 @@ std::string MeaningOf(const Graph& graph, const Op& map) {
   return text;
 }
 
+std::vector<int> FusibleInputs(const Op& op) {
+  if (const auto* attention = op.As<Attention>(); attention != nullptr && IsDecoding(*attention))
+    return {Attention::kKeys, Attention::kValues, Attention::kQueries};
+  if (const auto* scatter = op.As<Scatter>(); scatter != nullptr && scatter->distinct)
+    return {Scatter::kUpdates};
+  return {};
+}
+
 }  // namespace
 
 bool JoinHalves(Graph& graph, int max_bindings) {
@@ -141,9 +149,7 @@ void ShareRepeatedMaps(Graph& graph) {
 void FuseDecodingInputs(Graph& graph, int max_bindings) {
   const Usage usage(graph);
   for (Op& op : graph.ops) {
-    const auto* attention = op.As<Attention>();
-    if (attention == nullptr || !IsDecoding(*attention)) continue;
-    for (const int slot : {Attention::kKeys, Attention::kValues, Attention::kQueries}) {
+    for (const int slot : FusibleInputs(op)) {
       if (!op.inputs[slot].Is(Opcode::kLoad)) continue;
       const Operand operand = op.inputs[slot].operands().front();
       const int producer = usage.Reads(operand.value) == 1 ? usage.Producer(operand) : -1;

@@ -28,7 +28,7 @@ bool JoinHalves(Graph& graph, int max_bindings);
 void ShareRepeatedMaps(Graph& graph);
 
 // Has a decoding Attention read its keys and values where they lie, and compute its queries as it
-// loads them. It evaluates the same formulas on the same elements.
+// loads them, as a cache update then does its rows. The formulas and their elements stay the same.
 void FuseDecodingInputs(Graph& graph, int max_bindings);
 
 }  // namespace litegpu

@@ -53,7 +53,9 @@ struct DecodingAttention {
     constexpr int64_t kGroupsPerCore = 2;
     const MatMul& scores = op.As<Attention>()->scores;
     DecodingAttention choice;
-    choice.width = HasSerialCores(device) ? device.traits.vector_width : 4;
+    // A thread holds a vector of sums for each query, and as much again beside them.
+    const bool vectors_fit = scores.rows * 4 * 2 <= device.traits.registers;
+    choice.width = HasSerialCores(device) ? device.traits.vector_width : vectors_fit ? 4 : 1;
     choice.threads = HasSerialCores(device) ? 1 : HasFewThreads(device) ? 32 : 128;
     while (choice.threads > 32 && (choice.threads > device.limits.group_size ||
                                    choice.SharedBytes(op) > device.limits.shared_bytes / 2))
