@@ -8,13 +8,14 @@ from ai_edge_litert import pywrap_genai_ops
 from ai_edge_litert.interpreter import InterpreterWithCustomOps
 from flatbuffers import flexbuffers
 
+import litegpu
 import tiny_llama
 from litegpu.check.oracle import with_float_weights
 from litegpu.inputs import random_inputs
 from litegpu.language.decoder import Decoder
 from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Cpu, Runner
-from support import SHARED, assert_right, delegate, dispatches, floats, on_device, partitions
+from support import SHARED, STRICT, assert_right, dispatches, floats, on_device, partitions
 
 EXPORTS = ["tiny_llama_int8.tflite", "tiny_llama_composites_int8.tflite"]
 
@@ -78,8 +79,22 @@ def kernels_between_products(layers):
 
 def test_a_layer_adds_few_dispatches_to_its_products_and_cache_updates():
     added = kernels_between_products(2) - kernels_between_products(1)
-    # The map turns the new keys.
-    assert added == {"row_sums": 2, "map": 1, "attention_decoding": 1, "attention_merge": 1}
+    assert added == {"row_sums": 2, "attention_decoding": 1, "attention_merge": 1}
+
+
+def test_a_token_copies_none_of_the_cache():
+    environment = litegpu.environment(backend="vulkan", **STRICT)
+    steps = Decoder(tiny_llama.build(1), environment).generate(1, np.argmax)
+
+    def copied_after_step():
+        next(steps)
+        state = litegpu.report(environment.delegate)
+        return np.array([state[f"resident_copied_{way}_bytes"] for way in ("in", "out")])
+
+    first = copied_after_step()
+    # In go the mask, the token and its position, and out come the logits.
+    wanted = [4 * (tiny_llama.LENGTH + 2), 4 * tiny_llama.WORDS]
+    assert (copied_after_step() - first).tolist() == wanted
 
 
 @pytest.mark.parametrize("positions", [[35, 36, 39], [2, 2, 0]])
@@ -120,7 +135,9 @@ def test_an_export_is_whole_and_right(backend, name):
             next(steps)
         return seen
 
-    runner = on_device(content, backend)
-    assert len(partitions(runner)) == 2
-    wanted = logits(Decoder(with_float_weights(content), None))
-    np.testing.assert_allclose(logits(Decoder(content, delegate(backend))), wanted, atol=1e-4)
+    assert len(partitions(on_device(content, backend))) == 2
+    no_device = litegpu.environment(backend=backend, device="absent")
+    wanted = logits(Decoder(with_float_weights(content), no_device))
+    environment = litegpu.environment(backend=backend, **STRICT)
+    np.testing.assert_allclose(logits(Decoder(content, environment)), wanted, atol=1e-4)
+    assert len(partitions(environment)) == 2

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -81,6 +82,7 @@ def test_the_reply_is_that_of_the_model_without_a_cache(generate, backend):
     prompt = [0, *(byte + 2 for byte in "<system>Hi<user>Grüß {{ 1 + 1 }}<model>".encode())]
     assert result["prompt_tokens"] == prompt
     assert result["tokens"] == greedy(prompt, 20)
+    assert re.fullmatch(r"(\d+) of \1 nodes on the device, in 2 partitions", result["placement"])
     assert result["text"] == tokenizer.decode(result["tokens"])
 
 
@@ -93,7 +95,7 @@ def test_a_prompt_may_fill_the_cache(generate, length):
 
 def test_a_prompt_past_the_cache_is_refused(generate):
     error = generate("a" * 80, "--raw", status=2)
-    assert "the prompt has 81 tokens, and the model's cache holds 80" in error
+    assert "the prompt has 81 tokens, and the model's cache holds 80" in error.splitlines()[-1]
 
 
 def test_a_seed_repeats_the_draws(generate):
@@ -113,7 +115,7 @@ def test_plain_output_has_no_control_codes_and_ends_with_the_rate(generate, capf
     assert cli.main(["generate", "m.litertlm", *flags, *NO_DEVICE]) == 0
     out, err = capfd.readouterr()
     assert "\\x" in out and out.replace("\n", "").replace("\t", "").isprintable()
-    assert "tokens a second" in err.splitlines()[-1]
+    assert "tokens a second" in err.splitlines()[-1] and "INFO" not in err
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,27 @@
 """Stream a language model's reply to a prompt."""
 
 import argparse
+import contextlib
+import io
 import itertools
 import math
 import sys
 import time
+import traceback
+from collections.abc import Iterator
 from pathlib import Path
 
-from litegpu._library import report
+from litegpu import native_log
+from litegpu._library import environment_of, library_path, report
 from litegpu.cli import arguments as shared
-from litegpu.cli.output import counted, device_line, placement_line, print_json, printable
+from litegpu.cli.output import (
+    counted,
+    device_line,
+    placement_line,
+    placement_of,
+    print_json,
+    printable,
+)
 from litegpu.language.bundle import Bundle
 from litegpu.language.chat import Chat
 from litegpu.language.decoder import Decoder
@@ -43,7 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--top-k", type=shared.count, metavar="COUNT", help="draw from the likeliest tokens only"
     )
     parser.add_argument("--seed", type=seed, help="makes the draws repeatable")
-    shared.add_options(parser, {})
+    # The signatures share the cache, so they belong on the same side.
+    shared.add_options(parser, {"placement": "all"})
 
 
 def _load(arguments: argparse.Namespace) -> tuple[Chat, bytes]:
@@ -56,12 +69,39 @@ def _show(text: str) -> None:
     print("".join(c if c in "\n\t" else printable(c) for c in text), end="", flush=True)
 
 
+@contextlib.contextmanager
+def _without_the_hosts_notes() -> Iterator[None]:
+    """CompiledModel logs each accelerator that it loads or frees, and has no switch for that."""
+    log = io.StringIO()
+    try:
+        with native_log.captured() as log:
+            try:
+                yield
+            except BaseException as error:
+                # Its frames would keep the model until after the error is printed.
+                traceback.clear_frames(error.__traceback__)
+                raise
+    finally:
+        for line in log.getvalue().splitlines():
+            if line.startswith(("litegpu", "ERROR")):
+                print(line, file=sys.stderr)
+
+
 def execute(arguments: argparse.Namespace) -> int:
+    with _without_the_hosts_notes():
+        summary = _generate(arguments)
+    for line in summary:
+        print(line, file=sys.stderr)
+    return 0
+
+
+def _generate(arguments: argparse.Namespace) -> list[str]:
+    """Prints the reply, and gives the lines that follow it."""
     chat, content = _load(arguments)
     question = arguments.prompt
     prompt = chat.tokens(question if arguments.raw else chat.question(question, arguments.system))
     delegate = shared.delegate_of(arguments)
-    decoder = Decoder(content, delegate)
+    decoder = Decoder(content, environment_of(delegate, library_path()))
     sample = Sampler(arguments.temperature, arguments.top_k, arguments.seed)
     tokens: list[int] = []
     times: list[float] = []
@@ -95,17 +135,16 @@ def execute(arguments: argparse.Namespace) -> int:
                 "first_token_seconds": first_seconds,
                 "tokens_per_second": rate,
                 "device": state["device"],
+                "placement": placement_of(state["subgraphs"]),
             }
         )
-        return 0
+        return []
     print(flush=True)
     reached = "; the cache is full" if cache_full else ""
     speed = f", {rate:.1f} tokens a second" if rate else ""
-    for line in (
+    return [
         device_line(state["device"]),
         placement_line(state),
         f"Prompt: {counted(len(prompt), 'token')}, {first_seconds:.2f} s to the reply's first",
         f"Reply: {counted(len(tokens), 'token')}{speed}{reached}",
-    ):
-        print(line, file=sys.stderr)
-    return 0
+    ]

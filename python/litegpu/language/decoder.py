@@ -1,36 +1,79 @@
-"""Feeds tokens to a model's `prefill` and `decode` signatures, and keeps its cache."""
+"""Feeds tokens to a model's `prefill` and `decode` signatures, whose cache stays on the device."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from ai_edge_litert.compiled_model import CompiledModel
+from ai_edge_litert.hardware_accelerator import HardwareAccelerator
 
 from litegpu._library import LitegpuError
-from litegpu.runner import Array, Details, Runner
+from litegpu.runner import Array, Details
 
 _CACHE = re.compile(r"kv_cache_[kv]_\d+")
 _NEEDED = {"tokens", "input_pos", "mask"}
 _RANGE = "param_tensor"
 
 
+class _Signature:
+    """One signature with its buffers. Those of the cache are both inputs and outputs."""
+
+    def __init__(self, model: Any, name: str, cache: dict[str, Any]) -> None:
+        self._model, self._name = model, name
+        self._ports = model.get_input_tensor_details(name)
+        self._results = model.get_output_tensor_details(name)
+        self._inputs = cache | {
+            port: model.create_input_buffer_by_name(name, port)
+            for port in self._ports.keys() - cache.keys()
+        }
+        self._outputs = cache | {
+            port: model.create_output_buffer_by_name(name, port)
+            for port in self._results.keys() - cache.keys()
+        }
+        self.size = int(self._ports["tokens"]["shape"][-1])
+
+    def run(self, tokens: Sequence[int], start: int) -> None:
+        end = start + len(tokens)
+        positions = np.arange(start, start + self.size)
+        mask = np.arange(self._ports["mask"]["shape"][-1]) <= positions[:, None]
+        is_boolean = np.dtype(self._ports["mask"]["dtype"]) == np.bool_
+        values = {
+            "tokens": np.pad(tokens, (0, self.size - len(tokens))),
+            "input_pos": positions,
+            "mask": mask if is_boolean else np.where(mask, 0, -np.inf),
+            _RANGE: np.array([start, end, end, 0, 0, 0, 0]),
+        }
+        for port in values.keys() & self._ports.keys():
+            self._inputs[port].write(values[port].astype(self._ports[port]["dtype"]))
+        self._model.run_by_name(self._name, self._inputs, self._outputs)
+
+    def logits(self) -> Array:
+        port = self._results["logits"]
+        logits: Array = self._outputs["logits"].read(
+            port["shape"][-1], np.dtype(port["dtype"]).type
+        )
+        return logits
+
+
 class Decoder:
-    def __init__(self, content: bytes, delegate: Any) -> None:
-        interpreter = Runner(content, delegate).interpreter
-        names = [name for name in interpreter.get_signature_list() if name.startswith("prefill")]
-        if "decode" not in interpreter.get_signature_list():
-            raise LitegpuError("the model has no signature 'decode'")
-        self._signatures = {n: interpreter.get_signature_runner(n) for n in [*names, "decode"]}
-        self._inputs = {name: run.get_input_details() for name, run in self._signatures.items()}
-        self.capacity = _capacity_of(self._inputs["decode"])
-        self._sizes = {
-            name: int(ports["tokens"]["shape"][-1]) for name, ports in self._inputs.items()
-        }
-        self._cache = {
-            name: np.zeros(port["shape"], port["dtype"])
-            for name, port in self._inputs["decode"].items()
-            if _CACHE.fullmatch(name)
-        }
+    def __init__(self, content: bytes, environment: Any) -> None:
+        """`environment` comes from `litegpu.environment`."""
+        model = CompiledModel.from_buffer(
+            content, HardwareAccelerator.GPU | HardwareAccelerator.CPU, environment
+        )
+        names = model.get_signature_list()
+        if "logits" not in names.get("decode", {}).get("outputs", []):
+            raise LitegpuError("the model has no signature 'decode' that gives logits")
+        ports = model.get_input_tensor_details("decode")
+        self.capacity = _capacity_of(ports)
+        cache = {}
+        for port in filter(_CACHE.fullmatch, ports):
+            cache[port] = model.create_input_buffer_by_name("decode", port)
+            cache[port].write(np.zeros(ports[port]["shape"], ports[port]["dtype"]))
+        self._decode = _Signature(model, "decode", cache)
+        prefills = [_Signature(model, name, cache) for name in names if name.startswith("prefill")]
+        self._by_size = sorted([self._decode, *prefills], key=lambda signature: signature.size)
         self.position = 0
 
     def prefill(self, tokens: Sequence[int]) -> None:
@@ -45,37 +88,19 @@ class Decoder:
         while rest:
             # A signature writes all its rows, padding included, so all must fit in the cache.
             room = self.capacity - self.position
-            fitting = sorted((size, name) for name, size in self._sizes.items() if size <= room)
-            size, name = next((one for one in fitting if one[0] >= len(rest)), fitting[-1])
-            self._step(name, rest[:size])
-            rest = rest[size:]
+            fitting = [signature for signature in self._by_size if signature.size <= room]
+            signature = next((one for one in fitting if one.size >= len(rest)), fitting[-1])
+            part, rest = rest[: signature.size], rest[signature.size :]
+            signature.run(part, self.position)
+            self.position += len(part)
 
     def generate(self, token: int, pick: Callable[[Array], int]) -> Iterator[int]:
         """The tokens that follow `token`, until the cache is full."""
         while self.position < self.capacity:
-            token = pick(self._step("decode", [token])["logits"].ravel())
+            self._decode.run([token], self.position)
+            self.position += 1
+            token = pick(self._decode.logits())
             yield token
-
-    def _step(self, signature: str, tokens: Sequence[int]) -> dict[str, Array]:
-        ports, size = self._inputs[signature], self._sizes[signature]
-        start, end = self.position, self.position + len(tokens)
-        positions = np.arange(start, start + size)
-        mask = np.arange(self.capacity) <= positions[:, None]
-        values = {
-            "tokens": np.pad(tokens, (0, size - len(tokens))),
-            "input_pos": positions,
-            "mask": mask if ports["mask"]["dtype"] == np.bool_ else np.where(mask, 0, -np.inf),
-            _RANGE: np.array([start, end, end, 0, 0, 0, 0]),
-        }
-        inputs = {
-            name: value.astype(ports[name]["dtype"]).reshape(ports[name]["shape"])
-            for name, value in values.items()
-            if name in ports
-        }
-        outputs: dict[str, Array] = self._signatures[signature](**inputs, **self._cache)
-        self._cache = {name: outputs[name] for name in self._cache}
-        self.position = end
-        return outputs
 
 
 def _capacity_of(ports: dict[str, Details]) -> int:
