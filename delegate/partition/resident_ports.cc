@@ -20,6 +20,7 @@ ResidentTensor* ResidentOf(const Stage::Port& port, Surroundings& surroundings) 
 bool CanUpdateInPlace(const Graph& graph, ValueId input, ValueId output) {
   if (std::ranges::count(graph.Results(), input) > 0) return false;
   std::vector<bool> from_floats;
+  from_floats.reserve(graph.values.size());
   for (const Value& value : graph.values) from_floats.push_back(IsFloat(value.type));
   const auto is_from_floats = [&](const Operand& read) -> bool { return from_floats[read.value]; };
   int reads = 0;
