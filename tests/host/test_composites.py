@@ -32,7 +32,7 @@ def alone(name, count, decompose):
 
 
 def assert_whole(content):
-    runner = on_device(content, "reference")
+    runner = on_device(content, "vulkan")
     assert_right(content, runner)
 
 
