@@ -148,13 +148,13 @@ struct DecodingAttention {
     define("values", values);
 
     // Each span's mixed values are followed by a vector of its peak, and one of its total.
-    const int64_t record = cols + 2 * lanes;
+    const int64_t record = cols + int64_t{2} * lanes;
     const int64_t rows = scores.batch * scores.rows;
     std::optional<Operand> records;
     if (spans > 1) records = launcher.Scratch(DataType::kFloat32, rows * spans * record);
     kernel.Output(records ? IntoScratch(op, *records) : op, records ? record : cols, lanes);
     const int64_t other_rounds =
-        CeilDiv(scores.rows * (scores.depth + 2 * span + cols) / lanes, threads) +
+        CeilDiv(scores.rows * (scores.depth + int64_t{2} * span + cols) / lanes, threads) +
         2 * CeilDiv(scores.rows, threads) * span / lanes;
     RETURN_IF_ERROR(launcher.Launch(kernel, {spans, scores.batch, 1}, {threads, 1, 1},
                                     {.flops = Flops(op),
@@ -172,7 +172,8 @@ struct DecodingAttention {
     DefineCommon(kernel, op);
     kernel.Define("SLICES", slices);
     kernel.Include("parts/slices");
-    kernel.Input("records", Expression::Load(records), {.cols = cols + 2 * lanes, .width = lanes});
+    kernel.Input("records", Expression::Load(records),
+                 {.cols = cols + int64_t{2} * lanes, .width = lanes});
     kernel.Output(op, cols, lanes);
     return launcher.Launch(kernel, {CeilDiv(cols / lanes, group_x), scores.batch * scores.rows, 1},
                            {group_x, slices, 1},
