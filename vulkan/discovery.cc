@@ -77,8 +77,9 @@ DeviceInfo InfoOf(const PhysicalDevice& device, const VkPhysicalDeviceProperties
       std::min<int64_t>(properties.limits.maxTexelBufferElements, INT32_MAX);
   Classify(CoresOf(device), info);
   constexpr int kNvk = 24;  // VK_DRIVER_ID_MESA_NVK, which older headers lack.
-  info.quirks.unrolls_late =
-      driver.driverID == VK_DRIVER_ID_MESA_V3DV || driver.driverID == VK_DRIVER_ID_MESA_PANVK || static_cast<int>(driver.driverID) == kNvk;
+  info.quirks.unrolls_late = driver.driverID == VK_DRIVER_ID_MESA_V3DV ||
+                             driver.driverID == VK_DRIVER_ID_MESA_PANVK ||
+                             static_cast<int>(driver.driverID) == kNvk;
   return info;
 }
 

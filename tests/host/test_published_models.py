@@ -71,10 +71,10 @@ def remember_oracle(monkeypatch):
     return remember
 
 
-def assert_whole(runner):
+def assert_whole(runner, cpu_only=CPU_ONLY):
     graphs = litegpu.report(runner.delegate)["subgraphs"]
     left = {node["op"] for graph in graphs for node in graph["nodes"] if node["partition"] is None}
-    assert left <= CPU_ONLY
+    assert left <= cpu_only
     assert left or all(len(graph["partitions"]) <= 1 for graph in graphs)
     assert not any(partition["fallback"] for partition in partitions(runner))
 
@@ -138,7 +138,9 @@ def test_model_with_a_gpus_kernels(path, profile, remember_oracle):
     for signature in signatures_of(content):
         runner = Runner(content, delegate("vulkan", defaults=profile), signature=signature)
         assert_right(content, runner, five_calls(runner), signature)
-        assert_whole(runner)
+        # V3D has no int64, which is the type of DeepLab's classes.
+        wide = profile == "v3d" and path.stem.startswith("deeplabv3")
+        assert_whole(runner, CPU_ONLY | {"ARG_MAX"} if wide else CPU_ONLY)
 
 
 def assert_each_element(actual, expected, precision):
