@@ -57,7 +57,9 @@ def ours(content: bytes, precision: str, **options: str | None) -> Engine:
         runner.require_device()
         return runner
 
-    untuned = profile.choices(report(planned("off").delegate))
+    # A report has only the interpreters that still live.
+    runner = planned("off")
+    untuned = profile.choices(report(runner.delegate))
     runner = planned("stored")
     state = report(runner.delegate)
     if left := [node for node in state["subgraphs"][0]["nodes"] if node["partition"] is None]:

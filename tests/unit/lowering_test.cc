@@ -14,7 +14,7 @@ using ::testing::HasSubstr;
 conformance::Case Parsed(absl::string_view text) { return *conformance::Case::Parse(text, 0); }
 
 // Why the case is declined on a device that binds this many bytes. Empty if it is not.
-std::string Refusal(const conformance::Case& test, int64_t tensor_bytes = INT64_MAX) {
+std::string ReasonAgainst(const conformance::Case& test, int64_t tensor_bytes = INT64_MAX) {
   const Subgraph& subgraph = test.subgraph;
   const std::vector<int> producers = ConstantProducers(subgraph);
   const absl::StatusOr<Stage> stage = LowerStage(
@@ -26,9 +26,9 @@ std::string Refusal(const conformance::Case& test, int64_t tensor_bytes = INT64_
 TEST(Lowering, ADequantisedTableCountsAsItIsStored) {
   const conformance::Case lookup =
       Parsed("DEQUANTIZE #f16[100,8] -> f32[100,8] ; GATHER %0 i32[2]~0:99 -> f32");
-  EXPECT_EQ(Refusal(lookup, 1600), "");
-  EXPECT_THAT(Refusal(lookup, 1599), HasSubstr("has 1600 bytes"));
-  EXPECT_THAT(Refusal(Parsed("DEQUANTIZE #f16[100,8] -> f32[100,8]"), 1600),
+  EXPECT_EQ(ReasonAgainst(lookup, 1600), "");
+  EXPECT_THAT(ReasonAgainst(lookup, 1599), HasSubstr("has 1600 bytes"));
+  EXPECT_THAT(ReasonAgainst(Parsed("DEQUANTIZE #f16[100,8] -> f32[100,8]"), 1600),
               HasSubstr("has 3200 bytes"));
 }
 
@@ -39,7 +39,7 @@ TEST(Lowering, BlocksMustRunAlongRows) {
     Quantization& blocks = *tensors[product.subgraph.nodes[0].inputs[1]].quantization;
     blocks.axis = channel_axis;
     tensors[blocks.block_scales].shape = scales;
-    return Refusal(product);
+    return ReasonAgainst(product);
   };
   EXPECT_EQ(refusal(0, {192}), "");
   EXPECT_EQ(refusal(0, {96, 2}), "");

@@ -92,6 +92,7 @@ Tensor UpdateSlice(const Tensor& x, const Tensor& update, const Tensor& starts) 
   };
   GraphBuilder& builder = *x.builder;
   std::vector<Tensor> steps;
+  steps.reserve(row_axes);
   for (int axis = 0; axis < row_axes; ++axis)
     steps.push_back(Positions(builder, update.shape[axis], axis, row_axes) * stride(axis));
   // The kernel works out each row's place as it goes.

@@ -20,7 +20,7 @@ constexpr int kQuad = 4;
 // image's three channels are, its loop is unrolled, and compilers merge the loads.
 int StepOf(const Product& product) {
   if (product.depth % kQuad == 0) return kQuad;
-  return product.depth < 2 * kQuad ? static_cast<int>(product.depth) : 1;
+  return product.depth < int64_t{2} * kQuad ? static_cast<int>(product.depth) : 1;
 }
 
 struct RegisterGemm : Tiling {
