@@ -24,6 +24,7 @@ CELLS = [
     )
     for model in MODELS
     for profile in TOOLCHAINS
+    if profile in QUICK.get(model, []) or (model, profile) in record.load()
 ]
 
 
