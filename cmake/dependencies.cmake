@@ -15,7 +15,8 @@ set(LITEGPU_STATIC_ABSEIL "" CACHE PATH "What scripts/tools/static-abseil made, 
 set(abseil absl::status absl::statusor absl::strings absl::str_format absl::inlined_vector absl::cleanup)
 if(LITEGPU_STATIC_ABSEIL)
   file(GLOB archives ${LITEGPU_STATIC_ABSEIL}/*.a)
-  set(abseil "$<LINK_GROUP:RESCAN,${archives}>")
+  # Debian's Abseil is C++14, which defines the constants that our C++20 has inline once more.
+  set(abseil "$<LINK_GROUP:RESCAN,${archives}>" -Wl,--allow-multiple-definition)
 endif()
 
 add_library(litegpu_dependencies INTERFACE)
