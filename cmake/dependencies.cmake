@@ -3,9 +3,8 @@
 find_package(Threads REQUIRED)
 find_package(absl REQUIRED)
 include(cmake/glslang.cmake)
-find_library(FLATBUFFERS_LIBRARY flatbuffers REQUIRED)
 find_library(XXHASH_LIBRARY NAMES libxxhash.a xxhash REQUIRED)
-foreach(header CL/cl.h absl/status/status.h fp16.h nlohmann/json.hpp protozero/pbf_reader.hpp)
+foreach(header CL/cl.h absl/status/status.h flatbuffers/flexbuffers.h fp16.h nlohmann/json.hpp protozero/pbf_reader.hpp)
   string(MAKE_C_IDENTIFIER "LITEGPU_${header}" variable)
   find_path(${variable} ${header} REQUIRED)
   list(APPEND header_folders ${${variable}})
@@ -21,5 +20,7 @@ endif()
 
 add_library(litegpu_dependencies INTERFACE)
 target_include_directories(litegpu_dependencies SYSTEM INTERFACE ${header_folders})
+# FlexBuffers then needs only its headers. The locale matters only for numbers stored as text.
+target_compile_definitions(litegpu_dependencies INTERFACE FLATBUFFERS_LOCALE_INDEPENDENT=0)
 target_link_libraries(litegpu_dependencies INTERFACE
-  ${abseil} litegpu_glslang ${FLATBUFFERS_LIBRARY} ${XXHASH_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+  ${abseil} litegpu_glslang ${XXHASH_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
