@@ -174,21 +174,6 @@ def _unpool(x, positions, padding, filter_w, filter_h, stride_w, stride_h):
     return result
 
 
-def _dot_product_attention(queries, keys, values, mask, scale):
-    keys, values = (np.repeat(x, queries.shape[2] // x.shape[2], axis=2) for x in (keys, values))
-    scores = np.einsum("bqhd,bkhd->bhqk", queries * scale, keys) + mask
-    return np.einsum("bhqk,bkhd->bqhd", softmax(scores, beta=1), values)
-
-
-def _update_caches(keys, values, positions, new_keys, new_values):
-    keys, values = keys.copy(), values.copy()
-    for i, position in enumerate(positions):
-        if i > 0 and position < positions[i - 1]:
-            break
-        keys[:, position], values[:, position] = new_keys[:, i], new_values[:, i]
-    return keys, values
-
-
 CUSTOM = {
     "FlexAvgPool3D": average_pool,
     "FlexComplex": np.vectorize(complex),
@@ -206,8 +191,6 @@ CUSTOM = {
     "FlexTranspose": np.transpose,
     "MaxPoolingWithArgmax2D": _pool_with_positions,
     "MaxUnpooling2D": _unpool,
-    "odml.scaled_dot_product_attention": _dot_product_attention,
-    "odml.update_external_kv_cache": _update_caches,
 }
 
 # For types, ranks and empty tensors that the host's kernels refuse.
