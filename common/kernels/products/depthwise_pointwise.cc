@@ -29,13 +29,7 @@ int64_t MiddleBytes(const Tiling& tiling, const Product& product) {
 struct DepthwisePointwiseKernel : Tiling {
   static constexpr char kName[] = "depthwise_pointwise";
   static Fields<DepthwisePointwiseKernel> Space() {
-    return {{"tile_rows", &Tiling::tile_rows, kTileRows},
-            {"tile_vectors", &Tiling::tile_vectors, {1, 2, 3, 4}, &Tiling::tile_rows},
-            {"group_x", &Tiling::group_x, kGroupLanes},
-            {"group_y", &Tiling::group_y, kGroupTiles, &Tiling::group_x},
-            {"slices", &Tiling::slices, kTileSlices, &Tiling::group_y},
-            {"source_texture", &Tiling::source_texture},
-            {"weights_texture", &Tiling::weights_texture}};
+    return TilingFields<DepthwisePointwiseKernel>();
   }
   static bool Applies(const Op& op) {
     return Is<DepthwisePointwise>(op) && PointwiseOf(op).depth % kPairWidth == 0;

@@ -24,15 +24,7 @@ int HalfStep(const Product& product) {
 
 struct HalfGemm : Tiling {
   static constexpr char kName[] = "gemm_half";
-  static Fields<HalfGemm> Space() {
-    return {{"tile_rows", &Tiling::tile_rows, kTileRows},
-            {"tile_vectors", &Tiling::tile_vectors, {1, 2, 3, 4}, &Tiling::tile_rows},
-            {"group_x", &Tiling::group_x, kGroupLanes},
-            {"group_y", &Tiling::group_y, kGroupTiles, &Tiling::group_x},
-            {"slices", &Tiling::slices, kTileSlices, &Tiling::group_y},
-            {"source_texture", &Tiling::source_texture},
-            {"weights_texture", &Tiling::weights_texture}};
-  }
+  static Fields<HalfGemm> Space() { return TilingFields<HalfGemm>(); }
   // A result that is kept in float32 was meant to have its range or its precision.
   static bool Applies(const Op& op) {
     if (!IsProduct(op)) return false;

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/base/integers.h"
+#include "common/kernels/base/fields.h"
 #include "common/kernels/products/product.h"
 
 namespace litegpu {
@@ -54,6 +55,18 @@ struct Tiling {
   bool source_texture = false;
   bool weights_texture = false;
 };
+
+// The space of a variant that has no parameters but its tiling.
+template <typename T>
+Fields<T> TilingFields() {
+  return {{"tile_rows", &Tiling::tile_rows, kTileRows},
+          {"tile_vectors", &Tiling::tile_vectors, {1, 2, 3, 4}, &Tiling::tile_rows},
+          {"group_x", &Tiling::group_x, kGroupLanes},
+          {"group_y", &Tiling::group_y, kGroupTiles, &Tiling::group_x},
+          {"slices", &Tiling::slices, kTileSlices, &Tiling::group_y},
+          {"source_texture", &Tiling::source_texture},
+          {"weights_texture", &Tiling::weights_texture}};
+}
 
 // Lets the tile step through `source` and `weights`.
 inline void DefineCursors(KernelWriter& kernel, const Product& product) {
