@@ -67,12 +67,12 @@ def test_odd_values_behind_the_mask_act_as_on_the_host(backend, masked, tensor, 
 
 
 def kernels_between_products(layers):
-    runner = on_device(tiny_llama.build(layers), "vulkan", target="h100")
-    runner.interpreter.allocate_tensors()
+    runner = on_device(tiny_llama.build(layers), "vulkan", signature="decode", target="h100")
+    runner.allocate()
     return collections.Counter(
         dispatch["kernel"]
         for dispatch in dispatches(runner)
-        if dispatch["subgraph"] == 0
+        if dispatch["subgraph"] == runner.subgraph
         and not {"FULLY_CONNECTED", "DYNAMIC_UPDATE_SLICE"} & set(dispatch["ops"])
     )
 

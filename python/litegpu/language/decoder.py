@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from ai_edge_litert.compiled_model import CompiledModel
 from ai_edge_litert.hardware_accelerator import HardwareAccelerator
+from ai_edge_litert.options import CpuOptions, Options
 
 from litegpu._library import LitegpuError
 from litegpu.runner import Array, Details
@@ -57,11 +58,13 @@ class _Signature:
 
 
 class Decoder:
-    def __init__(self, content: bytes, environment: Any) -> None:
-        """`environment` comes from `litegpu.environment`."""
-        model = CompiledModel.from_buffer(
-            content, HardwareAccelerator.GPU | HardwareAccelerator.CPU, environment
-        )
+    def __init__(self, content: bytes, environment: Any, *, threads: int = 0) -> None:
+        """`environment` comes from `litegpu.environment`; with None, the CPU runs the model."""
+        hardware = HardwareAccelerator.CPU
+        if environment:
+            hardware |= HardwareAccelerator.GPU
+        options = Options(hardware, cpu_options=CpuOptions(num_threads=threads))
+        model = CompiledModel.from_buffer(content, environment=environment, options=options)
         names = model.get_signature_list()
         if "logits" not in names.get("decode", {}).get("outputs", []):
             raise LitegpuError("the model has no signature 'decode' that gives logits")
