@@ -10,7 +10,8 @@
 namespace litegpu {
 
 struct Guard {
-  enum class Sums { kUnwatched, kHalf, kWinograd };
+  // With kTame, what is watched in place of sums is scaled to overflow unless it is tame.
+  enum class Sums { kUnwatched, kHalf, kWinograd, kTame };
 
   // Each thread finds the largest magnitude, or peak, of its stores and of its sums. The record
   // has a flag for each class of peak that some thread had. Only a sample flags kOrdinary.

@@ -17,6 +17,11 @@ void KernelWriter::WatchHalfSums(const Operand& source) {
 
 void KernelWriter::WatchWinogradSums() { dispatch_.guard.sums = Guard::Sums::kWinograd; }
 
+void KernelWriter::WatchTame() {
+  dispatch_.guard.sums = Guard::Sums::kTame;
+  guard_width_ = width_;
+}
+
 void KernelWriter::WatchPatches(int64_t samples) {
   dispatch_.guard.sampled_patches = samples;
   guard_width_ = width_;
@@ -24,8 +29,11 @@ void KernelWriter::WatchPatches(int64_t samples) {
 
 std::string KernelWriter::Watch(const Op& op, int64_t cols, int width, bool ragged) {
   const bool narrowed = graph_.values[op.destination.value].narrowed;
-  const bool sums = dispatch_.guard.sums != Guard::Sums::kUnwatched;
-  if (!narrowed && !sums) return "";
+  const bool tame = graph_.values[op.destination.value].tame;
+  const bool sums =
+      dispatch_.guard.sums == Guard::Sums::kHalf || dispatch_.guard.sums == Guard::Sums::kWinograd;
+  if (!narrowed && !sums && !tame) return "";
+  if (tame) WatchTame();
   dispatch_.guard.narrowed |= narrowed;
   guard_width_ = width;
   const std::string lanes = ragged || cols % width != 0
@@ -34,6 +42,7 @@ std::string KernelWriter::Watch(const Op& op, int64_t cols, int width, bool ragg
   std::string statements;
   if (sums) absl::StrAppend(&statements, "  WATCH_SUMS(first_lanes(result0, ", lanes, "));\n");
   if (narrowed) absl::StrAppend(&statements, "  WATCH_STORE(first_lanes(value, ", lanes, "));\n");
+  if (tame) absl::StrAppend(&statements, "  WATCH_TAME(first_lanes(value, ", lanes, "));\n");
   return statements;
 }
 

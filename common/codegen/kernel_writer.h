@@ -72,6 +72,8 @@ class KernelWriter {
   void WatchHalfSums(const Operand& source);
   // They come from Winograd's transform, which is sound only if they are finite.
   void WatchWinogradSums();
+  // The kernel calls WATCH_TAME on vectors of its own type. Output does so for a tame tensor.
+  void WatchTame();
   // The kernel calls `record_patch`, which keeps this many samples.
   void WatchPatches(int64_t samples);
 

@@ -11,6 +11,8 @@ void Caution::Heed(const Trip& trip) {
   constexpr size_t kMostWideNodes = 2;
   if (trip.kind == Trip::Kind::kWinograd) {
     winograd_ = false;
+  } else if (trip.kind == Trip::Kind::kUntame) {
+    skipping_ = false;
   } else if (trip.origins.empty() || wide_nodes_.size() == kMostWideNodes) {
     any_halves_ = false;
   } else {

@@ -1,15 +1,18 @@
 #ifndef LITEGPU_COMMON_GRAPH_CAUTION_H_
 #define LITEGPU_COMMON_GRAPH_CAUTION_H_
 
-// Float16 and Winograd's convolution are shortcuts that hold only for ordinary values. A guard
-// watches each on the device, and trips if it has not held.
+// Float16, Winograd's convolution and skipping masked keys are shortcuts that hold only for
+// ordinary values. A guard watches each on the device, and trips if it has not held.
 
 #include <vector>
 
 namespace litegpu {
 
+// A number is tame if its magnitude is below this.
+inline constexpr float kTameBound = 0x1p16F;
+
 struct Trip {
-  enum class Kind { kOverflow, kUnderflow, kWinograd };
+  enum class Kind { kOverflow, kUnderflow, kWinograd, kUntame };
 
   Kind kind;
   // The nodes that the guarded op does the work of.
@@ -19,18 +22,20 @@ struct Trip {
 // The shortcuts that plans must do without. It goes by nodes, so it holds for other shapes too.
 class Caution {
  public:
-  // Rules out what tripped. No guard is left after four trips.
+  // Rules out what tripped. No guard is left after five trips.
   void Heed(const Trip& trip);
 
   // Whether an op with these origins may store or sum in float16.
   bool AllowsHalves(const std::vector<int>& origins) const;
   bool allows_any_halves() const { return any_halves_; }
   bool allows_winograd() const { return winograd_; }
+  bool allows_skipping() const { return skipping_; }
 
  private:
   std::vector<int> wide_nodes_;
   bool any_halves_ = true;
   bool winograd_ = true;
+  bool skipping_ = true;
 };
 
 }  // namespace litegpu

@@ -29,6 +29,8 @@ struct Value {
   std::optional<int> resident = std::nullopt;
   // Is float16 where the model has float32, so a guard watches its range.
   bool narrowed = false;
+  // A cache whose floats a guard keeps below kTameBound, so that the masked ones need not be read.
+  bool tame = false;
 };
 
 // destination = epilogue(primitive(inputs))

@@ -163,6 +163,9 @@ struct Attention {
 
   MatMul scores;
   int64_t cols;
+  // The keys and values are tame and the formula is monotone, so the formula alone can show that
+  // a key has no share. A kernel that then leaves it out must watch that the top score is tame.
+  bool may_skip = false;
 };
 
 // `depthwise`, whose image is a formula on the product `pointwise`.

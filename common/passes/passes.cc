@@ -23,6 +23,7 @@ void Optimize(Graph& graph, const PassOptions& options) {
   RemoveDeadOps(graph);
   ShareRepeatedMaps(graph);
   ElideCopies(graph);
+  AllowSkipping(graph);
   FuseGates(graph, options.max_bindings);
   if (options.half_storage) NarrowToHalf(graph, options.max_bindings);
 }

@@ -80,6 +80,7 @@ std::optional<Trip::Kind> GuardRecords::Judge(size_t dispatch, const std::byte* 
 
   const Words sums = record.subspan(Guard::kSumFlags);
   if (guard.sums == Guard::Sums::kWinograd && sums[Guard::kHuge] != 0) return Trip::Kind::kWinograd;
+  if (guard.sums == Guard::Sums::kTame && sums[Guard::kHuge] != 0) return Trip::Kind::kUntame;
   if (guard.sums == Guard::Sums::kHalf) {
     if (const std::optional<Trip::Kind> kind = LeftHalfRange(sums)) return kind;
     // Every product may have been flushed.

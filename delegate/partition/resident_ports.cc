@@ -94,6 +94,10 @@ void ResidentPorts::AddOutput(Stage& stage, size_t index, Surroundings& surround
       const int place = graph.values[input].resident.value();
       graph.values[output].resident = place;
       places_[place].use = Use::kUpdate;
+      // The application may change its own buffer unseen.
+      places_[place].tame = graph.values[output].tame =
+          graph.values[output].type == DataType::kFloat32 && graph.caution.allows_skipping() &&
+          !resident->imported();
       return;
     }
   }
@@ -109,6 +113,10 @@ absl::Status ResidentPorts::Around(Executable& executable, Surroundings& surroun
     if (resident.bytes() < place.bytes)
       return Invalid("tensor ", place.tensor, " has outgrown its buffer");
     ASSIGN_OR_RETURN(buffers_.emplace_back(), resident.Begin(place.use, home));
+    if (place.tame && !resident.tame()) {
+      trip_ = Trip{Trip::Kind::kUntame, {}};
+      return WithCause(Cause::kGuardTripped, absl::AbortedError("a cache may not be tame"));
+    }
   }
   RETURN_IF_ERROR(executable.Bind(buffers_));
   const absl::Status ran = run();
@@ -118,6 +126,7 @@ absl::Status ResidentPorts::Around(Executable& executable, Surroundings& surroun
     ResidentTensor& resident = *surroundings.Resident(place.tensor);
     if (DeviceIsSound(ran)) {
       status.Update(resident.Commit(place.use, place.bytes));
+      if (place.tame && ran.ok()) resident.VouchTame();
     } else {
       resident.Spoil(ran);
     }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -23,6 +24,8 @@ class ResidentPorts {
   absl::Status Around(Executable& executable, Surroundings& surroundings, const Home& home,
                       absl::FunctionRef<absl::Status()> run);
   bool empty() const { return places_.empty(); }
+  // Why the last call was not run, if that was with Cause::kGuardTripped.
+  const std::optional<Trip>& trip() const { return trip_; }
 
  private:
   // A place in the executable's list of buffers.
@@ -30,6 +33,8 @@ class ResidentPorts {
     int tensor;
     int64_t bytes;
     ResidentTensor::Use use;
+    // The plan needs it to be tame, and watches that it stays so.
+    bool tame = false;
   };
 
   int Add(const Stage::Port& port, ResidentTensor::Use use);
@@ -37,6 +42,7 @@ class ResidentPorts {
 
   std::vector<Place> places_;
   std::vector<std::shared_ptr<const Buffer>> buffers_;  // Only during a call.
+  std::optional<Trip> trip_;
 };
 
 }  // namespace litegpu

@@ -177,6 +177,7 @@ absl::Status StageRunner::RunPlan(Plan& plan, Surroundings& surroundings) {
           ? run()
           : plan.residents.Around(*plan.executable, surroundings, session_.HomeOn(*engine_), run);
   if (const std::optional<Trip> trip = plan.executable->trip()) Heed(*trip);
+  if (const std::optional<Trip>& trip = plan.residents.trip()) Heed(*trip);
   RETURN_IF_ERROR(status);
   for (size_t i = 0; i < plan.outputs.size(); ++i) {
     const Stage::Port& port = plan.stage.outputs[i];
@@ -203,6 +204,11 @@ absl::Status StageRunner::RunHeedingGuards(Surroundings& surroundings) {
 
 void StageRunner::Heed(const Trip& trip) {
   caution_.Heed(trip);
+  if (trip.kind == Trip::Kind::kUntame) {
+    session_.logger().Log(
+        LogLevel::kInfo, "a cache may hold extreme values, so its partition reads masked keys too");
+    return;
+  }
   const std::string tensor =
       trip.origins.empty()
           ? "a tensor"

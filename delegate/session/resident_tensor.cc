@@ -1,13 +1,25 @@
 #include "delegate/session/resident_tensor.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <tuple>
 #include <utility>
 
+#include "common/graph/caution.h"
 #include "core/devices.h"
 
 namespace litegpu {
+
+namespace {
+
+bool AllTame(std::span<const std::byte> bytes) {
+  const std::span floats(reinterpret_cast<const float*>(bytes.data()),
+                         bytes.size() / sizeof(float));
+  return std::ranges::all_of(floats, [](float value) { return std::abs(value) < kTameBound; });
+}
+
+}  // namespace
 
 ResidentTensor::ResidentTensor(int64_t bytes, Home home, std::shared_ptr<const Buffer> imported)
     : bytes_(bytes),
@@ -95,6 +107,7 @@ absl::StatusOr<std::shared_ptr<const Buffer>> ResidentTensor::Begin(Use use, con
   if (!on_device_ && (use == Use::kRead || use == Use::kUpdate)) {
     if (!on_host_) return loss_;
     RETURN_IF_ERROR(Upload(HostCopy()));
+    tame_ = use == Use::kUpdate && AllTame(HostCopy());
     on_device_ = true;
   }
   return buffer;
@@ -111,6 +124,7 @@ absl::Status ResidentTensor::Commit(Use use, int64_t bytes) {
   }
   on_device_ = true;
   on_host_ = false;
+  tame_ = false;
   // A state is seldom read, so it does not keep host memory as other outputs do.
   if (use != Use::kWrite && locks_ == 0) host_ = std::vector<Line>();
   return absl::OkStatus();

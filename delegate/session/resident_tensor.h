@@ -48,12 +48,17 @@ class ResidentTensor : public std::enable_shared_from_this<ResidentTensor> {
   ~ResidentTensor();
 
   int64_t bytes() const { return bytes_; }
+  bool imported() const { return imported_; }
 
   // The buffer for a call on the device of `home`, to which the contents move if they must.
   absl::StatusOr<std::shared_ptr<const Buffer>> Begin(Use use, const Home& home);
   // One of these follows a call that has written to that buffer. `bytes` is its output's size.
   absl::Status Commit(Use use, int64_t bytes);
   void Spoil(const absl::Status& cause);
+  // After Begin with kUpdate: whether all its floats are known to be tame. Commit forgets that, and
+  // one whose guard has seen all that was written can vouch for it again.
+  bool tame() const { return tame_; }
+  void VouchTame() { tame_ = true; }
   // For an application's buffer: it is trusted again, as the application has been told.
   void Revive();
 
@@ -105,6 +110,7 @@ class ResidentTensor : public std::enable_shared_from_this<ResidentTensor> {
   bool on_device_ = false;
   absl::Status loss_;
   int locks_ = 0;
+  std::atomic<bool> tame_ = false;  // Of the device's copy.
 };
 
 }  // namespace litegpu

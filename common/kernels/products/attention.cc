@@ -34,7 +34,7 @@ struct AttentionKernel : AttentionTiling {
            attention.cols <= 256;
   }
   static AttentionKernel Defaults(const Op& op, const DeviceInfo& device) {
-    const auto& [scores, cols] = *op.As<Attention>();
+    const auto& [scores, cols, may_skip] = *op.As<Attention>();
     const int lanes = cols > 32 ? 16 : 8;
     const int64_t threads = scores.batch * scores.rows * lanes;
     const bool plenty = threads >= int64_t{device.traits.cores} * device.traits.threads_per_core;
@@ -88,7 +88,7 @@ absl::Status AttentionTiling::Define(KernelWriter& kernel, const Op& op, int lan
                                      int source_width) const {
   // Past this many vectors of sums, a thread would spill.
   constexpr int64_t kMostSums = 32;
-  const auto& [scores, cols] = *op.As<Attention>();
+  const auto& [scores, cols, may_skip] = *op.As<Attention>();
   const int64_t value_vectors = CeilDiv(cols, int64_t{lanes} * width);
   if (value_vectors * tile_rows > kMostSums)
     return Unsupported("the values are too wide for this tile");

@@ -36,6 +36,8 @@ struct DecodingAttention {
   static constexpr char kName[] = "attention_decoding";
   static constexpr int kShortestSpan = 32;
   static constexpr int kLongestSpan = 1024;
+  // A span is skipped whole or not at all.
+  static constexpr int kLongestSkippedSpan = 128;
   static Fields<DecodingAttention> Space() {
     return {{"width", &DecodingAttention::width, kWidths},
             {"threads", &DecodingAttention::threads, kRowThreads},
@@ -60,7 +62,8 @@ struct DecodingAttention {
     while (choice.threads > 32 && (choice.threads > device.limits.group_size ||
                                    choice.SharedBytes(op) > device.limits.shared_bytes / 2))
       choice.threads /= 2;
-    while (choice.span < std::min<int64_t>(kLongestSpan, scores.cols)) {
+    const int longest = op.As<Attention>()->may_skip ? kLongestSkippedSpan : kLongestSpan;
+    while (choice.span < std::min<int64_t>(longest, scores.cols)) {
       DecodingAttention longer = choice;
       longer.span *= 2;
       if (scores.batch * CeilDiv(scores.cols, longer.span) < device.traits.cores * kGroupsPerCore ||
@@ -72,7 +75,7 @@ struct DecodingAttention {
   }
 
   int Width(const Op& op) const {
-    const auto& [scores, cols] = *op.As<Attention>();
+    const auto& [scores, cols, may_skip] = *op.As<Attention>();
     return DividingWidth(width, std::gcd(std::gcd(scores.depth, scores.cols), cols));
   }
 
@@ -98,7 +101,7 @@ struct DecodingAttention {
     return Plan(op, Attention::kKeys, {batch, rows, depth, keys}, depth, span);
   }
   CacheProduct ValuesProduct(const Op& op) const {
-    const auto& [scores, cols] = *op.As<Attention>();
+    const auto& [scores, cols, may_skip] = *op.As<Attention>();
     return Plan(op, Attention::kValues, {scores.batch, scores.rows, scores.cols, cols}, span, cols);
   }
   int64_t PartialFloats(const Op& op) const {
@@ -109,18 +112,31 @@ struct DecodingAttention {
     return scores.rows * std::max<int64_t>(scores.depth, span);
   }
   int64_t SharedBytes(const Op& op) const {
-    return (PartialFloats(op) + FactorFloats(op) + 2 * kMostDecodingQueries) * 4;
+    return (PartialFloats(op) + FactorFloats(op) + 2 * kMostDecodingQueries + Voters(op)) * 4;
+  }
+  bool Skips(const Op& op) const {
+    return op.As<Attention>()->may_skip && op.As<Attention>()->scores.cols > span;
+  }
+  // The threads that look whether any key of the span may have a share.
+  int64_t Voters(const Op& op) const {
+    return Skips(op)
+               ? std::min<int64_t>(threads, op.As<Attention>()->scores.rows * span / Width(op))
+               : 1;
   }
 
   void DefineCommon(KernelWriter& kernel, const Op& op) const {
     kernel.DefineTypes(Arithmetic::kFloat, Width(op));
     kernel.Define("EXP", kernel.math().Function("op_exp", Arithmetic::kFloat, Width(op)));
     kernel.Define("COLS", op.As<Attention>()->cols);
+    kernel.Flag("SKIPS", Skips(op));
     kernel.Size("SPANS", CeilDiv(op.As<Attention>()->scores.cols, span));
   }
 
   absl::Status Emit(const Op& op, Launcher& launcher) const {
-    const auto& [scores, cols] = *op.As<Attention>();
+    const auto& [scores, cols, may_skip] = *op.As<Attention>();
+    // Tuning times a cache with nothing masked, which would hide what longer spans cost.
+    if (may_skip && span > kLongestSkippedSpan)
+      return DecodingAttention{width, threads, kLongestSkippedSpan}.Emit(op, launcher);
     const int lanes = Width(op);
     const int64_t spans = CeilDiv(scores.cols, span);
     const CacheProduct keys = KeysProduct(op);
@@ -135,6 +151,8 @@ struct DecodingAttention {
     kernel.Define("PARTIAL_FLOATS", PartialFloats(op));
     kernel.Define("FACTOR_VECTORS", FactorFloats(op) / lanes);
     kernel.Flag("ONE_SPAN", spans == 1);
+    kernel.Define("VOTERS", Voters(op));
+    kernel.Define("TAME_BOUND", absl::StrCat(static_cast<int>(kTameBound), ".0f"));
     kernel.Size("KEYS", scores.cols);
     kernel.Input("queries", op.inputs[Attention::kQueries], {.cols = scores.depth, .width = lanes});
     kernel.Formula("score", op.inputs[Attention::kFormula], {.cols = scores.cols, .width = lanes},
@@ -154,8 +172,8 @@ struct DecodingAttention {
     if (spans > 1) records = launcher.Scratch(DataType::kFloat32, rows * spans * record);
     kernel.Output(records ? IntoScratch(op, *records) : op, records ? record : cols, lanes);
     const int64_t other_rounds =
-        CeilDiv(scores.rows * (scores.depth + int64_t{2} * span + cols) / lanes, threads) +
-        2 * CeilDiv(scores.rows, threads) * span / lanes;
+        CeilDiv(scores.rows * (scores.depth + int64_t{3} * span + cols) / lanes, threads) +
+        CeilDiv(scores.rows, threads) * (int64_t{2} * span + scores.depth) / lanes + Voters(op);
     RETURN_IF_ERROR(launcher.Launch(kernel, {spans, scores.batch, 1}, {threads, 1, 1},
                                     {.flops = Flops(op),
                                      .shared_bytes = SharedBytes(op),
@@ -164,7 +182,7 @@ struct DecodingAttention {
   }
 
   absl::Status Merge(const Op& op, const Operand& records, Launcher& launcher) const {
-    const auto& [scores, cols] = *op.As<Attention>();
+    const auto& [scores, cols, may_skip] = *op.As<Attention>();
     const int lanes = Width(op);
     const int slices = std::min(threads, 8);
     const int group_x = std::min(threads / slices, 8);
@@ -174,6 +192,7 @@ struct DecodingAttention {
     kernel.Include("parts/slices");
     kernel.Input("records", Expression::Load(records),
                  {.cols = cols + int64_t{2} * lanes, .width = lanes});
+    if (Skips(op)) kernel.WatchTame();
     kernel.Output(op, cols, lanes);
     return launcher.Launch(kernel, {CeilDiv(cols / lanes, group_x), scores.batch * scores.rows, 1},
                            {group_x, slices, 1},

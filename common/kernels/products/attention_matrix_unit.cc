@@ -37,7 +37,7 @@ struct MatrixUnitAttention {
   }
   // Wide subgroups need a long block for each thread to have some of its keys.
   static MatrixUnitAttention Defaults(const Op& op, const DeviceInfo& device) {
-    const auto& [scores, cols] = *op.As<Attention>();
+    const auto& [scores, cols, may_skip] = *op.As<Attention>();
     const bool long_blocks = device.features.subgroup_size > 32 && scores.cols > 64 &&
                              std::max(scores.depth, cols) <= 64;
     return {.subgroups = 4, .block_keys = long_blocks ? 128 : 64};
@@ -47,7 +47,7 @@ struct MatrixUnitAttention {
     using enum Attention::Input;
     constexpr int kWidth = 4;
     constexpr int kChunk = 8;
-    const auto& [scores, cols] = *op.As<Attention>();
+    const auto& [scores, cols, may_skip] = *op.As<Attention>();
     const std::optional<MatrixShape> shape = FindShape(launcher.device(), /*integers=*/false);
     if (!shape) return Unsupported("the device has no tensor cores");
     const int64_t threads = int64_t{subgroups} * launcher.device().features.subgroup_size;
