@@ -17,7 +17,6 @@ from litegpu.runner import Array
 
 CACHE_LENGTH = 1024
 PREFILL_LENGTH = 128
-_PRODUCT_VERSIONS = {Storage.FLOAT32: 5, Storage.INT8: 5, Storage.INT4: 13}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -156,7 +155,7 @@ class Signature(ModelBuilder):
             *(x, weights, None),
             keep_num_dims=True,
             shape=[*self.shape(x)[:-1], self.shape(weights)[0]],
-            version=_PRODUCT_VERSIONS[self.llama.storage],
+            version=5,
         )
 
     def _norm(self, x: int, name: str) -> int:

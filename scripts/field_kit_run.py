@@ -17,7 +17,7 @@ import zipfile
 from pathlib import Path
 
 KIT = Path(__file__).resolve().parent
-PARTS = ["devices", "conformance", "variants", "tune", "bench"]
+PARTS = ["devices", "conformance", "variants", "tune", "bench", "language"]
 TUNED = ["mobilenet_v2", "resnet50", "text_encoder"]
 
 
@@ -130,6 +130,10 @@ class Run:
             self.report / "bench.json",
         )
 
+    def language(self) -> str:
+        flags = [*self.flags, "--seconds=1", "--json", self.report / "language.json"]
+        return self._output("-m", "bench.language", *self.arguments.llama, *flags)
+
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -147,6 +151,9 @@ def main() -> int:
     )
     parser.add_argument(
         "--row", action="append", default=[], help="only these rows of the benchmark"
+    )
+    parser.add_argument(
+        "--llama", action="append", default=[], help="only these language models, such as 135m"
     )
     arguments = parser.parse_args()
     if not set(arguments.parts) <= set(PARTS):

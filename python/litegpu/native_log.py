@@ -5,6 +5,7 @@ import io
 import os
 import sys
 import tempfile
+import traceback
 from collections.abc import Iterator
 
 
@@ -23,3 +24,21 @@ def captured() -> Iterator[io.StringIO]:
             os.close(original)
             file.seek(0)
             text.write(file.read().decode(errors="replace"))
+
+
+@contextlib.contextmanager
+def without_the_hosts_notes() -> Iterator[None]:
+    """CompiledModel logs each accelerator that it loads or frees, and has no switch for that."""
+    log = io.StringIO()
+    try:
+        with captured() as log:
+            try:
+                yield
+            except BaseException as error:
+                # Its frames would keep the model until after the error is printed.
+                traceback.clear_frames(error.__traceback__)
+                raise
+    finally:
+        for line in log.getvalue().splitlines():
+            if line.startswith(("litegpu", "ERROR")):
+                print(line, file=sys.stderr)

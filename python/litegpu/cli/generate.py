@@ -1,14 +1,10 @@
 """Stream a language model's reply to a prompt."""
 
 import argparse
-import contextlib
-import io
 import itertools
 import math
 import sys
 import time
-import traceback
-from collections.abc import Iterator
 from pathlib import Path
 
 from litegpu import native_log
@@ -69,26 +65,8 @@ def _show(text: str) -> None:
     print("".join(c if c in "\n\t" else printable(c) for c in text), end="", flush=True)
 
 
-@contextlib.contextmanager
-def _without_the_hosts_notes() -> Iterator[None]:
-    """CompiledModel logs each accelerator that it loads or frees, and has no switch for that."""
-    log = io.StringIO()
-    try:
-        with native_log.captured() as log:
-            try:
-                yield
-            except BaseException as error:
-                # Its frames would keep the model until after the error is printed.
-                traceback.clear_frames(error.__traceback__)
-                raise
-    finally:
-        for line in log.getvalue().splitlines():
-            if line.startswith(("litegpu", "ERROR")):
-                print(line, file=sys.stderr)
-
-
 def execute(arguments: argparse.Namespace) -> int:
-    with _without_the_hosts_notes():
+    with native_log.without_the_hosts_notes():
         summary = _generate(arguments)
     for line in summary:
         print(line, file=sys.stderr)

@@ -1,0 +1,46 @@
+"""An object in a process of its own, so that the process's memory is that object's."""
+
+import contextlib
+import multiprocessing
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+from litegpu import native_log
+
+# In the other process, the one object.
+_held: list[Any] = []
+
+
+def _make(make: Callable[..., Any], *arguments: Any) -> None:
+    with native_log.without_the_hosts_notes():
+        _held.append(make(*arguments))
+
+
+def _call(method: str, *arguments: Any) -> Any:
+    return getattr(_held[0], method)(*arguments)
+
+
+def _drop() -> None:
+    with native_log.without_the_hosts_notes():
+        _held.clear()
+
+
+class _Proxy:
+    def __init__(self, process: ProcessPoolExecutor) -> None:
+        self._process = process
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        return lambda *arguments: self._process.submit(_call, method, *arguments).result()
+
+
+@contextlib.contextmanager
+def apart(make: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+    """Stands for `make(*arguments)`. If its process crashes, a call raises a RuntimeError."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        process.submit(_make, make, *arguments).result()
+        try:
+            yield _Proxy(process)
+        finally:
+            with contextlib.suppress(RuntimeError):
+                process.submit(_drop).result()
