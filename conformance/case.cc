@@ -82,6 +82,7 @@ class Parser {
                          past_arrow ? AddResult(word) : AddOperand(word));
       }
     }
+    if (node.op == builtin::kVarHandle.name && node.inputs.size() == 1) AddVariable(node);
     if (node.inputs.empty() || node.outputs.empty())
       return Invalid("'", text, "' lacks operands or results");
     Attributes options = attributes;
@@ -97,13 +98,21 @@ class Parser {
 
   Case Finish() && {
     std::ranges::copy_if(results_, std::back_inserter(case_.subgraph.outputs), [&](int tensor) {
-      return kept_.contains(tensor) || !read_.contains(tensor);
+      return !case_.states.contains(tensor) && (kept_.contains(tensor) || !read_.contains(tensor));
     });
     return std::move(case_);
   }
 
  private:
+  // As BindVariable leaves it.
+  void AddVariable(Node& handle) {
+    handle.outputs = handle.inputs;
+    case_.subgraph.tensors[handle.inputs[0]].is_variable = true;
+    results_.push_back(handle.inputs[0]);
+  }
+
   absl::StatusOr<int> AddResult(absl::string_view word) {
+    if (word.front() == '%') return AddOperand(word);
     const bool kept = absl::ConsumePrefix(&word, "+");
     ASSIGN_OR_RETURN(const TensorText tensor, TensorText::Parse(word));
     results_.push_back(tensor.AddTo(case_.subgraph));
@@ -159,7 +168,9 @@ absl::StatusOr<Case> Case::Parse(absl::string_view text, uint64_t seed) {
 
 absl::StatusOr<Stage> Case::Lower(bool int64) const {
   const std::vector<int> producers = ConstantProducers(subgraph);
-  return LowerStage({subgraph, producers, subgraph.plan, subgraph.outputs}, 0, {.int64 = int64},
+  std::vector<int> outputs = subgraph.outputs;
+  outputs.insert(outputs.end(), states.begin(), states.end());
+  return LowerStage({subgraph, producers, subgraph.plan, outputs}, 0, {.int64 = int64},
                     [&](int tensor) {
                       return HostTensor{subgraph.tensors[tensor].shape, data.at(tensor).data()};
                     });

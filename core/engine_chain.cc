@@ -26,14 +26,16 @@ EngineSource RankedEngines(const Options& options, const Logger& logger) {
 }
 
 EngineChain::EngineChain(absl::StatusOr<std::unique_ptr<Engine>> first, Settings settings)
-    : settings_(std::move(settings)), no_device_(first.status()) {
+    : settings_(std::move(settings)),
+      no_device_(first.status()),
+      has_driver_(first.ok() && (*first)->driver() != nullptr) {
   if (first.ok()) links_.push_back({*std::move(first)});
 }
 
 // To be asked before the lock is taken, which in a forked child may be held for ever.
 absl::Status EngineChain::Usable() const {
   RETURN_IF_ERROR(no_device_);
-  if (!ForkedAfterUse()) return absl::OkStatus();
+  if (!has_driver_ || !ForkedAfterUse()) return absl::OkStatus();
   return absl::FailedPreconditionError("this process was forked after its parent used the device");
 }
 

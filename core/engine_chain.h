@@ -65,6 +65,7 @@ class EngineChain {
 
   Settings settings_;
   absl::Status no_device_;
+  bool has_driver_;
   std::mutex mutex_;
   std::vector<Link> links_;
 };

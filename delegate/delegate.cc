@@ -5,11 +5,14 @@
 
 #include "common/base/catching.h"
 #include "common/base/interrupt.h"
+#include "common/engine/reference_engine.h"
 #include "core/devices.h"
+#include "delegate/host/node_table.h"
 #include "delegate/host/subgraph_facts.h"
 #include "delegate/host/subgraph_reader.h"
 #include "delegate/partition/early_plans.h"
 #include "delegate/partition/partitioner.h"
+#include "delegate/partition/variable_survey.h"
 
 namespace litegpu {
 
@@ -30,23 +33,25 @@ host::Status CopyHandle(host::Context* context, host::Delegate* handle, int, hos
   }));
 }
 
-absl::StatusOr<Claim> ClaimFor(const Session& session, Engine& engine, host::Context& context,
-                               const SharedSubgraph& shared, EarlyPlans& early_plans) {
-  PartitionRequest request{shared, session.CapabilitiesOf(engine)};
-  if (!session.options().place_all) {
-    request.weigh = [&](const Work& work) { return Weigh(work, engine.costs(), engine.device()); };
+Capabilities OfTheReference(const Session& session) {
+  return session.CapabilitiesOf(ReferenceEngine());
+}
+
+PartitionRequest RequestFor(const Session& session, const absl::StatusOr<Engine*>& engine,
+                            host::Context& context, const SharedSubgraph& shared) {
+  PartitionRequest request{
+      shared, engine.ok() ? session.CapabilitiesOf(**engine) : OfTheReference(session)};
+  if (session.options().fall_back) request.of_the_reference = OfTheReference(session);
+  if (!engine.ok()) {
+    request.no_device = "there is no device";
+  } else if (!session.options().place_all) {
+    request.weigh = [device = *engine](const Work& work) {
+      return Weigh(work, device->costs(), device->device());
+    };
     request.caller = host::CallerOf(context);
   }
-  request.unresolved.resize(shared.subgraph.nodes.size());
-  for (const int index : shared.subgraph.plan) {
-    host::Node* node = nullptr;
-    host::Registration* registration = nullptr;
-    request.unresolved[index] =
-        context.get_node(&context, index, &node, &registration) == host::kOk &&
-        host::IsUnresolved(*registration);
-  }
   request.preview =
-      [&](std::span<const int> nodes) -> absl::StatusOr<std::vector<PartitionPreview>> {
+      [&context](std::span<const int> nodes) -> absl::StatusOr<std::vector<PartitionPreview>> {
     ASSIGN_OR_RETURN(const std::span<const host::DelegateParams> partitions,
                      host::Preview(context, nodes));
     std::vector<PartitionPreview> previews;
@@ -55,9 +60,7 @@ absl::StatusOr<Claim> ClaimFor(const Session& session, Engine& engine, host::Con
           {host::ToVector(one.nodes), host::ToVector(one.inputs), host::ToVector(one.outputs)});
     return previews;
   };
-  if (early_plans.Wanted())
-    request.plan = [&](const PartitionPreview& partition) { return early_plans.Try(partition); };
-  return ClaimNodes(request);
+  return request;
 }
 
 // A CompiledModel may bind resident buffers to the tensors that only claimed nodes use. It keeps
@@ -131,6 +134,28 @@ struct Delegate::Kernel {
         })};
   }
 
+  // For an op that the host lacks and XNNPACK runs, far faster than the reference. We cannot tell
+  // whether XNNPACK will come, so the node stays the host's, and gets a kernel in case it does not.
+  static absl::Status Lend(Delegate& delegate, host::Context& context,
+                           const std::shared_ptr<const SharedSubgraph>& shared, int index) {
+    host::Node* node = nullptr;
+    host::Registration* registration = nullptr;
+    if (context.get_node(&context, index, &node, &registration) != host::kOk)
+      return absl::InternalError("the host does not show a node");
+    const Piece piece = Piece::Of(shared, {&index, 1}, node->outputs->items());
+    auto partition = std::make_shared<Partition>(
+        delegate.session_, std::make_unique<StageRunner>(piece, *delegate.session_),
+        Grounds{.on_the_cpu = true}, context,
+        host::DelegateParams{.delegate = delegate.handle(), .inputs = node->inputs});
+    RETURN_IF_ERROR(partition->CaptureHostKernels(piece));
+    node->user_data = new Kernel{delegate.shared_from_this(), std::move(partition)};
+    const host::Registration ours = Registration();
+    registration->free = ours.free;
+    registration->prepare = ours.prepare;
+    registration->invoke = ours.invoke;
+    return absl::OkStatus();
+  }
+
   static void Free(host::Context*, void* data) {
     const std::unique_ptr<Kernel> kernel(static_cast<Kernel*>(data));
     if (kernel != nullptr && kernel->partition.ok()) (*kernel->partition)->Close();
@@ -179,7 +204,7 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
     if (ForkedAfterUse() && session_->engines().had_engine())
       session_->logger().Log(LogLevel::kWarning,
                              "the model runs on the CPU: ", engine.status().message());
-    return absl::OkStatus();
+    if (!host::HasVariables(context) && !host::LacksAnyKernel(context)) return absl::OkStatus();
   }
   if (TakeSkipped(context)) {
     Remember({});
@@ -190,12 +215,17 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
   const InterruptWatch interrupt;
   ASSIGN_OR_RETURN(host::ReadResult read, host::ReadSubgraph(context));
   const auto shared =
-      std::make_shared<SharedSubgraph>(SharedSubgraph{std::move(read.subgraph), {}, {}});
+      std::make_shared<SharedSubgraph>(SharedSubgraph::Of(context, std::move(read.subgraph)));
   const Subgraph& subgraph = shared->subgraph;
-  shared->constant_producers = ConstantProducers(subgraph);
-  shared->open_tensors = host::OpenTensors(context, subgraph);
+  PartitionRequest request = RequestFor(*session_, engine, context, *shared);
+  RETURN_IF_ERROR(AdoptVariables(*session_, context, *shared, request.capabilities,
+                                 [&](host::Context& other, const SharedSubgraph& bound) {
+                                   return ClaimNodes(RequestFor(*session_, engine, other, bound));
+                                 }));
   EarlyPlans early_plans(*session_, shared, context);
-  ASSIGN_OR_RETURN(const Claim claim, ClaimFor(*session_, **engine, context, *shared, early_plans));
+  if (engine.ok() && early_plans.Wanted())
+    request.plan = [&](const PartitionPreview& partition) { return early_plans.Try(partition); };
+  ASSIGN_OR_RETURN(const Claim claim, ClaimNodes(request));
   for (const auto& [node, body] : read.bodies) {
     // The host's StableHLO kernels read their function's node, so it must stay.
     const std::lock_guard lock(mutex_);
@@ -211,7 +241,12 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
                             &handle_) == host::kOk;
   Replacement::current = nullptr;
   if (!replaced) return absl::InternalError("the host refused the partitions");
-  RETURN_IF_ERROR(OfferBuffers(*session_, context, *shared, claim));
+  if (engine.ok()) RETURN_IF_ERROR(OfferBuffers(*session_, context, *shared, claim));
+  for (const int node : subgraph.plan) {
+    if (session_->options().fall_back && !claim.reasons[node].empty() &&
+        subgraph.nodes[node].host_lacks && DryRun(*shared, node, OfTheReference(*session_)).ok())
+      RETURN_IF_ERROR(Kernel::Lend(*this, context, shared, node));
+  }
 
   const Logger& logger = session_->logger();
   logger.Log(LogLevel::kInfo, claim.nodes.size(), " of ", subgraph.plan.size(),

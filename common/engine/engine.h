@@ -1,7 +1,7 @@
 #ifndef LITEGPU_COMMON_ENGINE_ENGINE_H_
 #define LITEGPU_COMMON_ENGINE_ENGINE_H_
 
-// What the delegate runs graphs on: a device, or in tests the CPU reference.
+// What the delegate runs graphs on: a device, or the CPU reference.
 
 #include <cstddef>
 #include <memory>

@@ -27,6 +27,8 @@ struct Value {
   // For an input or output that stays on the device: its place in the list of buffers that a plan
   // is bound to. An output that has an input's place is updated in place.
   std::optional<int> resident = std::nullopt;
+  // For such an output: a run that succeeds also copies it to the host.
+  bool mirrored = false;
   // Is float16 where the model has float32, so a guard watches its range.
   bool narrowed = false;
   // A cache whose floats a guard keeps below kTameBound, so that the masked ones need not be read.

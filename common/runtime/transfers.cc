@@ -24,7 +24,7 @@ Transfers::Transfers(const Graph& graph, const PlanArena& arena, Commands& comma
     const bool checked = results_.size() >= graph.outputs.size();
     Result& result =
         results_.emplace_back(Result{graph.values[value], std::nullopt, input_of[value]});
-    if (resident ? checked : arena.IsWritten(value)) {
+    if (resident ? checked || result.value.mirrored : arena.IsWritten(value)) {
       result.download = commands.outputs.size();
       commands.outputs.push_back(exact(value));
     }
@@ -50,8 +50,9 @@ absl::Status Transfers::CheckAndCopyOut(std::span<const std::byte* const> inputs
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::byte* data = data_of(results_[i]);
-    if (data != nullptr && results_[i].value.count > 0 && !results_[i].value.resident)
-      std::memmove(outputs[i], data, results_[i].value.bytes());
+    const Value& value = results_[i].value;
+    if (data != nullptr && value.count > 0 && (!value.resident || value.mirrored))
+      std::memmove(outputs[i], data, value.bytes());
   }
   return absl::OkStatus();
 }

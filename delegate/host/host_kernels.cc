@@ -11,20 +11,32 @@
 namespace litegpu::host {
 
 absl::StatusOr<std::unique_ptr<HostKernels>> HostKernels::Capture(Context& context,
-                                                                  std::span<const int> nodes,
+                                                                  std::vector<Step> steps,
                                                                   std::span<const int> written) {
   auto kernels = std::make_unique<HostKernels>(context);
   kernels->written_ = {written.begin(), written.end()};
   std::ranges::sort(kernels->written_);
-  for (const int index : nodes) {
-    Node* node = nullptr;
-    Registration* registration = nullptr;
-    if (context.get_node(&context, index, &node, &registration) != kOk)
-      return absl::InternalError("the host does not show a node");
-    kernels->kernels_.push_back({index, *node, KernelCalls(*registration)});
-  }
+  for (Step& step : steps) RETURN_IF_ERROR(kernels->Add(std::move(step)));
   kernels->FindLastUses();
   return kernels;
+}
+
+absl::Status HostKernels::Add(Step step) {
+  if (step.stand_in != nullptr) {
+    const auto list = [&](std::span<const int> tensors) {
+      return arrays_.emplace_back(MakeArray(tensors)).get();
+    };
+    const Node node = {
+        .inputs = list(step.inputs), .outputs = list(step.outputs), .temporaries = list({})};
+    kernels_.push_back({step.node, node, KernelCalls(Registration{}), std::move(step.stand_in)});
+    return absl::OkStatus();
+  }
+  Node* node = nullptr;
+  Registration* registration = nullptr;
+  if (context_.get_node(&context_, step.node, &node, &registration) != kOk)
+    return absl::InternalError("the host does not show a node");
+  kernels_.push_back({step.node, *node, KernelCalls(*registration)});
+  return absl::OkStatus();
 }
 
 void HostKernels::FindLastUses() {
@@ -67,6 +79,11 @@ bool HostKernels::NeedsPreparing(Kernel& kernel) {
 
 absl::Status HostKernels::PrepareKernel(Kernel& kernel) {
   if (!NeedsPreparing(kernel)) return absl::OkStatus();
+  if (kernel.stand_in != nullptr) {
+    absl::Status status = kernel.stand_in->Prepare();
+    kernel.prepared = status.ok();
+    return status;
+  }
   Node& node = kernel.node;
   if (!kernel.calls.exist()) {
     return Unsupported("the host has no kernel for node ", kernel.index, " (",
@@ -137,8 +154,11 @@ absl::Status HostKernels::InvokeKernel(Kernel& kernel) {
     }
   }
   memory_.Lend(borrowers);
-  if (kernel.calls.Invoke(context_, kernel.node) != kOk)
+  if (kernel.stand_in != nullptr) {
+    RETURN_IF_ERROR(kernel.stand_in->Invoke());
+  } else if (kernel.calls.Invoke(context_, kernel.node) != kOk) {
     return Invalid("the host's kernel failed at node ", kernel.index);
+  }
   memory_.TakeBack(kernel.node.temporaries->items());
   memory_.TakeBack(kernel.last_uses);
   return absl::OkStatus();

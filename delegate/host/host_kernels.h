@@ -12,16 +12,34 @@
 
 namespace litegpu::host {
 
+// A kernel of ours, for nodes that the host's cannot run.
+class StandIn {
+ public:
+  virtual ~StandIn() = default;
+  // Sizes the outputs, or makes them dynamic.
+  virtual absl::Status Prepare() = 0;
+  virtual absl::Status Invoke() = 0;
+};
+
 // Runs a partition on the host's own CPU kernels, when the device cannot.
 //
 // The host has forgotten these nodes, so they get their own kernel state here,
 // and the tensors that its arena has no room for are lent memory while they run.
 class HostKernels {
  public:
+  // One of the host's nodes, or a stand-in for nodes from that one on.
+  struct Step {
+    int node;
+    std::unique_ptr<StandIn> stand_in = nullptr;
+    // The stand-in's.
+    std::vector<int> inputs = {};
+    std::vector<int> outputs = {};
+  };
+
   // Call during `init`, while nodes can be read. `written` are the tensors that
   // the host keeps memory for.
   static absl::StatusOr<std::unique_ptr<HostKernels>> Capture(Context& context,
-                                                              std::span<const int> nodes,
+                                                              std::vector<Step> steps,
                                                               std::span<const int> written);
 
   explicit HostKernels(Context& context) : context_(context), memory_(context) {}
@@ -40,6 +58,8 @@ class HostKernels {
     int index;
     Node node;
     KernelCalls calls;
+    // Takes the place of `calls`.
+    std::unique_ptr<StandIn> stand_in = nullptr;
     // The tensors that no later kernel reads.
     std::vector<int> last_uses = {};
     // Its outputs that UnfoldOutputs has changed.
@@ -50,6 +70,7 @@ class HostKernels {
     std::vector<int> input_shapes = {};
   };
 
+  absl::Status Add(Step step);
   bool IsWritten(int tensor) const;
   bool NeedsPreparing(Kernel& kernel);
   absl::Status PrepareKernel(Kernel& kernel);
@@ -59,6 +80,8 @@ class HostKernels {
 
   Context& context_;
   std::vector<Kernel> kernels_;
+  // The lists of the stand-ins' nodes.
+  std::vector<OwnedArray> arrays_;
   std::vector<int> written_;  // Sorted.
   bool outputs_changed_ = false;
   // Spares each kernel an allocation.

@@ -1,6 +1,36 @@
 #include "delegate/host/kernel_calls.h"
 
+#include "delegate/host/accelerator_abi.h"
+#include "delegate/model/op_code.h"
+
 namespace litegpu::host {
+
+namespace {
+
+bool IsUnresolved(const Registration& registration) {
+  return registration.builtin_code == OpCode::kCustom && registration.prepare == nullptr &&
+         registration.external_registration == nullptr;
+}
+
+bool IsMediaPipeLayer(absl::string_view op) {
+  return op == "Convolution2DTransposeBias" || op == "MaxPoolingWithArgmax2D" ||
+         op == "MaxUnpooling2D";
+}
+
+}  // namespace
+
+bool LacksKernel(Context& context, const Registration& registration) {
+  if (IsUnresolved(registration)) return true;
+  // A CompiledModel gives these a kernel that only fails, as it expects an accelerator to take
+  // them.
+  const absl::string_view op = absl::NullSafeStringView(registration.custom_name);
+  return (IsMediaPipeLayer(op) || op == "Resampler") &&
+         context.get_external_context(&context, litert::kBufferContextKind) != nullptr;
+}
+
+bool XnnpackRuns(absl::string_view op) {
+  return IsMediaPipeLayer(op) || op == "odml.scaled_dot_product_attention";
+}
 
 KernelCalls::KernelCalls(const Registration& registration)
     : custom_name_(registration.custom_name != nullptr ? registration.custom_name : "") {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "absl/strings/string_view.h"
 #include "delegate/host/abi.h"
 
 namespace litegpu::host {
@@ -58,11 +59,10 @@ class KernelCalls {
 };
 
 // Whether the host has no kernel for the node, as for a Select TF op.
-inline bool IsUnresolved(const Registration& registration) {
-  constexpr int kCustom = 32;
-  return registration.builtin_code == kCustom && registration.prepare == nullptr &&
-         registration.external_registration == nullptr;
-}
+bool LacksKernel(Context& context, const Registration& registration);
+
+// Whether XNNPACK, if the host applies it, runs this op that the host lacks.
+bool XnnpackRuns(absl::string_view op);
 
 }  // namespace litegpu::host
 

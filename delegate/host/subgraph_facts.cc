@@ -6,6 +6,7 @@
 #include <numeric>
 #include <set>
 #include <span>
+#include <utility>
 
 namespace litegpu::host {
 
@@ -23,12 +24,18 @@ constexpr CallingOp kCallingOps[] = {{builtin::kWhile, 0, 2},
                                      {builtin::kCallOnce, 0, 1},
                                      {builtin::kStablehloComposite, 2, 1}};
 
+// NOLINTNEXTLINE(cert-dcl50-cpp): the host gives this signature.
+void IgnoreError(Context* /*context*/, const char* /*format*/, ...) {}
+
 // Opens another subgraph of the same model for reading.
 class OtherSubgraph {
  public:
   OtherSubgraph(Context& own, int index) : own_(own), index_(index) {
+    // Only an error tells how many subgraphs there are, and the host would print it.
+    const auto report_error = std::exchange(own.report_error, IgnoreError);
     if (own.acquire_subgraph == nullptr || own.acquire_subgraph(&own, index, &context_) != kOk)
       context_ = nullptr;
+    own.report_error = report_error;
   }
   OtherSubgraph(const OtherSubgraph&) = delete;
   OtherSubgraph& operator=(const OtherSubgraph&) = delete;
@@ -78,10 +85,17 @@ bool HasOpenSize(const Tensor& tensor) {
 
 }  // namespace
 
-bool IsFirstSubgraph(Context& context) { return OtherSubgraph(context, 0).context() == &context; }
+const Context* FirstSubgraph(Context& context) { return OtherSubgraph(context, 0).context(); }
 
-// The host does not tell how many subgraphs there are, and logs an error for one that is not
-// there. So the search covers those before this one, and all that they run.
+absl::Status ForEachSubgraph(Context& context, absl::FunctionRef<absl::Status(Context&)> visit) {
+  for (int index = 0;; ++index) {
+    const OtherSubgraph other(context, index);
+    if (other.context() == nullptr) return absl::OkStatus();
+    RETURN_IF_ERROR(visit(*other.context()));
+  }
+}
+
+// The search covers the subgraphs before this one, and all that they run.
 std::optional<OpCode> CallerOf(Context& context) {
   const int own = IndexOf(context).value_or(0);
   std::vector<int> pending(own);

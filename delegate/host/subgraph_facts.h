@@ -6,12 +6,19 @@
 #include <optional>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "common/base/status.h"
 #include "delegate/host/abi.h"
 #include "delegate/model/subgraph.h"
 
 namespace litegpu::host {
 
-bool IsFirstSubgraph(Context& context);
+// It tells one interpreter from another.
+const Context* FirstSubgraph(Context& context);
+inline bool IsFirstSubgraph(Context& context) { return FirstSubgraph(context) == &context; }
+
+// Opens each subgraph of the model in turn, until `visit` fails.
+absl::Status ForEachSubgraph(Context& context, absl::FunctionRef<absl::Status(Context&)> visit);
 
 // The op of the node that runs the subgraph, such as WHILE for a loop's body or condition.
 // A signature has none.

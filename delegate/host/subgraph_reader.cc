@@ -8,6 +8,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
+#include "delegate/host/kernel_calls.h"
 #include "delegate/host/tensors.h"
 #include "delegate/model/flex_options.h"
 #include "delegate/model/option_fields.h"
@@ -164,6 +165,7 @@ class Reader {
       if (index >= std::ssize(subgraph.nodes)) subgraph.nodes.resize(index + 1);
       if (const std::optional<int> body = ReadNode(*node, *registration, subgraph.nodes[index]))
         ReadBody(context, index, *body, result);
+      subgraph.nodes[index].host_lacks = LacksKernel(context, *registration);
     }
     RETURN_IF_ERROR(FindPorts(context, subgraph));
     return result;

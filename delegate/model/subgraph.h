@@ -52,6 +52,8 @@ struct TensorInfo {
   std::optional<Sparsity> sparsity = std::nullopt;
   // If not empty, why litegpu cannot use the tensor: "has type string".
   std::string flaw = {};
+  // It stands for a variable, and the host has no such tensor.
+  bool is_variable = false;
   // `constant` in the types that devices hold in place of its own, so that plans share them.
   mutable std::map<DataType, ConstantPtr> conversions = {};
 };
@@ -80,6 +82,8 @@ struct Node {
   std::shared_ptr<const Subgraph> body = nullptr;
   // If not empty, why litegpu cannot use the node.
   std::string flaw = {};
+  // The host has no kernel for it, as for a Select TF op.
+  bool host_lacks = false;
 };
 
 struct Subgraph {

@@ -40,6 +40,7 @@ OpList SignalOps();
 OpList SlicingOps();
 OpList StableHloOps();
 OpList UnaryOps();
+OpList VariableOps();
 
 }  // namespace litegpu
 

@@ -37,9 +37,6 @@ constexpr auto kCpuOps = std::to_array<CpuOp>({
     {builtin::kHashtableFind, kResource},
     {builtin::kHashtableImport, kResource},
     {builtin::kHashtableSize, kResource},
-    {builtin::kVarHandle, kResource},
-    {builtin::kReadVariable, kResource},
-    {builtin::kAssignVariable, kResource},
     {builtin::kRandomStandardNormal, kRandom},
     {builtin::kRandomUniform, kRandom},
     {builtin::kMultinomial, kRandom},
@@ -47,7 +44,6 @@ constexpr auto kCpuOps = std::to_array<CpuOp>({
     {builtin::kStablehloCase, kControlFlow},
     {Custom("TFLite_Detection_PostProcess"), kSuppression},
     {Custom("FlexCombinedNonMaxSuppression"), kSuppression},
-    {Custom("odml.update_kv_cache"), "its cache is a resource, which lives in the host"},
 });
 
 absl::string_view NameOf(const OpSpec& op) { return op.op.name; }
@@ -61,7 +57,7 @@ const std::vector<OpSpec>& Ops() {
          {ActivationOps, ArithmeticOps, ConversionOps, ImageOps,     IndexingOps,  LayoutOps,
           LinearOps,     LogicOps,      LstmOps,       MediaPipeOps, RecurrentOps, ReductionOps,
           ShapeOps,      SignalOps,     SlicingOps,    StableHloOps, UnaryOps,     AudioOps,
-          LandmarkOps,   LanguageOps,   FlexLayerOps,  FlexOps}) {
+          LandmarkOps,   LanguageOps,   FlexLayerOps,  FlexOps,      VariableOps}) {
       for (const OpSpec& op : family()) all->push_back(op);
     }
     for (const OpSpec& op : FlexTwinOps(*all)) all->push_back(op);

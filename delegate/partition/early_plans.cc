@@ -14,8 +14,10 @@ bool EarlyPlans::Wanted() const {
 absl::Status EarlyPlans::Try(const PartitionPreview& partition) {
   if (shared_->AnyOpen(partition.inputs)) return absl::OkStatus();
   Piece piece = Piece::Of(shared_, partition.nodes, partition.outputs);
+  if (piece.OnlyMovesVariables()) return absl::OkStatus();
   auto runner = std::make_unique<StageRunner>(piece, session_);
-  HostSurroundings surroundings(context_, HostSurroundings::Phase::kPreparing);
+  VariablePorts variables(piece, session_);
+  HostSurroundings surroundings(context_, HostSurroundings::Phase::kPreparing, variables);
   absl::Status status = runner->Prepare(surroundings).status();
   // Shapes that do not fit their ops are placeholders after all.
   if (absl::IsInvalidArgument(status)) return absl::OkStatus();

@@ -5,6 +5,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "core/devices.h"
+#include "delegate/partition/stand_ins.h"
 
 namespace litegpu {
 
@@ -26,16 +27,23 @@ Partition::Partition(std::shared_ptr<Session> session, std::unique_ptr<StageRunn
       context_(context),
       bound_(*session_, context, params.delegate),
       inputs_(host::ToVector(params.inputs)),
-      outputs_(runner->piece().outputs),
+      outputs_(runner->piece().HostOutputs()),
       listed_outputs_(host::ToVector(params.outputs)),
       runner_(std::move(runner)),
-      verdict_{.reason = grounds.reason} {
-  if (grounds.provisional) judge_.emplace(runner_->piece(), *session_);
+      variables_(std::make_unique<VariablePorts>(runner_->piece(), *session_)),
+      verdict_{.pays = !grounds.on_the_cpu, .reason = grounds.reason} {
+  std::erase(inputs_, Node::kAbsent);
+  if (runner_->piece().OnlyMovesVariables()) {
+    verdict_ = {.pays = false, .reason = "it only reads or assigns variables, and needs no kernel"};
+  } else if (grounds.provisional) {
+    judge_.emplace(runner_->piece(), *session_);
+  }
 }
 
 absl::Status Partition::CaptureHostKernels(const Piece& piece) {
-  ASSIGN_OR_RETURN(host_kernels_,
-                   host::HostKernels::Capture(context_, piece.WithConstantProducers(), outputs_));
+  ASSIGN_OR_RETURN(
+      host_kernels_,
+      host::HostKernels::Capture(context_, StepsOnTheCpu(piece, *session_, context_), outputs_));
   return absl::OkStatus();
 }
 
@@ -57,6 +65,7 @@ void Partition::Close() {
   }
   host_kernels_.reset();
   judge_.reset();
+  variables_.reset();
   if (ForkedAfterUse()) std::ignore = runner_.release();
   runner_.reset();
 }
@@ -73,7 +82,7 @@ absl::Status Partition::GiveUp(const absl::Status& cause) {
 
 bool Partition::Judge(HostSurroundings::Phase phase) {
   if (!judge_) return true;
-  HostSurroundings surroundings(context_, phase);
+  HostSurroundings surroundings(context_, phase, *variables_);
   const Verdict* verdict = judge_->Judge(surroundings);
   if (verdict != nullptr) verdict_ = *verdict;
   return verdict != nullptr;
@@ -81,6 +90,7 @@ bool Partition::Judge(HostSurroundings::Phase phase) {
 
 void Partition::MakeOutputsDynamic() {
   dynamic_ = true;
+  variables_->KeepOnHost();
   for (const int tensor : outputs_) host::MakeDynamic(context_.tensors[tensor]);
 }
 
@@ -90,16 +100,14 @@ absl::Status Partition::PrepareOnDevice() {
   const absl::Cleanup forget = [&] { bound_.Forget(); };
   // Buffers that do not fit may yet be changed before inference.
   const bool bound = !NeedsHostMemory() && bound_.Find(inputs_, outputs_).ok();
-  HostSurroundings surroundings(context_, HostSurroundings::Phase::kPreparing,
+  HostSurroundings surroundings(context_, HostSurroundings::Phase::kPreparing, *variables_,
                                 bound ? &bound_ : nullptr);
   ASSIGN_OR_RETURN(const std::vector<Stage::Port>* outputs, runner_->Prepare(surroundings));
   if (outputs == nullptr) {
     MakeOutputsDynamic();
     return absl::OkStatus();
   }
-  for (const Stage::Port& port : *outputs)
-    RETURN_IF_ERROR(host::Resize(context_, port.tensor, port.shape));
-  return absl::OkStatus();
+  return surroundings.Resize(*outputs);
 }
 
 absl::Status Partition::Prepare() {
@@ -119,9 +127,9 @@ absl::Status Partition::Prepare() {
 
 absl::Status Partition::InvokeOnDevice() {
   host_kernels_->ForgetOutputs();
-  HostSurroundings surroundings(context_, HostSurroundings::Phase::kRunning,
+  HostSurroundings surroundings(context_, HostSurroundings::Phase::kRunning, *variables_,
                                 NeedsHostMemory() ? nullptr : &bound_);
-  const auto run = [&] { return runner_->Run(surroundings); };
+  const auto run = [&] { return variables_->Around([&] { return runner_->Run(surroundings); }); };
   return NeedsHostMemory() ? bound_.OnHost(run) : bound_.OnDevice(run);
 }
 

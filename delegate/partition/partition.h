@@ -29,7 +29,7 @@ struct PartitionReport {
 };
 
 // The kernel that the host runs in place of some nodes. It runs them on the
-// device, or on the host's own kernels when that fails or would not pay.
+// device, or on the CPU when that fails or would not pay.
 class Partition {
  public:
   // `runner` is for the piece that `params` describe, and may have planned already.
@@ -70,6 +70,7 @@ class Partition {
 
   std::mutex mutex_;
   std::unique_ptr<StageRunner> runner_;
+  std::unique_ptr<VariablePorts> variables_;
   std::unique_ptr<host::HostKernels> host_kernels_;
   host::EmptyOutputs empty_outputs_;
   std::optional<SizeJudge> judge_;

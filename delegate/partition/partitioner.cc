@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "delegate/host/kernel_calls.h"
+#include "delegate/partition/variable_ports.h"
+
 namespace litegpu {
 
 namespace {
@@ -19,8 +22,10 @@ class Partitioner {
     for (const int node : subgraph_.plan) {
       const absl::StatusOr<Work> estimate = DryRun(request_.shared, node, request_.capabilities);
       if (estimate.ok()) estimates_[node] = *estimate;
-      reasons_[node] = std::string(estimate.status().message());
+      if (!estimate.ok() && !OnlyTheReferenceRuns(node))
+        reasons_[node] = std::string(estimate.status().message());
     }
+    if (!request_.no_device.empty()) LeaveAllThatTheHostRuns();
     if (request_.weigh && (request_.caller || Claimed().size() < subgraph_.plan.size()))
       RETURN_IF_ERROR(LeaveUnprofitable());
     LeaveConstantsThatTheCpuReads();
@@ -36,6 +41,22 @@ class Partitioner {
     const std::vector<int>& outputs = subgraph_.nodes[node].outputs;
     return outputs.size() == 1 && outputs[0] >= 0 &&
            request_.shared.constant_producers[outputs[0]] == node;
+  }
+
+  bool OnlyTheReferenceRuns(int node) const {
+    return request_.of_the_reference && NeedsUs(node) &&
+           DryRun(request_.shared, node, *request_.of_the_reference).ok();
+  }
+
+  bool NeedsUs(int node) const {
+    return request_.shared.IsBeyondTheHost(node) && !host::XnnpackRuns(subgraph_.nodes[node].op);
+  }
+
+  void LeaveAllThatTheHostRuns() {
+    for (const int node : subgraph_.plan) {
+      grounds_[node] = {.reason = request_.no_device, .on_the_cpu = true};
+      if (!NeedsUs(node)) reasons_[node] = request_.no_device;
+    }
   }
 
   std::vector<int> Claimed() const {
@@ -101,9 +122,12 @@ class Partitioner {
     return absl::OkStatus();
   }
 
+  // The reference is slow, and so is moving a large variable.
   bool HostCanRun(const PartitionPreview& partition) const {
-    return std::ranges::none_of(partition.nodes,
-                                [&](int node) { return request_.unresolved[node]; });
+    return std::ranges::none_of(partition.nodes, [&](int node) {
+      return subgraph_.nodes[node].host_lacks ||
+             request_.shared.VariableBytes(node).value_or(0) > kMostMirroredBytes;
+    });
   }
 
   void Take(const PartitionPreview& partition, const Grounds& grounds) {
@@ -112,7 +136,7 @@ class Partitioner {
 
   void Leave(const PartitionPreview& partition, const std::string& reason) {
     for (const int node : partition.nodes) {
-      if (!IsFolded(node)) reasons_[node] = reason;
+      if (!IsFolded(node) && !request_.shared.IsBeyondTheHost(node)) reasons_[node] = reason;
     }
   }
 

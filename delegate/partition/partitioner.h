@@ -26,18 +26,22 @@ struct PartitionRequest {
   std::function<Verdict(const Work&)> weigh;
   // The op on the CPU that runs the subgraph, unless it is a signature.
   std::optional<OpCode> caller;
-  // Nodes that the host cannot run, and which are therefore never given back.
-  std::vector<bool> unresolved;
+  // If set, a node that the host lacks is also claimed if only the reference can hold it.
+  std::optional<Capabilities> of_the_reference;
+  // If not empty, why there is no device. Only what the host cannot run is then claimed.
+  std::string no_device;
   std::function<absl::StatusOr<std::vector<PartitionPreview>>(std::span<const int> nodes)> preview;
   // If set, it is tried on each partition, and one for which it fails is given back.
   std::function<absl::Status(const PartitionPreview&)> plan;
 };
 
-// Why a partition that had to pay for itself was taken.
+// Why a partition was taken, if it had to pay for itself or there is no device.
 struct Grounds {
   std::string reason = {};
   // It does not pay at its stored sizes, which are open. It is to be judged at the real ones.
   bool provisional = false;
+  // It never goes to a device.
+  bool on_the_cpu = false;
 };
 
 struct Claim {

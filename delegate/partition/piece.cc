@@ -1,18 +1,39 @@
 #include "delegate/partition/piece.h"
 
 #include <algorithm>
-#include <functional>
 #include <map>
 #include <set>
 #include <utility>
 
+#include "delegate/host/subgraph_facts.h"
 #include "delegate/ops/row_update.h"
 
 namespace litegpu {
 
+SharedSubgraph SharedSubgraph::Of(const host::Context& context, Subgraph subgraph) {
+  std::vector<int> constant_producers = ConstantProducers(subgraph);
+  std::vector<bool> open_tensors = host::OpenTensors(context, subgraph);
+  return {std::move(subgraph), std::move(constant_producers), std::move(open_tensors)};
+}
+
 bool SharedSubgraph::AnyOpen(std::span<const int> tensors) const {
   return std::ranges::any_of(tensors,
                              [&](int tensor) { return tensor >= 0 && open_tensors[tensor]; });
+}
+
+std::optional<int64_t> SharedSubgraph::VariableBytes(int node) const {
+  std::optional<int64_t> most;
+  for (const auto* tensors : {&subgraph.nodes[node].inputs, &subgraph.nodes[node].outputs}) {
+    for (const int tensor : *tensors) {
+      if (const auto found = variables.find(tensor); found != variables.end())
+        most = std::max(most.value_or(0), found->second->contents.bytes());
+    }
+  }
+  return most;
+}
+
+bool SharedSubgraph::IsBeyondTheHost(int node) const {
+  return subgraph.nodes[node].host_lacks || VariableBytes(node).has_value();
 }
 
 Piece Piece::Of(std::shared_ptr<const SharedSubgraph> shared, std::span<const int> listed_nodes,
@@ -26,22 +47,29 @@ Piece Piece::Of(std::shared_ptr<const SharedSubgraph> shared, std::span<const in
   std::ranges::copy_if(listed_outputs, std::back_inserter(piece.outputs), is_written);
   std::ranges::copy_if(listed_nodes, std::back_inserter(piece.nodes),
                        [&](int node) { return is_written(subgraph.nodes[node].outputs[0]); });
+  std::erase_if(piece.outputs, [&](int tensor) { return piece.shared->handles.contains(tensor); });
+  std::erase_if(piece.nodes,
+                [&](int node) { return subgraph.nodes[node].Is(builtin::kVarHandle); });
+  std::set<int> assigned;
+  for (const int node : piece.nodes) {
+    for (const int tensor : subgraph.nodes[node].outputs) {
+      if (piece.shared->variables.contains(tensor)) assigned.insert(tensor);
+    }
+  }
+  piece.outputs.insert(piece.outputs.end(), assigned.begin(), assigned.end());
   return piece;
 }
 
-std::vector<int> Piece::WithConstantProducers() const {
-  std::vector<int> ordered;
-  std::set<int> seen;
-  const std::function<void(int)> add = [&](int node) {
-    if (!seen.insert(node).second) return;
-    for (const int tensor : shared->subgraph.nodes[node].inputs) {
-      if (tensor >= 0 && shared->constant_producers[tensor] >= 0)
-        add(shared->constant_producers[tensor]);
-    }
-    ordered.push_back(node);
-  };
-  std::ranges::for_each(nodes, add);
-  return ordered;
+std::vector<int> Piece::HostOutputs() const {
+  std::vector<int> tensors = outputs;
+  std::erase_if(tensors, [&](int tensor) { return shared->variables.contains(tensor); });
+  return tensors;
+}
+
+bool Piece::OnlyMovesVariables() const {
+  return !shared->variables.empty() && std::ranges::all_of(nodes, [&](int node) {
+    return IsVariableOp(shared->subgraph.nodes[node]);
+  });
 }
 
 Piece Piece::WithRowUpdates() const {

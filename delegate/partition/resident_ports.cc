@@ -63,7 +63,12 @@ ResidentPorts::ResidentPorts(Stage& stage, Surroundings& surroundings) {
     if (ResidentOf(stage.inputs[i], surroundings) != nullptr)
       graph.values[graph.inputs[i]].resident = Add(stage.inputs[i], Use::kRead);
   }
-  for (size_t i = 0; i < graph.outputs.size(); ++i) AddOutput(stage, i, surroundings);
+  for (size_t i = 0; i < stage.outputs.size(); ++i) {
+    AddOutput(stage, i, surroundings);
+    Value& value = graph.values[graph.outputs[i]];
+    if (value.resident && surroundings.IsMirrored(stage.outputs[i].tensor))
+      value.mirrored = places_[*value.resident].mirrored = true;
+  }
 }
 
 int ResidentPorts::Add(const Stage::Port& port, Use use) {
@@ -124,8 +129,10 @@ absl::Status ResidentPorts::Around(Executable& executable, Surroundings& surroun
   for (const Place& place : places_) {
     if (place.use == Use::kRead || (place.use == Use::kReplace && !ran.ok())) continue;
     ResidentTensor& resident = *surroundings.Resident(place.tensor);
-    if (DeviceIsSound(ran)) {
-      status.Update(resident.Commit(place.use, place.bytes));
+    // The mirror still has what was there before a call that failed.
+    const bool undone = !ran.ok() && place.mirrored && resident.IsOnHost();
+    if (DeviceIsSound(ran) && !undone) {
+      status.Update(resident.Commit(place.use, place.bytes, place.mirrored && ran.ok()));
       if (place.tame && ran.ok()) resident.VouchTame();
     } else {
       resident.Spoil(ran);

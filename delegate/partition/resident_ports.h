@@ -35,6 +35,7 @@ class ResidentPorts {
     ResidentTensor::Use use;
     // The plan needs it to be tame, and watches that it stays so.
     bool tame = false;
+    bool mirrored = false;
   };
 
   int Add(const Stage::Port& port, ResidentTensor::Use use);

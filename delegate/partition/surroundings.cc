@@ -5,6 +5,7 @@
 namespace litegpu {
 
 HostTensor HostSurroundings::Input(int tensor) {
+  if (variables_.Has(tensor)) return variables_.Input(tensor);
   const host::Tensor& source = context_.tensors[tensor];
   const bool known =
       phase_ == Phase::kRunning || source.allocation == host::Allocation::kPersistentReadOnly;
@@ -12,6 +13,7 @@ HostTensor HostSurroundings::Input(int tensor) {
 }
 
 absl::StatusOr<std::byte*> HostSurroundings::Output(int tensor, const Shape& shape) {
+  if (variables_.Has(tensor)) return variables_.Output(tensor);
   const host::Tensor& output = context_.tensors[tensor];
   // The application's memory stays where it is, whatever the size.
   const bool fixed = output.allocation == host::Allocation::kCustom ||
@@ -25,11 +27,22 @@ absl::StatusOr<std::byte*> HostSurroundings::Output(int tensor, const Shape& sha
 }
 
 ResidentTensor* HostSurroundings::Resident(int tensor) {
+  if (variables_.Has(tensor)) return variables_.Resident(tensor);
   return bound_ != nullptr ? bound_->Resident(tensor) : nullptr;
 }
 
 std::optional<int> HostSurroundings::FirstSharerOf(int tensor) {
+  if (variables_.Has(tensor))
+    return Resident(tensor) != nullptr ? std::optional(tensor) : std::nullopt;
   return bound_ != nullptr ? bound_->FirstSharerOf(tensor) : std::nullopt;
+}
+
+absl::Status HostSurroundings::Resize(std::span<const Stage::Port> outputs) {
+  for (const Stage::Port& port : outputs) {
+    if (!variables_.Has(port.tensor))
+      RETURN_IF_ERROR(host::Resize(context_, port.tensor, port.shape));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace litegpu

@@ -113,7 +113,7 @@ absl::StatusOr<std::shared_ptr<const Buffer>> ResidentTensor::Begin(Use use, con
   return buffer;
 }
 
-absl::Status ResidentTensor::Commit(Use use, int64_t bytes) {
+absl::Status ResidentTensor::Commit(Use use, int64_t bytes, bool mirrored) {
   const std::lock_guard lock(mutex_);
   if (use == Use::kReplace && imported_) {
     const std::span<std::byte> memory = HostCopy().first(bytes);
@@ -123,10 +123,10 @@ absl::Status ResidentTensor::Commit(Use use, int64_t bytes) {
     std::swap(device_->buffer, device_->spare);
   }
   on_device_ = true;
-  on_host_ = false;
+  on_host_ = mirrored;
   tame_ = false;
   // A state is seldom read, so it does not keep host memory as other outputs do.
-  if (use != Use::kWrite && locks_ == 0) host_ = std::vector<Line>();
+  if (use != Use::kWrite && locks_ == 0 && !mirrored) host_ = std::vector<Line>();
   return absl::OkStatus();
 }
 
@@ -159,6 +159,22 @@ absl::StatusOr<std::byte*> ResidentTensor::Lock(bool overwrites) {
 void ResidentTensor::Unlock() {
   const std::lock_guard lock(mutex_);
   if (locks_ > 0) --locks_;
+}
+
+absl::StatusOr<const std::byte*> ResidentTensor::Read() {
+  const std::lock_guard lock(mutex_);
+  RETURN_IF_ERROR(BringToHost());
+  return HostCopy().data();
+}
+
+std::byte* ResidentTensor::Mirror() {
+  const std::lock_guard lock(mutex_);
+  return HostCopy().data();
+}
+
+bool ResidentTensor::IsOnHost() {
+  const std::lock_guard lock(mutex_);
+  return on_host_;
 }
 
 absl::Status ResidentTensor::CopyTo(std::span<std::byte> memory) {

@@ -53,7 +53,8 @@ class ResidentTensor : public std::enable_shared_from_this<ResidentTensor> {
   // The buffer for a call on the device of `home`, to which the contents move if they must.
   absl::StatusOr<std::shared_ptr<const Buffer>> Begin(Use use, const Home& home);
   // One of these follows a call that has written to that buffer. `bytes` is its output's size.
-  absl::Status Commit(Use use, int64_t bytes);
+  // If `mirrored`, the call has also written to Mirror().
+  absl::Status Commit(Use use, int64_t bytes, bool mirrored = false);
   void Spoil(const absl::Status& cause);
   // After Begin with kUpdate: whether all its floats are known to be tame. Commit forgets that, and
   // one whose guard has seen all that was written can vouch for it again.
@@ -66,6 +67,11 @@ class ResidentTensor : public std::enable_shared_from_this<ResidentTensor> {
   // If `overwrites`, lost contents become zeros.
   absl::StatusOr<std::byte*> Lock(bool overwrites);
   void Unlock();
+  // The same, only to read, and until the tensor is next written.
+  absl::StatusOr<const std::byte*> Read();
+  // Host memory for a call's copy of what it writes to the device.
+  std::byte* Mirror();
+  bool IsOnHost();
   // These two work on the first bytes.
   absl::Status CopyTo(std::span<std::byte> memory);
   absl::Status CopyFrom(std::span<const std::byte> memory);

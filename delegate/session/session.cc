@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "common/engine/reference_engine.h"
 #include "core/devices.h"
 
 namespace litegpu {
@@ -30,6 +31,10 @@ Capabilities Session::CapabilitiesOf(const Engine& engine) const {
   const DeviceInfo& device = engine.device();
   return {device.limits.int64, options_.auto_cast,
           device.limits.binding_bytes - device.BoundBytes(1)};
+}
+
+std::shared_ptr<Session> Session::OnTheReference() const {
+  return std::make_shared<Session>(options_, logger_, std::make_unique<ReferenceEngine>());
 }
 
 void Session::WarnOfFallback(size_t nodes, const absl::Status& cause) const {

@@ -9,6 +9,7 @@
 #include "delegate/lowering/lowering.h"
 #include "delegate/session/buffer_handles.h"
 #include "delegate/session/model_buffers.h"
+#include "delegate/session/variable_store.h"
 
 namespace litegpu {
 
@@ -29,10 +30,13 @@ class Session : public std::enable_shared_from_this<Session> {
   // They are on the first device, since one that the application handed in has no successor.
   BufferHandles& handles() const { return *handles_; }
   ModelBuffers& model_buffers() const { return model_buffers_; }
+  VariableStore& variables() const { return variables_; }
   const CopiedBytes& traffic() const { return traffic_; }
   // A tensor that lives there keeps the session alive.
   Home HomeOn(Engine& engine) const { return {engine.driver(), {shared_from_this(), &traffic_}}; }
   Capabilities CapabilitiesOf(const Engine& engine) const;
+  // A new session with the same options, whose only engine is the reference.
+  std::shared_ptr<Session> OnTheReference() const;
 
   // Says why `nodes` nodes run on the CPU, unless their device's failure has said so.
   void WarnOfFallback(size_t nodes, const absl::Status& cause) const;
@@ -42,6 +46,7 @@ class Session : public std::enable_shared_from_this<Session> {
   Logger logger_;
   mutable CopiedBytes traffic_;
   mutable ModelBuffers model_buffers_;
+  mutable VariableStore variables_;
   std::unique_ptr<BufferHandles> handles_;
   std::unique_ptr<EngineChain> engines_;
 };

@@ -99,10 +99,31 @@ class Case:
         for index, tensor in enumerate(self.tensors):
             self._add_tensor(builder, index, tensor)
         builder.graph.inputs = self.inputs
+        self._add_variables(builder)
         for node in self.nodes:
+            if node["op"] == "VAR_HANDLE":
+                continue
+            if node["op"] == "ASSIGN_VARIABLE":
+                builder.node(node["op"], node["outputs"] + node["inputs"], [])
+                continue
             self._add_node(builder, node["op"], node["inputs"], node["outputs"], node["attributes"])
             builder.graph.operators[-1].intermediates = node["intermediates"] or None
         return builder.build(*self.outputs)
+
+    def _add_variables(self, builder):
+        """Turns the states of VAR_HANDLE nodes into handles, and sets them once."""
+        handles = [node["outputs"][0] for node in self.nodes if node["op"] == "VAR_HANDLE"]
+        if not handles:
+            return
+        start = ModelBuilder(builder)
+        builder.node("CALL_ONCE", [], [], init_subgraph_index=start.index)
+        for index in handles:
+            name = {"shared_name": f"v{index}", "container": ""}
+            builder.tensor([], "resource")
+            builder.graph.tensors[index] = builder.graph.tensors.pop()
+            builder.node("VAR_HANDLE", [], [index], **name)
+            handle = start.op("VAR_HANDLE", shape=[], dtype="resource", **name)
+            start.node("ASSIGN_VARIABLE", [handle, self.array(index)], [])
 
     def _add_tensor(self, builder, index, tensor):
         given = tensor.get("quantization")

@@ -40,6 +40,17 @@ def _dot_product_attention(queries, keys, values, mask, scale):
     return np.einsum("bhqk,bkhd->bqhd", softmax(scores + mask, 1), values)
 
 
+def _update_rolling_cache(positions, keys, values, cache, first):
+    """`cache` holds the keys and the values from the position `first` on."""
+    cache, rows, count = cache.copy(), cache.shape[1], len(positions)
+    shift = max(positions[0] + count - first[0] - rows, 0)
+    if 0 < shift < rows:
+        cache[:, :-shift] = cache[:, shift:].copy()
+    row = positions[0] - first[0] - shift
+    cache[:, row : row + count] = np.concatenate([keys, values])
+    return cache[:1], cache[1:], cache, first + shift
+
+
 def _update_caches(keys, values, positions, new_keys, new_values):
     keys, values = keys.copy(), values.copy()
     for i, position in enumerate(positions):
@@ -166,4 +177,5 @@ CUSTOM = {
     "TransformTensorBilinear": _warp,
     "odml.scaled_dot_product_attention": _dot_product_attention,
     "odml.update_external_kv_cache": _update_caches,
+    "odml.update_kv_cache": _update_rolling_cache,
 }

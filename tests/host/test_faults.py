@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from cases import flex_options
 from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Cpu, Runner
 from support import FAULTY, delegate, floats, partitions
@@ -87,15 +86,10 @@ def test_a_failed_device_hands_all_models_to_the_next(faults, capfd):
     assert f"models move to {second}: {first} failed" in warning
 
 
-@pytest.mark.parametrize(
-    ("op", "fallback", "words"), [("FlexErf", "cpu", "no kernel"), ("ABS", "error", "litegpu")]
-)
-def test_with_nothing_to_fall_back_on_the_error_is_clear(backend, faults, op, fallback, words):
+def test_with_fallback_error_a_failure_is_a_clear_error(backend, faults):
     model = ModelBuilder()
-    options = {"custom": flex_options(op, {})} if op == "FlexErf" else {}
-    content = model.build(model.op(op, model.input([4]), **options))
-    runner = Runner(content, delegate(backend, FAULTY, fallback=fallback))
+    runner = Runner(model.build(model.op("ABS", model.input([4]))), delegate(backend, FAULTY))
     runner([floats(4)])
     faults.litegpu_test_fail_call(0)
-    with pytest.raises(RuntimeError, match=words):
+    with pytest.raises(RuntimeError, match="litegpu"):
         runner([floats(4)])

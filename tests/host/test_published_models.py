@@ -13,7 +13,17 @@ from compiled import CompiledRunner, environment
 from litegpu import comparison, inputs, model_file
 from litegpu.check import oracle
 from litegpu.runner import Cpu, Runner, signatures_of
-from support import BUILD, ORACLES, SHARED, STRICT, assert_right, delegate, dispatches, partitions
+from support import (
+    BUILD,
+    FAULTY,
+    ORACLES,
+    SHARED,
+    STRICT,
+    assert_right,
+    delegate,
+    dispatches,
+    partitions,
+)
 
 pytestmark = [
     pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent"),
@@ -21,14 +31,11 @@ pytestmark = [
 ]
 
 CPU_ONLY = {
-    "ASSIGN_VARIABLE",
     "CALL_ONCE",
     "IF",
     "NON_MAX_SUPPRESSION_V4",
     "NON_MAX_SUPPRESSION_V5",
-    "READ_VARIABLE",
     "TFLite_Detection_PostProcess",
-    "VAR_HANDLE",
     "WHILE",
 }
 
@@ -188,6 +195,49 @@ def test_case(path, backend, precision):
         verdict = comparison.judge(tensor, actual, data[f"out{i}"], precision)
         assert verdict.right, verdict
     assert_whole(runner)
+
+
+@files("cases/ops")
+@pytest.mark.parametrize("where", ["vulkan", "opencl", "no device"])
+def test_op_case(path, where):
+    plugin = litegpu.load_delegate(device="none such") if where == "no device" else delegate(where)
+    runner, data = Runner(path.read_bytes(), plugin), np.load(path.with_suffix(".npz"))
+    limit = 5e-3 if path.stem == "flex_mixed_float16" else 1e-4
+    if where == "no device" and path.stem == "int2_fully_connected":
+        pytest.skip("the host runs it alone, and quantises its activations")
+    for i, actual in enumerate(runner([data[f"in{i}"] for i in range(len(runner.inputs))])):
+        wanted = data[f"out{i}"]
+        np.testing.assert_allclose(actual, wanted, limit, limit * np.abs(wanted).max(), strict=True)
+    if where != "no device":
+        assert_whole(runner, {"CALL_ONCE"})
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "cases/control/streaming_resource_variables",
+        "models/microwakeword_okay_nabu_v2",
+        "models/lyra_gan_decoder",
+    ],
+)
+def test_streaming_model(name, backend, faults):
+    """Two interpreters take turns for 100 calls each, and their device fails at the 60th."""
+    content = (SHARED / f"{name}.tflite").read_bytes()
+    plugin = delegate(backend, FAULTY, fallback="cpu")
+    # So that the fallback rounds as the oracle does.
+    runners = [Runner(content, plugin, cpu=Cpu.REFERENCE) for _ in range(2)]
+    hosts = [Runner(content, cpu=Cpu.REFERENCE) for _ in runners]
+    for call in range(200):
+        runner, host = runners[call % 2], hosts[call % 2]
+        if call == 120:
+            assert_whole(runner, {"CALL_ONCE"})
+            assert [len(p["stages"]) for p in partitions(runner)] == [1, 0] * 2
+            faults.litegpu_test_drop_submission(0)
+        values = inputs.random_inputs(runner.inputs, call)
+        for tensor, *results in zip(runner.outputs, runner(values), host(values), strict=True):
+            verdict = comparison.judge(tensor, *results, "fp32")
+            assert verdict.right, (call, verdict)
+    assert partitions(runner)[0]["fallback"]
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@
 // reference against LiteRT's own kernels.
 #include <memory>
 
+#include "common/engine/reference_engine.h"
 #include "delegate/delegate.h"
-#include "tests/support/reference_engine.h"
 
 extern "C" {
 

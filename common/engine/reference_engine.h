@@ -1,5 +1,5 @@
-#ifndef LITEGPU_TESTS_SUPPORT_REFERENCE_ENGINE_H_
-#define LITEGPU_TESTS_SUPPORT_REFERENCE_ENGINE_H_
+#ifndef LITEGPU_COMMON_ENGINE_REFERENCE_ENGINE_H_
+#define LITEGPU_COMMON_ENGINE_REFERENCE_ENGINE_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -44,4 +44,4 @@ class ReferenceEngine : public Engine {
 
 }  // namespace litegpu
 
-#endif  // LITEGPU_TESTS_SUPPORT_REFERENCE_ENGINE_H_
+#endif  // LITEGPU_COMMON_ENGINE_REFERENCE_ENGINE_H_

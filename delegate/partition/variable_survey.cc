@@ -1,0 +1,261 @@
+#include "delegate/partition/variable_survey.h"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "delegate/host/node_table.h"
+#include "delegate/host/subgraph_facts.h"
+#include "delegate/host/subgraph_reader.h"
+#include "delegate/ops/index_terms.h"
+
+namespace litegpu {
+
+namespace {
+
+// What the subgraphs of a model tell of one variable.
+struct Finding {
+  void Object(const std::string& why) {
+    if (flaw.empty()) flaw = why;
+  }
+  void Expect(const VariableKind& seen) {
+    if (kind.value_or(seen) != seen) Object("its type or shape changes");
+    kind = seen;
+  }
+  // One that nothing reads holds nothing.
+  VariableKind Kind() const { return kind.value_or(VariableKind{.shape = {0}}); }
+
+  std::optional<VariableKind> kind;
+  std::string flaw;
+  bool claimed = false;
+  ConstantPtr initial_value;
+  std::set<const host::Context*> bodies;
+};
+using Findings = std::map<VariableName, Finding>;
+
+int Bind(SharedSubgraph& shared, const VariableName& name, const VariableUse& use,
+         const VariableKind& kind) {
+  const int tensor = BindVariable(shared.subgraph, name, use, kind);
+  shared.constant_producers.resize(shared.subgraph.tensors.size(), -1);
+  shared.open_tensors.resize(shared.subgraph.tensors.size());
+  shared.handles.insert(use.handles.begin(), use.handles.end());
+  return tensor;
+}
+
+// A tensor of unknown rank is stored as a scalar too, so this follows it back to tensors with axes.
+bool IsSurelyScalar(const SharedSubgraph& shared, int tensor, const Capabilities& capabilities) {
+  const Subgraph& subgraph = shared.subgraph;
+  const IndexTerms terms(subgraph);
+  std::set<int> seen = {tensor};
+  for (std::vector<int> pending = {tensor}; !pending.empty();) {
+    const int next = pending.back();
+    pending.pop_back();
+    const std::optional<int> producer = terms.ProducerOf(next);
+    if (!producer || subgraph.tensors[next].is_variable) continue;
+    GraphBuilder builder;
+    Lowering lowering(builder, subgraph, shared.constant_producers, capabilities,
+                      [&](int input) { return HostTensor{subgraph.tensors[input].shape}; });
+    if (!lowering.Lower(*producer).ok() || !lowering.ShapeOf(next).empty()) return false;
+    for (const int input : subgraph.nodes[*producer].inputs) {
+      if (input >= 0 && subgraph.tensors[input].shape.empty() && seen.insert(input).second)
+        pending.push_back(input);
+    }
+  }
+  return subgraph.tensors[tensor].shape.empty();
+}
+
+class Survey {
+ public:
+  Survey(host::Context& own, Findings& findings) : own_(own), findings_(findings) {}
+
+  absl::Status Run(const Capabilities& capabilities, const TrialClaim& trial) {
+    RETURN_IF_ERROR(host::ForEachSubgraph(own_, [&](host::Context& one) { return Read(one); }));
+    // A variable that goes back to the host changes what can be told of the others.
+    for (auto left = Candidates(), before = left + 1; left > 0 && left < before;) {
+      for (const User& user : users_) Check(user, capabilities);
+      before = std::exchange(left, Candidates());
+    }
+    if (Candidates() == 0) return absl::OkStatus();
+    return host::ForEachSubgraph(own_, [&](host::Context& one) { return Try(one, trial); });
+  }
+
+ private:
+  // A subgraph with variables, from our own on.
+  struct User {
+    const host::Context* context;
+    SharedSubgraph shared;
+    std::map<VariableName, VariableUse> uses;
+  };
+
+  Finding* Candidate(const VariableName& name) {
+    const auto found = findings_.find(name);
+    return found != findings_.end() && found->second.flaw.empty() ? &found->second : nullptr;
+  }
+  ptrdiff_t Candidates() const {
+    return std::ranges::count_if(findings_,
+                                 [](const auto& one) { return one.second.flaw.empty(); });
+  }
+
+  absl::Status Read(host::Context& context) {
+    reached_own_ |= &context == &own_;
+    if (!host::HasVariables(context)) return absl::OkStatus();
+    for (const VariableName& name : host::VariablesInUse(context)) {
+      if (Finding* finding = Candidate(name))
+        finding->Object("the host or another delegate had set it up before litegpu came");
+    }
+    ASSIGN_OR_RETURN(host::ReadResult read, host::ReadSubgraph(context));
+    User user{&context, SharedSubgraph::Of(context, std::move(read.subgraph)), {}};
+    const VariableUses uses = FindVariableUses(user.shared.subgraph);
+    for (auto& [name, finding] : findings_) {
+      if (uses.by_number) finding.Object("a node picks its variable by number");
+      const auto use = uses.by_name.find(name);
+      if (use == uses.by_name.end()) continue;
+      if (!reached_own_) finding.Object("an earlier subgraph has left it there");
+      Note(user.shared, use->second, host::CallerOf(context), &context, finding);
+      user.uses.insert(*use);
+    }
+    if (reached_own_) users_.push_back(std::move(user));
+    return absl::OkStatus();
+  }
+
+  static void Note(const SharedSubgraph& shared, const VariableUse& use,
+                   const std::optional<OpCode>& caller, const host::Context* context,
+                   Finding& finding) {
+    const std::vector<TensorInfo>& tensors = shared.subgraph.tensors;
+    finding.Object(use.flaw);
+    for (const VariableKind& cache : use.caches) finding.Expect(cache);
+    for (const int read : use.reads) finding.Expect({tensors[read].type, tensors[read].shape});
+    if (shared.AnyOpen(use.reads)) finding.Object("its size is open");
+    if (!caller) return;
+    if (caller->number != builtin::kCallOnce.number) {
+      finding.bodies.insert(context);
+    } else if (!use.values.empty()) {
+      finding.initial_value = tensors[use.values.back()].constant;
+    }
+  }
+
+  SharedSubgraph WithCandidatesBound(const User& user) {
+    SharedSubgraph bound = user.shared;
+    for (const auto& [name, use] : user.uses) {
+      if (const Finding* finding = Candidate(name)) Bind(bound, name, use, finding->Kind());
+    }
+    return bound;
+  }
+
+  void Check(const User& user, const Capabilities& capabilities) {
+    const SharedSubgraph bound = WithCandidatesBound(user);
+    for (const auto& [name, use] : user.uses) {
+      Finding* const finding = Candidate(name);
+      if (finding == nullptr) continue;
+      for (const int node : use.nodes)
+        finding->Object(std::string(DryRun(bound, node, capabilities).status().message()));
+      for (const int value : use.values) {
+        const std::optional<VariableKind>& kind = finding->kind;
+        if (!kind || !finding->flaw.empty()) break;
+        const TensorInfo& info = bound.subgraph.tensors[value];
+        if (info.type != kind->type ||
+            (info.constant != nullptr && ElementCount(info.shape) != ElementCount(kind->shape)) ||
+            (kind->shape.empty() && !IsSurelyScalar(bound, value, capabilities)))
+          finding->Object("its type or shape may change");
+      }
+    }
+  }
+
+  absl::Status Try(host::Context& context, const TrialClaim& trial) {
+    const auto user = std::ranges::find(users_, &context, &User::context);
+    if (user == users_.end()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Claim claim, trial(context, WithCandidatesBound(*user)));
+    for (const auto& [name, use] : user->uses) {
+      Finding& finding = findings_[name];
+      for (const int node : use.nodes) {
+        if (!user->shared.subgraph.nodes[node].Is(builtin::kVarHandle))
+          finding.claimed |= claim.reasons[node].empty();
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  host::Context& own_;
+  Findings& findings_;
+  bool reached_own_ = false;
+  std::vector<User> users_;
+};
+
+// The host has no kernel for it, so there is nothing to decide.
+bool CanOnlyBeOurs(const Subgraph& subgraph, const VariableUse& use) {
+  return use.flaw.empty() && subgraph.nodes[use.nodes.front()].host_lacks;
+}
+
+std::shared_ptr<Variable> NewVariable(const VariableName& name, const VariableUse& use,
+                                      const Finding& finding) {
+  auto variable = std::make_shared<Variable>(name, finding.Kind());
+  variable->has_value = !use.caches.empty();
+  variable->awaited_bodies = finding.bodies;
+  if (finding.initial_value != nullptr &&
+      std::ssize(finding.initial_value->bytes()) == variable->contents.bytes())
+    variable->initial_value = finding.initial_value;
+  return variable;
+}
+
+void Hold(SharedSubgraph& shared, const VariableUse& use, const std::shared_ptr<Variable>& held) {
+  const int tensor = Bind(shared, held->name, use, held->kind);
+  shared.variables[tensor] = held;
+  for (int own = tensor + 1; own < std::ssize(shared.subgraph.tensors); ++own) {
+    const TensorInfo& info = shared.subgraph.tensors[own];
+    shared.variables[own] = std::make_shared<Variable>(VariableName{"", info.name},
+                                                       VariableKind{info.type, info.shape});
+    shared.variables[own]->has_value = true;
+  }
+}
+
+}  // namespace
+
+absl::Status AdoptVariables(const Session& session, host::Context& context, SharedSubgraph& shared,
+                            const Capabilities& capabilities, const TrialClaim& trial) {
+  const VariableUses uses = FindVariableUses(shared.subgraph);
+  if (uses.by_name.empty()) return absl::OkStatus();
+  const host::Context* const interpreter = host::FirstSubgraph(context);
+  VariableStore& store = session.variables();
+  Findings findings;
+  for (const auto& [name, use] : uses.by_name) {
+    if (store.Find(interpreter, name) == nullptr && !CanOnlyBeOurs(shared.subgraph, use))
+      findings[name] = {};
+  }
+  if (!findings.empty()) RETURN_IF_ERROR(Survey(context, findings).Run(capabilities, trial));
+
+  for (const auto& [name, use] : uses.by_name) {
+    std::shared_ptr<Variable> variable = store.Find(interpreter, name);
+    if (variable == nullptr) {
+      Finding& finding = findings[name];
+      if (CanOnlyBeOurs(shared.subgraph, use)) {
+        if (const VariableKind& cache = use.caches.front(); CheckShape(cache.shape).ok()) {
+          finding.Expect(cache);
+        } else {
+          finding.Object("it is too large");
+        }
+      } else if (!finding.claimed) {
+        finding.Object(
+            "no partition that uses it is large enough to pay for its copies; placement=all "
+            "takes it");
+      }
+      if (!finding.flaw.empty()) {
+        for (const int node : use.nodes)
+          shared.subgraph.nodes[node].flaw =
+              absl::StrCat(name.Label(), " stays on the CPU: ", finding.flaw);
+        continue;
+      }
+      variable = NewVariable(name, use, finding);
+      store.Add(interpreter, variable);
+    }
+    variable->awaited_bodies.erase(&context);
+    Hold(shared, use, variable);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace litegpu

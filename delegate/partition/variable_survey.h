@@ -1,0 +1,25 @@
+#ifndef LITEGPU_DELEGATE_PARTITION_VARIABLE_SURVEY_H_
+#define LITEGPU_DELEGATE_PARTITION_VARIABLE_SURVEY_H_
+
+// A variable is ours in all subgraphs of an interpreter, or the host's in all. The host shows them
+// one at a time, so the first that uses a variable looks at the others and decides.
+
+#include <functional>
+
+#include "delegate/host/abi.h"
+#include "delegate/partition/partitioner.h"
+#include "delegate/session/session.h"
+
+namespace litegpu {
+
+// The nodes of a subgraph that would go to the device.
+using TrialClaim = std::function<absl::StatusOr<Claim>(host::Context&, const SharedSubgraph&)>;
+
+// Binds the variables of `shared` that are ours, and gives the nodes of the others their reason. A
+// variable becomes ours if all its nodes can be lowered, and `trial` claims one of them.
+absl::Status AdoptVariables(const Session& session, host::Context& context, SharedSubgraph& shared,
+                            const Capabilities& capabilities, const TrialClaim& trial);
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_DELEGATE_PARTITION_VARIABLE_SURVEY_H_
