@@ -1,11 +1,15 @@
 #include "cl/backend.h"
 
+#include <algorithm>
 #include <string>
+#include <tuple>
 #include <utility>
+#include <vector>
 
 #include "cl/context.h"
 #include "cl/discovery.h"
 #include "cl/program.h"
+#include "cl/queue.h"
 #include "cl/recording.h"
 
 namespace litegpu::cl {
@@ -19,16 +23,15 @@ class OpenClDevice : public Device {
   const DeviceInfo& info() const override { return context_->device.info; }
 
   absl::StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t bytes,
-                                                   std::span<const std::byte> contents) override {
+                                                   const Contents& contents) override {
     const Functions& api = context_->api;
-    const bool mappable = contents.empty() && info().unified_memory;
-    cl_mem_flags flags =
-        contents.empty() ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR;
+    const bool mappable = !contents && info().unified_memory;
+    cl_mem_flags flags = contents ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE;
     if (mappable) flags |= CL_MEM_ALLOC_HOST_PTR;
-    void* data = contents.empty() ? nullptr : const_cast<std::byte*>(contents.data());
     ASSIGN_OR_RETURN(Owned<cl_mem> memory,
                      Create("clCreateBuffer", api.clCreateBuffer, api.clReleaseMemObject,
-                            context_->handle.get(), flags, static_cast<size_t>(bytes), data));
+                            context_->handle.get(), flags, static_cast<size_t>(bytes), nullptr));
+    if (contents) RETURN_IF_ERROR(Upload(contents, bytes, memory.get()));
     return std::make_unique<DeviceBuffer>(std::move(memory), mappable);
   }
 
@@ -60,6 +63,24 @@ class OpenClDevice : public Device {
   }
 
  private:
+  absl::Status Upload(const Contents& contents, int64_t bytes, cl_mem memory) const {
+    ASSIGN_OR_RETURN(const std::unique_ptr<Queue> queue, Queue::Open(*context_));
+    auto part = std::make_unique<std::vector<std::byte>>();
+    for (int64_t offset = 0; offset < bytes; offset += kContentsPartBytes) {
+      part->resize(std::min(kContentsPartBytes, bytes - offset));
+      contents(offset, *part);
+      RETURN_IF_ERROR(
+          Check(context_->api.clEnqueueWriteBuffer(queue->get(), memory, CL_FALSE, offset,
+                                                   part->size(), part->data(), 0, nullptr, nullptr),
+                "clEnqueueWriteBuffer"));
+      if (absl::Status written = queue->Wait(Commands().timeout); !written.ok()) {
+        std::ignore = part.release();  // The driver may yet read it.
+        return written;
+      }
+    }
+    return absl::OkStatus();
+  }
+
   std::shared_ptr<const Context> context_;
 };
 

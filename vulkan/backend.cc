@@ -21,10 +21,15 @@ class VulkanDevice : public Device {
   const DeviceInfo& info() const override { return context_->info(); }
 
   absl::StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t bytes,
-                                                   std::span<const std::byte> contents) override {
+                                                   const Contents& contents) override {
     ASSIGN_OR_RETURN(std::unique_ptr<DeviceBuffer> buffer,
                      DeviceBuffer::Allocate(context_, bytes, DeviceBuffer::Place::kDevice));
-    if (!contents.empty()) RETURN_IF_ERROR(Upload(contents, *buffer));
+    std::vector<std::byte> part;
+    for (int64_t offset = 0; contents && offset < bytes; offset += kContentsPartBytes) {
+      part.resize(std::min(kContentsPartBytes, bytes - offset));
+      contents(offset, part);
+      RETURN_IF_ERROR(Upload(part, *buffer, offset));
+    }
     return buffer;
   }
 
@@ -48,9 +53,10 @@ class VulkanDevice : public Device {
   }
 
  private:
-  absl::Status Upload(std::span<const std::byte> contents, const DeviceBuffer& buffer) {
+  absl::Status Upload(std::span<const std::byte> contents, const DeviceBuffer& buffer,
+                      int64_t offset) {
     if (buffer.mapped() != nullptr) {
-      std::ranges::copy(contents, buffer.mapped());
+      std::ranges::copy(contents, buffer.mapped() + offset);
       return buffer.Flush();
     }
     ASSIGN_OR_RETURN(
@@ -59,7 +65,7 @@ class VulkanDevice : public Device {
     std::ranges::copy(contents, staging->mapped());
     RETURN_IF_ERROR(staging->Flush());
     ASSIGN_OR_RETURN(CommandList list, CommandList::Begin(context_, /*submissions=*/1));
-    list.Copy(staging->handle(), 0, buffer.handle(), 0, std::ssize(contents));
+    list.Copy(staging->handle(), 0, buffer.handle(), offset, std::ssize(contents));
     list.Barrier(CommandList::Stage::kCompute);
     RETURN_IF_ERROR(list.End());
     return list.SubmitAndWait(Commands().timeout);

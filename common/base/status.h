@@ -42,6 +42,7 @@ enum class Cause {
   kUnknownValue,    // A shape depends on a value that is not there yet.
   kBadValue,        // An inference was given a value that its op forbids, such as a stray index.
   kProgramRefused,  // The driver cannot compile or launch one program; others may work.
+  kTooManyBuffers,  // A kernel would bind more than the device allows.
   kDeviceFailed,    // The device is lost, has hung, or has dropped work.
   kGuardTripped,    // A plan's shortcut has not held for the values of a call.
   kInterrupted,     // The user pressed Ctrl-C.

@@ -13,12 +13,12 @@ using Layout = Reading::Layout;
 namespace {
 
 Access Repack(const ConstantPtr& constant, const Operand& operand, const Reading& reading,
-              DataType type, PackedConstants& constants) {
-  const int64_t panel =
-      reading.layout == Layout::kPanels ? reading.panel : RoundUp(reading.cols, reading.width);
+              DataType type, ConstantBindings& constants) {
+  const int64_t panel = reading.panel > 0 ? reading.panel : RoundUp(reading.cols, reading.width);
   const Access given = InPlace(operand, reading.cols);
+  const int brick_rows = HasBricks(operand, reading) ? BrickRows(type) : 1;
   // Rows that repeat, as a block's scales do, are stored once.
-  View::Digits distinct = given.col.digits();
+  View::Digits distinct;
   View::Digits rows = given.row.digits();
   int64_t pitch = panel;
   for (auto digit = rows.rbegin(); digit != rows.rend(); ++digit) {
@@ -26,23 +26,45 @@ Access Repack(const ConstantPtr& constant, const Operand& operand, const Reading
     distinct.insert(distinct.begin(), *digit);
     digit->stride = std::exchange(pitch, pitch * digit->size);
   }
-  const Operand stored = {operand.value, operand.type, View(operand.view.offset(), distinct)};
+  View col = View::Dense(panel);
+  if (brick_rows > 1) {
+    rows = {{given.row.count() / brick_rows, panel * brick_rows}, {brick_rows, kBrickCols}};
+    col = View(0, {{panel / kBrickCols, int64_t{kBrickCols} * brick_rows}, {kBrickCols, 1}});
+  }
+  const auto [binding, start] = constants.Add({.source = constant,
+                                               .source_type = operand.type,
+                                               .rows = View(operand.view.offset(), distinct),
+                                               .cols = given.col,
+                                               .type = type,
+                                               .panel = panel,
+                                               .brick_rows = brick_rows});
   return {.type = type,
-          .row = View(constants.Add(constant, stored, reading.cols, panel, type), rows),
-          .col = View::Dense(panel),
+          .row = View(start, rows),
+          .col = col,
           .cols = panel,
           .layout = reading.layout,
-          .panel_pitch = pitch};
+          .panel_pitch = pitch,
+          .brick_rows = brick_rows,
+          .any_col = reading.width == 1,
+          .constants = binding};
 }
 
 Access CopySpan(const ConstantPtr& constant, const Operand& operand, int64_t cols, DataType type,
-                PackedConstants& constants) {
+                ConstantBindings& constants) {
+  // The panels of one row follow each other with no gap, so any width will do.
+  constexpr int64_t kPanel = 32;
   const auto [low, high] = operand.view.Extent();
-  const Operand span = {operand.value, operand.type, View(low, {{high - low, 1}})};
-  const int64_t start = constants.Add(constant, span, high - low, high - low, type);
-  return InPlace(
+  const auto [binding, start] = constants.Add({.source = constant,
+                                               .source_type = operand.type,
+                                               .rows = View(low, {}),
+                                               .cols = View::Dense(high - low),
+                                               .type = type,
+                                               .panel = kPanel});
+  Access access = InPlace(
       {operand.value, type, View(operand.view.offset() - low + start, operand.view.digits())},
       cols);
+  access.constants = binding;
+  return access;
 }
 
 }  // namespace
@@ -79,29 +101,49 @@ bool IsRepacked(const Operand& operand, const Reading& reading) {
   return parts && !parts->second.Repeats();
 }
 
+bool HasBricks(const Operand& operand, const Reading& reading) {
+  if (!reading.bricks || reading.width > kBrickCols || reading.panel % kBrickCols != 0 ||
+      BitsOf(operand.type) > 8 || !IsRepacked(operand, reading))
+    return false;
+  const View rows = InPlace(operand, reading.cols).row;
+  return !rows.Repeats() && rows.innermost().size % BrickRows(operand.type) == 0;
+}
+
 DataType StoredType(const Constant& constant, const Operand& operand, const Reading& reading,
                     const Target& target) {
   if (!IsFloat(operand.type)) return operand.type;
   const bool weights = IsRepacked(operand, reading);
   if (operand.type != DataType::kFloat16) {
-    return weights && target.half_storage && FitsHalf(constant, operand, reading.cols)
+    return weights && target.half_storage && !reading.exact &&
+                   FitsHalf(constant, operand, reading.cols)
                ? DataType::kFloat16
                : DataType::kFloat32;
   }
-  // Widening saves a conversion at each read. That is not worth the memory of a table, which
-  // is read in part, nor can it go past the size of a binding.
-  constexpr double kLargestWidenedTable = 1 << 18;
-  const double most =
-      weights ? static_cast<double>(target.device.limits.binding_bytes) / 2 : kLargestWidenedTable;
-  const bool keep = reading.keep_half || (weights && target.half_storage) ||
-                    Traffic(operand, DataType::kFloat32) > most;
+  // Widening saves a conversion at each read. That is not worth the memory of a table, which is
+  // read in part, of a block's scales, or of weights that no cache holds.
+  constexpr int64_t kLargestWidenedTable = 1 << 18;
+  constexpr int64_t kLargestWidenedWeights = 1 << 24;
+  const int64_t most =
+      weights ? std::min(kLargestWidenedWeights, target.device.limits.binding_bytes / 2)
+              : kLargestWidenedTable;
+  const bool keep = (weights && (target.half_storage || operand.view.Repeats())) ||
+                    Traffic(operand, DataType::kFloat32) > static_cast<double>(most);
   return keep ? DataType::kFloat16 : DataType::kFloat32;
 }
 
 Access Pack(const ConstantPtr& constant, const Operand& operand, const Reading& reading,
-            DataType type, PackedConstants& constants) {
+            DataType type, ConstantBindings& constants) {
   return IsRepacked(operand, reading) ? Repack(constant, operand, reading, type, constants)
                                       : CopySpan(constant, operand, reading.cols, type, constants);
+}
+
+Access BricksAsWords(Access bricks) {
+  const int in_word = std::exchange(bricks.brick_rows, 1);
+  bricks.type = DataType::kInt32;
+  bricks.row = View(bricks.row.offset() / in_word, {{bricks.row.count() / in_word, bricks.cols}});
+  bricks.col = View::Dense(bricks.cols);
+  bricks.panel_pitch /= in_word;
+  return bricks;
 }
 
 double Traffic(const Operand& operand, DataType type) {

@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-#include "common/codegen/packed_constants.h"
+#include "common/codegen/constant_bindings.h"
 #include "common/codegen/target.h"
 #include "common/graph/graph.h"
 
@@ -16,7 +16,7 @@ namespace litegpu {
 struct Reading {
   enum class Layout {
     kAsGiven,
-    kRows,    // Row after row, each padded to whole vectors.
+    kRows,    // Row after row, each padded to `panel` columns, or else to whole vectors.
     kPanels,  // In strips of `panel` columns, one strip after the other.
   };
 
@@ -25,11 +25,18 @@ struct Reading {
   int width = 1;
   Layout layout = Layout::kAsGiven;
   int64_t panel = 0;
+  // Int4 and int8 lie in bricks, as StoredMatrix describes.
+  bool bricks = false;
   // Through the texture cache, where the type and the alignment allow.
   bool texture = false;
-  // A float16 constant is never widened.
-  bool keep_half = false;
+  // A float32 constant is never rounded to float16.
+  bool exact = false;
+  // The part of the elements that the kernel reads, for its traffic.
+  double share = 1;
 };
+
+// The rows of a brick of 16 bytes.
+inline int BrickRows(DataType type) { return 128 / kBrickCols / BitsOf(type); }
 
 // Where an operand's elements are in its binding.
 struct Access {
@@ -49,6 +56,11 @@ struct Access {
   // For kPanels, `col` and `cols` describe one panel, and the next starts `panel_pitch` on.
   Reading::Layout layout = Reading::Layout::kAsGiven;
   int64_t panel_pitch = 0;
+  int brick_rows = 1;
+  // Reads may start at any column, and not only at a brick's first.
+  bool any_col = false;
+  // For a constant, which of the dispatch's bindings of constants holds it.
+  size_t constants = 0;
 };
 
 // An operand that is read or written where it lies.
@@ -61,9 +73,15 @@ DataType StoredType(const Constant& constant, const Operand& operand, const Read
 // Whether a constant operand is laid out as `reading` asks. One that repeats along its rows is not.
 bool IsRepacked(const Operand& operand, const Reading& reading);
 
+// Whether it is laid out so, and in bricks.
+bool HasBricks(const Operand& operand, const Reading& reading);
+
 // Adds a constant operand to `constants`, as `type`.
 Access Pack(const ConstantPtr& constant, const Operand& operand, const Reading& reading,
-            DataType type, PackedConstants& constants);
+            DataType type, ConstantBindings& constants);
+
+// Bricks as a matrix of words, in which a brick is a vector of four.
+Access BricksAsWords(Access bricks);
 
 // The bytes that reading each of the operand's elements once moves.
 double Traffic(const Operand& operand, DataType type);

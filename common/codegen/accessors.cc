@@ -62,10 +62,10 @@ Access KernelWriter::Place(const Operand& operand, const Reading& reading) {
   const ConstantPtr& constant = graph_.values[operand.value].constant;
   const DataType type =
       constant != nullptr ? StoredType(*constant, operand, reading, target_) : operand.type;
-  dispatch_.bytes += Traffic(operand, type);
+  dispatch_.bytes += Traffic(operand, type) * reading.share;
   if (type == DataType::kFloat16 && !target_.half_storage)
     exact_halves_ |= constant == nullptr || HasSubnormals(*constant);
-  return constant != nullptr ? Pack(constant, operand, reading, type, dispatch_.constants)
+  return constant != nullptr ? Pack(constant, operand, reading, type, constants_)
                              : InPlace(operand, reading.cols);
 }
 
@@ -95,8 +95,7 @@ std::optional<KernelWriter::Addressed> KernelWriter::DefineLoad(const std::strin
   const int width = reading.width;
   const Access access = Place(operand, reading);
   const BindingKind kind = BindingKindOf(operand, access, reading);
-  const std::string buffer =
-      Bind(Dispatch::BoundAs(graph_, operand.value), kind, /*written=*/false);
+  const std::string buffer = BindForReading(operand, access, kind);
   const bool texture = kind != BindingKind::kBuffer;
   const bool fetched =
       texture || (IsFetched(access, width) && !target_.device.traits.unaligned_vectors);
@@ -206,9 +205,11 @@ bool KernelWriter::RawInput(absl::string_view name, Raw raw, const Expression& e
           ? IsRepacked(operand, reading) && StoredType(*constant, operand, reading, target_) == type
           : operand.type == type && reading.cols > 1 &&
                 InPlace(operand, reading.cols).Aligned(reading.width);
-  if (!fits) return false;
+  if (!fits || (reading.bricks && (constant == nullptr || !HasBricks(operand, reading))))
+    return false;
 
-  const Access access = Place(operand, reading);
+  const Access placed = Place(operand, reading);
+  const Access access = reading.bricks ? BricksAsWords(placed) : placed;
   const BindingKind kind =
       raw == Raw::kHalves ? BindingKindOf(operand, access, reading) : BindingKind::kBuffer;
   const char* fetch = raw == Raw::kBytes             ? "fetch_i32"
@@ -216,8 +217,7 @@ bool KernelWriter::RawInput(absl::string_view name, Raw raw, const Expression& e
                                                      : "fetch_half_texel";
   const char* result = raw == Raw::kBytes ? "int4" : "half4";
   DefineAddress(std::string(name), access, reading.width);
-  const std::string load = absl::StrCat(
-      fetch, "(", Bind(Dispatch::BoundAs(graph_, operand.value), kind, /*written=*/false), ", ");
+  const std::string load = absl::StrCat(fetch, "(", BindForReading(operand, access, kind), ", ");
   plain_reads_[std::string(name)] = {load, std::string(name), access, reading.width};
   DefineFunction(name, result,
                  absl::Substitute("  const $0 value = $1$2_at(row, col));\n", result, load, name),
@@ -231,7 +231,8 @@ void KernelWriter::Output(const Op& op, int64_t cols, int width, bool ragged,
   const std::string place = prefix + "destination";
   std::string body = Compute(prefix + "epilogue", op.epilogue, reading).statements;
   const Access access = Place(op.destination, reading);
-  const std::string buffer = Bind(op.destination.value, BindingKind::kBuffer, /*written=*/true);
+  const std::string buffer =
+      Bind({.value = op.destination.value, .written = true}, BindingKind::kBuffer);
   DefineAddress(place, access, /*unit=*/1);
   body += Watch(op, cols, width, ragged);
   const absl::string_view storage =

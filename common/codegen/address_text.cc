@@ -67,10 +67,20 @@ std::string AddressMacro(const std::string& name, const Access& access, int unit
   if (access.layout != Reading::Layout::kAsGiven) {
     // A constant's sizes never change, and one panel or many make the same program.
     const bool panels = access.layout == Reading::Layout::kPanels;
-    first += panels ? absl::Substitute(" + REMAINDER($0, $1) + QUOTIENT($0, $1) * $2", col,
-                                       access.cols / unit,
-                                       definitions.Size(name + "_panel", access.panel_pitch / unit))
-                    : " + " + col;
+    std::string across =
+        panels ? absl::Substitute("REMAINDER($0, $1)", col, access.cols / unit) : col;
+    if (access.brick_rows > 1) {
+      absl::StrAppend(&across, " * ", access.brick_rows);
+      if (access.any_col) {
+        absl::SubstituteAndAppend(&across, " - REMAINDER(col, $0) * $1", kBrickCols,
+                                  access.brick_rows - 1);
+      }
+    }
+    first += " + " + across;
+    if (panels) {
+      absl::SubstituteAndAppend(&first, " + QUOTIENT($0, $1) * $2", col, access.cols / unit,
+                                definitions.Size(name + "_panel", access.panel_pitch / unit));
+    }
     second += DigitsText(name + "_row", rows, "row",
                          {.sizes = Bake::kAlways, .strides = BakeIf(panels)}, definitions);
   } else if (access.separable) {

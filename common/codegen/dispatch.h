@@ -15,19 +15,17 @@ namespace litegpu {
 
 // One run of a kernel, before memory is laid out.
 struct Dispatch {
-  // These stand for `constants` and for the record of `guard` among the bindings.
+  // These stand for one of `constants` and for the record of `guard` among the bindings.
   static constexpr ValueId kConstants = -1;
   static constexpr ValueId kGuard = -2;
-
-  static ValueId BoundAs(const Graph& graph, ValueId value) {
-    return graph.values[value].constant != nullptr ? kConstants : value;
-  }
 
   struct Binding {
     bool is_tensor() const { return value != kConstants && value != kGuard; }
 
     ValueId value;
     bool written;
+    // For kConstants, its place among `constants`.
+    size_t constants = 0;
   };
 
   // The whole program, for the API that the text was generated for.
@@ -44,7 +42,7 @@ struct Dispatch {
 
   std::vector<Binding> bindings;
   std::vector<BindingKind> binding_kinds;
-  PackedConstants constants;
+  std::vector<PackedConstants> constants;
   Guard guard;
   std::vector<int32_t> sizes;
   ProgramNeeds needs;

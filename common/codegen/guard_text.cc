@@ -50,7 +50,7 @@ void KernelWriter::DefineGuard() {
   const Guard& guard = dispatch_.guard;
   Flag("WATCHES_PEAKS", guard.watches_peaks());
   if (guard.words() == 0) return;
-  Define("GUARD", Bind(Dispatch::kGuard, BindingKind::kBuffer, /*written=*/true));
+  Define("GUARD", Bind({.value = Dispatch::kGuard, .written = true}, BindingKind::kBuffer));
   Define("GUARD_WIDTH", guard_width_);
   Define("GuardVector", TypeName(Arithmetic::kFloat, guard_width_));
   Define("GuardBits", TypeName(Arithmetic::kInt, guard_width_));

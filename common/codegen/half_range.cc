@@ -18,7 +18,7 @@ bool ScanFitsHalf(const Constant& constant, const Operand& operand, int64_t cols
   constexpr float kSmallestScale = 0x1p-10F;
   std::vector<float> row_sizes(operand.view.count() / cols);
   std::vector<float> col_sizes(cols);
-  WalkMatrix(operand.view, cols, /*panel=*/cols, [&](int64_t row, int64_t col, int64_t address) {
+  WalkMatrix(operand.view, cols, [&](int64_t row, int64_t col, int64_t address) {
     const auto size =
         static_cast<float>(std::abs(LoadElement(operand.type, constant.data(), address).real));
     row_sizes[row] = std::max(row_sizes[row], size);

@@ -35,10 +35,11 @@ Grid PartOf(const Grid& groups, double flops, const Target& target) {
 }  // namespace
 
 KernelWriter::KernelWriter(const Graph& graph, const Target& target, absl::string_view kernel,
-                           bool bake)
+                           const Options& options)
     : graph_(graph),
       target_(target),
-      definitions_(bake, target.device.limits.sizes - static_cast<int>(kBaseNames.size())),
+      definitions_(options.bake, target.device.limits.sizes - static_cast<int>(kBaseNames.size())),
+      constants_(options.weights_apart),
       math_(target.device) {
   dispatch_.path = std::string(kernel);
   dispatch_.kernel = std::string(kernel.substr(kernel.rfind('/') + 1));
@@ -57,17 +58,29 @@ void KernelWriter::Include(absl::string_view path) {
   parts_.push_back(SourcePiece::File(absl::StrCat(path, ".kernel")));
 }
 
-std::string KernelWriter::Bind(ValueId value, BindingKind kind, bool written) {
+std::string KernelWriter::Bind(const Dispatch::Binding& binding, BindingKind kind) {
   std::vector<Dispatch::Binding>& bindings = dispatch_.bindings;
   std::vector<BindingKind>& kinds = dispatch_.binding_kinds;
   size_t slot = 0;
-  while (slot < bindings.size() && (bindings[slot].value != value || kinds[slot] != kind)) ++slot;
+  while (slot < bindings.size() &&
+         (bindings[slot].value != binding.value || bindings[slot].constants != binding.constants ||
+          kinds[slot] != kind))
+    ++slot;
   if (slot == bindings.size()) {
-    bindings.push_back({value, false});
+    bindings.push_back(binding);
     kinds.push_back(kind);
   }
-  bindings[slot].written |= written;
+  bindings[slot].written |= binding.written;
   return absl::StrCat("buffer", slot);
+}
+
+std::string KernelWriter::BindForReading(const Operand& operand, const Access& access,
+                                         BindingKind kind) {
+  const bool constant = graph_.values[operand.value].constant != nullptr;
+  return Bind({.value = constant ? Dispatch::kConstants : operand.value,
+               .written = false,
+               .constants = access.constants},
+              kind);
 }
 
 absl::Status KernelWriter::CheckLimits(const Grid& group_size) const {
@@ -77,8 +90,16 @@ absl::Status KernelWriter::CheckLimits(const Grid& group_size) const {
                        " threads are above the device's ", limits.group_size);
   }
   const auto buffers = std::ranges::count(dispatch_.binding_kinds, BindingKind::kBuffer);
-  if (buffers > limits.bindings)
-    return Unsupported(buffers, " buffers are above the device's ", limits.bindings);
+  if (buffers > limits.bindings) {
+    return WithCause(Cause::kTooManyBuffers,
+                     Unsupported(buffers, " buffers are above the device's ", limits.bindings));
+  }
+  for (const PackedConstants& constants : dispatch_.constants) {
+    if (constants.bytes() > limits.binding_bytes) {
+      return Unsupported("weights of ", constants.bytes(),
+                         " bytes are above the device's bindings of ", limits.binding_bytes);
+    }
+  }
   if (width_ > target_.device.max_vector_width())
     return Unsupported("the API has no vectors of ", width_);
   if (uses_long_ && !limits.int64) return Unsupported("the device lacks int64");
@@ -91,9 +112,9 @@ absl::Status KernelWriter::CheckLimits(const Grid& group_size) const {
   for (size_t slot = 0; slot < dispatch_.bindings.size(); ++slot) {
     const BindingKind kind = dispatch_.binding_kinds[slot];
     if (kind == BindingKind::kBuffer) continue;
-    const ValueId value = dispatch_.bindings[slot].value;
+    const auto [value, written, constants] = dispatch_.bindings[slot];
     const int64_t bytes = value == Dispatch::kConstants
-                              ? dispatch_.constants.bytes()
+                              ? dispatch_.constants[constants].bytes()
                               : target_.device.BoundBytes(graph_.values[value].bytes());
     if (bytes / (kind == BindingKind::kHalfTexture ? 8 : 16) > features.most_texels)
       return Unsupported("a tensor is larger than the device's textures");
@@ -143,6 +164,7 @@ absl::StatusOr<std::vector<Dispatch>> KernelWriter::Finish(const Grid& groups,
   if (target_.device.traits.unaligned_vectors)
     dispatch_.pieces.push_back(SourcePiece::File("cpu/vectors.cl"));
   DefineGuard();
+  dispatch_.constants = constants_.all();
   RETURN_IF_ERROR(CheckLimits(group_size));
   const Grid step = PartOf(groups, flops, target_);
   const bool in_parts = step != groups;

@@ -21,9 +21,15 @@ namespace litegpu {
 // docs/kernels.md describes what a kernel sees.
 class KernelWriter {
  public:
-  // `kernel` is the file's path in shaders/, less its ending. With `bake`, all sizes are compiled
-  // in.
-  KernelWriter(const Graph& graph, const Target& target, absl::string_view kernel, bool bake);
+  struct Options {
+    // All sizes are compiled in.
+    bool bake = false;
+    // How many weight tensors may have a binding of their own.
+    int weights_apart = 0;
+  };
+  // `kernel` is the file's path in shaders/, less its ending.
+  KernelWriter(const Graph& graph, const Target& target, absl::string_view kernel,
+               const Options& options);
 
   void Define(absl::string_view name, const absl::AlphaNum& value) {
     definitions_.Define(name, value);
@@ -57,7 +63,8 @@ class KernelWriter {
 
   // Accessors that do not widen: four float16 as a half4, or the 16 bytes from an element on as
   // an int4. They need a plain load that is stored as `type` and aligned, or else define nothing
-  // and give false. The reading's width is what one of them holds.
+  // and give false. The reading's width is what one of them holds. If the reading asks for
+  // bricks, the 16 bytes are a brick, and `row` counts bricks.
   enum class Raw { kHalves, kBytes };
   bool RawInput(absl::string_view name, Raw raw, const Expression& expression, DataType type,
                 const Reading& reading);
@@ -93,7 +100,8 @@ class KernelWriter {
   BindingKind BindingKindOf(const Operand& operand, const Access& access,
                             const Reading& reading) const;
   // Gives the binding's name in the program.
-  std::string Bind(ValueId value, BindingKind kind, bool written);
+  std::string Bind(const Dispatch::Binding& binding, BindingKind kind);
+  std::string BindForReading(const Operand& operand, const Access& access, BindingKind kind);
   bool IsOneMove(const Access& access, int width) const;
   void DefineAddress(const std::string& name, const Access& access, int unit);
   std::optional<Addressed> DefineLoad(const std::string& name, const Operand& operand,
@@ -127,6 +135,7 @@ class KernelWriter {
   const Graph& graph_;
   const Target& target_;
   Definitions definitions_;
+  ConstantBindings constants_;
   int width_ = 1;
   int guard_width_ = 1;
   bool uses_long_ = false;

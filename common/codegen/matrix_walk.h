@@ -10,9 +10,9 @@
 namespace litegpu {
 
 // Calls visit(row, col, address) for each element of `view` as rows of `cols`, in an order that
-// suits the cache both for the view and for a copy in strips of `panel` columns.
+// suits the cache.
 template <typename Visitor>
-void WalkMatrix(const View& view, int64_t cols, int64_t panel, const Visitor& visit) {
+void WalkMatrix(const View& view, int64_t cols, const Visitor& visit) {
   constexpr int64_t kBlock = 64;
   const int64_t rows = view.count() / cols;
   const auto parts = view.Split(cols);
@@ -20,7 +20,7 @@ void WalkMatrix(const View& view, int64_t cols, int64_t panel, const Visitor& vi
   for (int64_t row = 0; parts && row < rows; ++row) row_addresses[row] = parts->first.Address(row);
   std::vector<int64_t> col_addresses(kBlock);
   for (int64_t first = 0; first < cols;) {
-    const int64_t count = std::min({kBlock, cols - first, panel - first % panel});
+    const int64_t count = std::min(kBlock, cols - first);
     for (int64_t i = 0; parts && i < count; ++i)
       col_addresses[i] = parts->second.Address(first + i);
     for (int64_t row = 0; row < rows; ++row) {

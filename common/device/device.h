@@ -8,6 +8,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -114,15 +115,20 @@ class Recording {
   virtual absl::StatusOr<std::vector<double>> Time() = 0;
 };
 
+// Writes a new buffer's bytes from `offset` on to `part`. It is asked for one part after another,
+// so that the host never holds them all.
+using Contents = std::function<void(int64_t offset, std::span<std::byte> part)>;
+inline constexpr int64_t kContentsPartBytes = 4 << 20;
+
 // A failure that tells of a lost or hung device, or of dropped work, has Cause::kDeviceFailed.
 // Safe to use from several threads. What it creates keeps the driver alive.
 class Device {
  public:
   virtual ~Device() = default;
   virtual const DeviceInfo& info() const = 0;
-  // `contents` is empty, or has `bytes` bytes.
+  // A buffer that is given `contents` is only to be read.
   virtual absl::StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t bytes,
-                                                           std::span<const std::byte> contents) = 0;
+                                                           const Contents& contents) = 0;
   // Wraps a buffer of the application's, which stays the owner. Only for a device
   // that the application handed in.
   virtual absl::StatusOr<std::unique_ptr<Buffer>> Import(void* native) = 0;

@@ -38,7 +38,7 @@ class PlanningDevice : public Device {
   explicit PlanningDevice(DeviceInfo info) : info_(std::move(info)) {}
 
   const DeviceInfo& info() const override { return info_; }
-  absl::StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t, std::span<const std::byte>) override {
+  absl::StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t, const Contents&) override {
     return std::make_unique<Buffer>();
   }
   absl::StatusOr<std::unique_ptr<Buffer>> Import(void*) override { return Refusal(); }

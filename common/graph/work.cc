@@ -1,5 +1,7 @@
 #include "common/graph/work.h"
 
+#include <algorithm>
+
 namespace litegpu {
 
 double Flops(const Op& op) {
@@ -41,6 +43,10 @@ int64_t LoopRounds(const Expression& expression) {
     if (term.opcode == Opcode::kRem && real) rounds += kRemainderRounds;
   }
   return rounds;
+}
+
+double PickedShare(const Gather& gather) {
+  return std::min(static_cast<double>(gather.count) / static_cast<double>(gather.length), 1.0);
 }
 
 }  // namespace litegpu

@@ -37,6 +37,7 @@ const std::vector<Variant>& Variants() {
       TransposeVariant(),
       MapVariant(),
       PadVariant(),
+      LookupVariant(),
       GatherVariant(),
       OverwriteVariant(),
       ScatterVariant(),

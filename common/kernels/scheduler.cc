@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "common/base/status.h"
 #include "common/kernels/catalog.h"
+#include "common/kernels/products/weight_layout.h"
 
 namespace litegpu {
 
@@ -30,6 +32,9 @@ enum class Step { kSuited, kWeakened, kUnsuited, kPlain };
 }  // namespace
 
 absl::Status Scheduler::Schedule(const Op& op) {
+  ASSIGN_OR_RETURN(const std::vector<Op> parts, CutToFitBindings(op, graph(), device()));
+  for (const Op& part : parts) RETURN_IF_ERROR(Schedule(part));
+  if (!parts.empty()) return absl::OkStatus();
   if (const std::optional<Choice> choice = chooser_ ? chooser_(op, graph()) : std::nullopt) {
     if (Schedule(op, *choice).ok()) return absl::OkStatus();
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -103,7 +104,7 @@ class Plan : public Executable {
   Range RangeOf(size_t index, const Dispatch::Binding& binding) const {
     if (binding.is_tensor()) return arena_.RangeOf(binding.value);
     return binding.value == Dispatch::kGuard ? guards_.RangeOf(index, guard_buffer_.get())
-                                             : weights_[index].range;
+                                             : weights_[index][binding.constants].range;
   }
 
   Launch LaunchOf(size_t index) const {
@@ -129,7 +130,7 @@ class Plan : public Executable {
   int64_t WeightBytes() const {
     int64_t bytes = 0;
     std::set<std::pair<const Buffer*, int64_t>> counted;
-    for (const WeightStore::Resident& resident : weights_) {
+    for (const WeightStore::Resident& resident : weights_ | std::views::join) {
       if (counted.emplace(resident.range.buffer, resident.range.offset).second)
         bytes += resident.range.bytes;
     }
@@ -159,7 +160,7 @@ class Plan : public Executable {
   // These three have an entry for each dispatch.
   std::vector<PlannedTime> times_;
   std::vector<std::shared_ptr<StoredProgram>> programs_;
-  std::vector<WeightStore::Resident> weights_;
+  std::vector<std::vector<WeightStore::Resident>> weights_;
   PlanArena arena_;
   Transfers transfers_;
   GuardRecords guards_;

@@ -1,58 +1,65 @@
 #include "common/runtime/weight_store.h"
 
 #include <algorithm>
+#include <set>
+#include <span>
+#include <utility>
 
 #include "common/base/integers.h"
 
 namespace litegpu {
 
-absl::StatusOr<std::vector<WeightStore::Resident>> WeightStore::Place(
+absl::StatusOr<std::vector<std::vector<WeightStore::Resident>>> WeightStore::Place(
     const std::vector<Dispatch>& dispatches, const Limits& limits) {
-  // Bounds the host memory that packing takes, with few device allocations.
+  // Few device allocations, none so large that it is hard to find.
   const int64_t batch_bytes = std::min(int64_t{64} << 20, limits.buffer_bytes);
   const std::lock_guard lock(mutex_);
   std::erase_if(entries_, [](const auto& entry) { return entry.second.buffer.expired(); });
 
   std::vector<std::shared_ptr<const Buffer>> held;
-  std::vector<std::byte> batch;
-  std::map<Digest, int64_t> batched;
-  const auto upload = [&]() -> absl::Status {
-    if (batch.empty()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(held.emplace_back(), device_.Allocate(std::ssize(batch), batch));
-    for (const auto& [key, offset] : batched) entries_[key] = {held.back(), offset};
-    uploaded_bytes_ += std::ssize(batch);
-    batch.clear();
-    batched.clear();
-    return absl::OkStatus();
-  };
-
-  std::vector<Digest> keys;
+  std::vector<Batch> batches;
+  std::set<Digest> seen;
   for (const Dispatch& dispatch : dispatches) {
-    const int64_t bytes = RoundUp(dispatch.constants.bytes(), limits.alignment);
-    const Digest& key = keys.emplace_back(dispatch.constants.Key());
-    if (bytes == 0 || batched.contains(key)) continue;
-    if (bytes > limits.binding_bytes)
-      return Unsupported("weights of ", bytes, " bytes are above the device's bindings of ",
-                         limits.binding_bytes);
-    const auto entry = entries_.find(key);
-    if (entry != entries_.end() && held.emplace_back(entry->second.buffer.lock()) != nullptr)
-      continue;
-    if (std::ssize(batch) + bytes > batch_bytes) RETURN_IF_ERROR(upload());
-    const int64_t offset = batched[key] = std::ssize(batch);
-    batch.reserve(std::max(batch_bytes, bytes));
-    batch.resize(offset + bytes);
-    dispatch.constants.Pack(batch.data() + offset);
+    for (const PackedConstants& constants : dispatch.constants) {
+      const Digest key = constants.Key();
+      if (constants.bytes() == 0 || !seen.insert(key).second) continue;
+      const auto entry = entries_.find(key);
+      if (entry != entries_.end() && held.emplace_back(entry->second.buffer.lock()) != nullptr)
+        continue;
+      const int64_t bytes = RoundUp(constants.bytes(), limits.alignment);
+      if (batches.empty() || batches.back().bytes + bytes > batch_bytes) batches.emplace_back();
+      Batch& batch = batches.back();
+      batch.constants[std::exchange(batch.bytes, batch.bytes + bytes)] = &constants;
+    }
   }
-  RETURN_IF_ERROR(upload());
+  for (const Batch& batch : batches) {
+    ASSIGN_OR_RETURN(held.emplace_back(), Upload(batch));
+  }
 
-  std::vector<Resident> residents(dispatches.size());
-  for (size_t i = 0; i < dispatches.size(); ++i) {
-    if (dispatches[i].constants.bytes() == 0) continue;
-    const Entry& entry = entries_.at(keys[i]);
-    residents[i].buffer = entry.buffer.lock();
-    residents[i].range = {residents[i].buffer.get(), entry.offset, dispatches[i].constants.bytes()};
+  std::vector<std::vector<Resident>> places;
+  for (const Dispatch& dispatch : dispatches) {
+    places.emplace_back();
+    for (const PackedConstants& constants : dispatch.constants) {
+      Resident& resident = places.back().emplace_back();
+      if (constants.bytes() == 0) continue;
+      const Entry& entry = entries_.at(constants.Key());
+      resident.buffer = entry.buffer.lock();
+      resident.range = {resident.buffer.get(), entry.offset, constants.bytes()};
+    }
   }
-  return residents;
+  return places;
+}
+
+absl::StatusOr<std::shared_ptr<const Buffer>> WeightStore::Upload(const Batch& batch) {
+  const auto contents = [&](int64_t offset, std::span<std::byte> part) {
+    std::ranges::fill(part, std::byte{0});
+    for (const auto& [start, constants] : batch.constants) constants->Pack(offset - start, part);
+  };
+  ASSIGN_OR_RETURN(std::shared_ptr<const Buffer> buffer, device_.Allocate(batch.bytes, contents));
+  for (const auto& [start, constants] : batch.constants)
+    entries_[constants->Key()] = {buffer, start};
+  uploaded_bytes_ += batch.bytes;
+  return buffer;
 }
 
 int64_t WeightStore::uploaded_bytes() {

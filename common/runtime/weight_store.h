@@ -21,10 +21,10 @@ class WeightStore {
 
   explicit WeightStore(Device& device) : device_(device) {}
 
-  // One entry for each dispatch, empty if it has no constants. Memory is freed
-  // when the last plan lets go of it.
-  absl::StatusOr<std::vector<Resident>> Place(const std::vector<Dispatch>& dispatches,
-                                              const Limits& limits);
+  // For each dispatch, the places of its `constants`. Memory is freed when the last plan lets go
+  // of it.
+  absl::StatusOr<std::vector<std::vector<Resident>>> Place(const std::vector<Dispatch>& dispatches,
+                                                           const Limits& limits);
 
   int64_t uploaded_bytes();
 
@@ -33,6 +33,14 @@ class WeightStore {
     std::weak_ptr<const Buffer> buffer;
     int64_t offset;
   };
+
+  // Constants for one buffer, by their offsets.
+  struct Batch {
+    std::map<int64_t, const PackedConstants*> constants;
+    int64_t bytes = 0;
+  };
+
+  absl::StatusOr<std::shared_ptr<const Buffer>> Upload(const Batch& batch);
 
   Device& device_;
   std::mutex mutex_;

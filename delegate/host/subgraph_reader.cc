@@ -67,7 +67,7 @@ litegpu::Sparsity ReadSparsity(const Sparsity& source) {
   return sparsity;
 }
 
-TensorInfo ReadTensor(const Tensor& tensor) {
+TensorInfo ReadTensor(const Tensor& tensor, SharedMappings& mappings) {
   TensorInfo info{.name = tensor.name != nullptr ? tensor.name : "", .shape = ShapeOf(tensor)};
   if (tensor.type < 0 || tensor.type >= std::ssize(kTypes)) {
     info.flaw = absl::StrCat("has the unknown type ", tensor.type);
@@ -79,8 +79,8 @@ TensorInfo ReadTensor(const Tensor& tensor) {
   if (tensor.allocation == Allocation::kVariant || tensor.allocation > Allocation::kNonCpu)
     info.flaw = "is not in the host's memory";
   if (tensor.allocation == Allocation::kMapped) {
-    info.constant = std::make_shared<Constant>(
-        std::span<const std::byte>(tensor.data, tensor.data != nullptr ? tensor.bytes : 0));
+    const std::span<const std::byte> bytes(tensor.data, tensor.data != nullptr ? tensor.bytes : 0);
+    info.constant = std::make_shared<Constant>(bytes, mappings.Around(bytes));
   }
   ReadQuantization(tensor, info);
   if (tensor.sparsity != nullptr) info.sparsity = ReadSparsity(*tensor.sparsity);
@@ -152,7 +152,7 @@ class Reader {
     open_.insert(&context);
     const absl::Cleanup close = [&] { open_.erase(&context); };
     for (const Tensor& tensor : std::span(context.tensors, context.tensor_count))
-      subgraph.tensors.push_back(ReadTensor(tensor));
+      subgraph.tensors.push_back(ReadTensor(tensor, mappings_));
     IntArray* plan = nullptr;
     if (context.get_execution_plan(&context, &plan) != kOk)
       return absl::InternalError("the host gives no execution plan");
@@ -189,6 +189,7 @@ class Reader {
   }
 
   std::set<const Context*> open_;
+  SharedMappings mappings_;
 };
 
 }  // namespace

@@ -22,7 +22,20 @@ DataType HeldType(const Lowering& lowering, int tensor) {
   return DeviceType(type, lowering.capabilities()).value_or(type);
 }
 
-absl::Status CheckTensor(const Lowering& lowering, int tensor, const OpSpec& op) {
+// A node that only widens weights leaves the question to their readers.
+bool MayExceedBinding(const Lowering& lowering, const Node& node, int tensor) {
+  const Subgraph& subgraph = lowering.subgraph();
+  const auto is_widened = [&](int one) {
+    return one != Node::kAbsent && lowering.constant_producers()[one] >= 0 &&
+           !std::ranges::binary_search(subgraph.outputs, one);
+  };
+  if (is_widened(node.outputs.front())) return true;
+  const std::optional<int> divisible = node.spec->divisible_input;
+  return divisible && node.inputs[*divisible] == tensor &&
+         (subgraph.tensors[tensor].constant != nullptr || is_widened(tensor));
+}
+
+absl::Status CheckTensor(const Lowering& lowering, const Node& node, int tensor, const OpSpec& op) {
   const Subgraph& subgraph = lowering.subgraph();
   const Capabilities& capabilities = lowering.capabilities();
   const TensorInfo& info = subgraph.tensors[tensor];
@@ -35,7 +48,7 @@ absl::Status CheckTensor(const Lowering& lowering, int tensor, const OpSpec& op)
   if (const absl::Status shape = CheckShape(info.shape); !shape.ok())
     return refuse("is too large: ", shape.message());
   const int64_t held = ByteCount(HeldType(lowering, tensor), ElementCount(info.shape));
-  if (held > capabilities.tensor_bytes)
+  if (held > capabilities.tensor_bytes && !MayExceedBinding(lowering, node, tensor))
     return refuse("has ", held, " bytes; the device binds up to ", capabilities.tensor_bytes);
   if (info.sparsity && op.op.number != builtin::kDensify.number)
     return refuse("is sparse; it is supported behind a DENSIFY");
@@ -58,7 +71,7 @@ absl::Status CheckNode(const Lowering& lowering, const Node& node, const OpSpec&
   }
   for (const auto* tensors : {&node.inputs, &node.outputs}) {
     for (const int tensor : *tensors) {
-      if (tensor != Node::kAbsent) RETURN_IF_ERROR(CheckTensor(lowering, tensor, op));
+      if (tensor != Node::kAbsent) RETURN_IF_ERROR(CheckTensor(lowering, node, tensor, op));
     }
   }
   const int typed = node.inputs[op.typed_input];

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <type_traits>
 
@@ -79,6 +80,8 @@ struct OpSpec {
   int least_inputs = 1;
   TypeSet types;  // Of the input `typed_input`.
   int typed_input = 0;
+  // An input that may be larger than a binding if it is constant, as its kernels take it in parts.
+  std::optional<int> divisible_input = std::nullopt;
   OpFunction lower;
   // For a custom op: its options are a FlexBuffer map, and not a struct.
   bool options_in_map = false;

@@ -189,11 +189,13 @@ OpList LinearOps() {
        .max_version = 14,
        .least_inputs = 2,
        .types = kReals,
+       .divisible_input = 1,
        .lower = LowerFullyConnected},
       {.op = builtin::kBatchMatmul,
        .max_version = 4,
        .least_inputs = 2,
        .types = kReals,
+       .divisible_input = 1,
        .lower = LowerBatchMatMul},
   };
 }

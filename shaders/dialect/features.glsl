@@ -48,6 +48,8 @@
 #define matrix_multiply_add(sums, left, right) coopMatMulAdd(left, right, sums)
 // Eight floats as float16, in 16 bytes.
 #define pack_halves(a, b) ivec4(join_halves(a), join_halves(b))
+#define round_to_halves(v) f16vec4(unpackFloat2x16(join_halves(v).x), unpackFloat2x16(join_halves(v).y))
+#define word_of_halves(low, high) int(packFloat2x16(f16vec2(low, high)))
 #endif
 
 #if USES_DOT

@@ -111,7 +111,14 @@ TEST_P(Recordings, WeightsReachEitherKindOfMemory) {
     SmallJob job(*device, AddOne(GetParam()), {});
     const std::vector<float> values = job.Ramp(3);
     const std::unique_ptr<Buffer> weights =
-        device->Allocate(job.count * 4, std::as_bytes(std::span(values))).value();
+        device
+            ->Allocate(job.count * 4,
+                       [&](int64_t offset, std::span<std::byte> part) {
+                         std::ranges::copy(
+                             std::as_bytes(std::span(values)).subspan(offset, part.size()),
+                             part.begin());
+                       })
+            .value();
     job.recording.reset();
     job.commands.launches[0].bindings[0].range = {weights.get(), 0, job.count * 4};
     job.recording = device->Record(job.commands).value();

@@ -133,8 +133,9 @@ TEST(HalfStorage, APlanForAnotherShapeReadsNoWeights) {
       EXPECT_EQ(scheduler.Schedule(op, {FindVariant(variant), FindVariant(variant)->plain}),
                 absl::OkStatus());
       std::vector<Digest> keys;
-      for (const Dispatch& dispatch : scheduler.dispatches())
-        keys.push_back(dispatch.constants.Key());
+      for (const Dispatch& dispatch : scheduler.dispatches()) {
+        for (const PackedConstants& constants : dispatch.constants) keys.push_back(constants.Key());
+      }
       return keys;
     };
     const std::vector<Digest> first = weight_keys(8);

@@ -24,11 +24,20 @@ std::string ReasonAgainst(const conformance::Case& test, int64_t tensor_bytes = 
 }
 
 TEST(Lowering, ADequantisedTableCountsAsItIsStored) {
-  const conformance::Case lookup =
-      Parsed("DEQUANTIZE #f16[100,8] -> f32[100,8] ; GATHER %0 i32[2]~0:99 -> f32");
-  EXPECT_EQ(ReasonAgainst(lookup, 1600), "");
-  EXPECT_THAT(ReasonAgainst(lookup, 1599), HasSubstr("has 1600 bytes"));
+  const conformance::Case rows =
+      Parsed("DEQUANTIZE #f16[100,8] -> f32[100,8] ; GATHER_ND %0 i32[2,1]~0:99 -> f32");
+  EXPECT_EQ(ReasonAgainst(rows, 1600), "");
+  EXPECT_THAT(ReasonAgainst(rows, 1599), HasSubstr("has 1600 bytes"));
   EXPECT_THAT(ReasonAgainst(Parsed("DEQUANTIZE #f16[100,8] -> f32[100,8]"), 1600),
+              HasSubstr("has 3200 bytes"));
+}
+
+TEST(Lowering, OnlyConstantWeightsMayExceedABinding) {
+  for (const char* text : {"DEQUANTIZE #f16[100,8] -> f32[100,8] ; GATHER %0 i32[2]~0:99 -> f32",
+                           "EMBEDDING_LOOKUP i32[2]~0:99 #f32[100,8] -> f32",
+                           "FULLY_CONNECTED f32[1,8] #f32[100,8] _ -> f32"})
+    EXPECT_EQ(ReasonAgainst(Parsed(text), 1000), "") << text;
+  EXPECT_THAT(ReasonAgainst(Parsed("FULLY_CONNECTED f32[1,8] f32[100,8] _ -> f32"), 1000),
               HasSubstr("has 3200 bytes"));
 }
 

@@ -45,10 +45,16 @@ absl::Status Launcher::Launch(KernelWriter& kernel, const Grid& groups, const Gr
 
 absl::Status Launcher::Emit(const Op& op, const Choice& choice) {
   const size_t first = dispatches_.size();
-  const bool outer_bake = std::exchange(bake_, choice.bakes());
-  const absl::Status status = choice.variant->emit(op, choice.values, *this);
-  bake_ = outer_bake;
-  if (!status.ok()) dispatches_.resize(first);
+  const KernelWriter::Options outer = options_;
+  absl::Status status;
+  // Where bindings run short, weights give up their own, and with it their sharing.
+  for (int apart = device().limits.bindings - 1; apart >= 0; --apart) {
+    options_ = {.bake = choice.bakes(), .weights_apart = apart};
+    status = choice.variant->emit(op, choice.values, *this);
+    if (!status.ok()) dispatches_.resize(first);
+    if (!HasCause(status, Cause::kTooManyBuffers)) break;
+  }
+  options_ = outer;
   for (size_t i = first; i < dispatches_.size(); ++i) {
     dispatches_[i].origins = op.origins;
     if (dispatches_[i].choice.empty()) dispatches_[i].choice = choice.ToString();

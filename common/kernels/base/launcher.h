@@ -37,7 +37,7 @@ class Launcher {
   std::vector<Dispatch>& dispatches() { return dispatches_; }
 
   // `path` is the kernel's file in shaders/, less its ending.
-  KernelWriter Kernel(absl::string_view path) const { return {graph_, target_, path, bake_}; }
+  KernelWriter Kernel(absl::string_view path) const { return {graph_, target_, path, options_}; }
   Operand Scratch(DataType type, int64_t count);
   absl::Status Launch(KernelWriter& kernel, const Grid& groups, const Grid& group_size,
                       const Cost& cost);
@@ -49,7 +49,7 @@ class Launcher {
  private:
   Graph& graph_;
   const Target& target_;
-  bool bake_ = false;
+  KernelWriter::Options options_;
   std::vector<Dispatch> dispatches_;
 };
 

@@ -14,6 +14,7 @@
 #include "common/kernels/cpu/wide_tile.h"
 #include "common/kernels/products/packed_dot.h"
 #include "common/kernels/products/tiling.h"
+#include "common/kernels/products/weight_layout.h"
 
 namespace litegpu {
 
@@ -91,7 +92,11 @@ struct PanelGemm {
     kernel.Define("TILE_VECTORS", tile_vectors);
     DefineSource(kernel, SourceOf(op),
                  {.cols = product.source_cols(), .width = SourceWidth(product)});
-    DefinePanels(kernel, WeightsOf(op), product.all_cols(), width, tile_cols(), launcher.device());
+    // A convolution gets one tile at all but the smallest sizes, so its panels can follow that.
+    const Reading weights = Is<MatMul>(op) ? WeightsReading(product, WeightsOf(op), width,
+                                                            /*texture=*/false, launcher.device())
+                                           : TilePanels(product.all_cols(), width, tile_cols());
+    DefinePanels(kernel, WeightsOf(op), weights, tile_cols(), launcher.device());
     const bool share = launcher.device().traits.slow_compiles;
     ASSIGN_OR_RETURN(const ProductResult result,
                      ProductResult::Define(kernel, share ? WithBothBounds(op) : op, width, parts,
@@ -135,7 +140,7 @@ struct CpuGemm : PanelGemm {
     constexpr int64_t kCachedWeights = 1 << 20;
     if (product.rows == 1 && product.depth * product.cols > kCachedWeights &&
         WeightsOf(op).Is(Opcode::kLoad) && WeightsOf(op).type() == Arithmetic::kFloat) {
-      tile = WideTile::For(device, 2, int64_t{2} * width, width);
+      tile = WideTile::For(device, 2, product.cols, width);
     }
     // Unpacking bytes takes some of the 16 registers.
     if (dot && width == 8 && device.features.cpu_dot == CpuDot::kAvx2)

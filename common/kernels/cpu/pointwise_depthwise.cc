@@ -65,14 +65,11 @@ struct PointwiseDepthwiseKernel {
     kernel.Size("COLS", pointwise.cols);
     DefineWindow(kernel, depthwise.window);
     kernel.Input("source", op.inputs[kSource], {.cols = pointwise.depth});
-    DefinePanels(kernel, op.inputs[kWeights], pointwise.cols, width, panel, launcher.device());
+    const Reading panels = TilePanels(pointwise.cols, width, panel);
+    DefinePanels(kernel, op.inputs[kWeights], panels, panel, launcher.device());
     kernel.Formula("between", op.inputs[kFormula], {.cols = pointwise.cols, .width = width},
                    /*results=*/1);
-    kernel.Input("filter", op.inputs[kFilter],
-                 {.cols = pointwise.cols,
-                  .width = width,
-                  .layout = Reading::Layout::kPanels,
-                  .panel = panel});
+    kernel.Input("filter", op.inputs[kFilter], panels);
     kernel.Output(op, pointwise.cols, width);
     return launcher.Launch(
         kernel, {CeilDiv(pointwise.cols, panel), CeilDiv(y.output, band), depthwise.batch},

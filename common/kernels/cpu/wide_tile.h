@@ -14,10 +14,13 @@ struct WideTile {
   int vectors;
 };
 
+// A panel for each tile.
+Reading TilePanels(int64_t cols, int width, int64_t tile_cols);
+
 // Defines `weights(row, col)`, in panels that a thread walks down, and `prefetch_weights(row,
-// col)`.
-void DefinePanels(KernelWriter& kernel, const Expression& weights, int64_t cols, int width,
-                  int64_t panel, const DeviceInfo& device);
+// col)` for a tile's row.
+void DefinePanels(KernelWriter& kernel, const Expression& weights, const Reading& reading,
+                  int64_t tile_cols, const DeviceInfo& device);
 
 }  // namespace litegpu
 

@@ -1,4 +1,5 @@
 #include "absl/status/status.h"
+#include "common/graph/work.h"
 #include "common/kernels/base/fields.h"
 #include "common/kernels/base/row_grid.h"
 #include "common/kernels/general/splits.h"
@@ -26,7 +27,8 @@ struct GatherKernel {
     kernel.Size("OUTER", gather.outer);
     kernel.Size("LENGTH", gather.length);
     kernel.Size("COUNT", gather.count);
-    kernel.Input("source", op.inputs[Gather::kSource], {.cols = gather.inner, .width = width});
+    kernel.Input("source", op.inputs[Gather::kSource],
+                 {.cols = gather.inner, .width = width, .share = PickedShare(gather)});
     kernel.Input("indices", op.inputs[Gather::kIndices], {.cols = gather.count});
     kernel.Output(op, gather.inner, width);
     return LaunchRows(launcher, kernel,

@@ -105,7 +105,7 @@ absl::Status DepthwiseTiling::Launch(const Op& op, const Style& style, Launcher&
                {.cols = channels,
                 .width = width,
                 .layout = style.panels ? Reading::Layout::kPanels : Reading::Layout::kRows,
-                .panel = width,
+                .panel = style.panels ? width : 0,
                 .texture = style.textures && FitsTexture(WeightsOf(op), launcher)});
   kernel.Output(op, channels, width);
   return LaunchRows(launcher, kernel,

@@ -9,6 +9,7 @@
 #include "common/kernels/base/window.h"
 #include "common/kernels/products/tiling.h"
 #include "common/kernels/products/variants.h"
+#include "common/kernels/products/weight_layout.h"
 
 namespace litegpu {
 
@@ -81,8 +82,9 @@ struct DepthwisePointwiseKernel : Tiling {
     kernel.Input("filters", op.inputs[Inputs::kFilter],
                  {.cols = product.depth, .width = kPairWidth, .layout = Reading::Layout::kRows});
     kernel.Formula("between", op.inputs[Inputs::kFormula], channels, /*results=*/1);
-    kernel.Input("weights", op.inputs[Inputs::kWeights],
-                 WeightsReading(product, kPairWidth, weights_texture, device));
+    kernel.Input(
+        "weights", op.inputs[Inputs::kWeights],
+        WeightsReading(product, op.inputs[Inputs::kWeights], kPairWidth, weights_texture, device));
     kernel.Cursor("weights", product.depth);
     DefineUnsplit(kernel);
     kernel.Output(op, product.cols, kPairWidth);

@@ -8,6 +8,7 @@
 #include "common/kernels/base/row_grid.h"
 #include "common/kernels/products/product.h"
 #include "common/kernels/products/variants.h"
+#include "common/kernels/products/weight_layout.h"
 
 namespace litegpu {
 
@@ -61,9 +62,10 @@ struct GatedProductKernel {
     kernel.Size("DEPTH", depth, Bake::kAlways);
     kernel.Size("COLS", cols, Bake::kAlways);
     kernel.Input("source", op.inputs[kSource], {.cols = depth});
-    kernel.Input("weights", op.inputs[kWeights],
-                 WeightsReading({.batch = batch, .rows = rows, .depth = depth, .cols = all_cols},
-                                cell.width, /*texture=*/false, launcher.device()));
+    kernel.Input(
+        "weights", op.inputs[kWeights],
+        WeightsReading({.batch = batch, .rows = rows, .depth = depth, .cols = all_cols},
+                       op.inputs[kWeights], cell.width, /*texture=*/false, launcher.device()));
     kernel.Formula("gate", op.inputs[kGates], {.cols = all_cols, .width = cell.width},
                    /*results=*/1);
     kernel.Formula("result", op.inputs[kOutput], cell, gated.gates + (op.state ? 1 : 0));

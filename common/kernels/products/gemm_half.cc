@@ -6,6 +6,7 @@
 #include "common/kernels/base/fields.h"
 #include "common/kernels/products/tiling.h"
 #include "common/kernels/products/variants.h"
+#include "common/kernels/products/weight_layout.h"
 
 namespace litegpu {
 
@@ -75,7 +76,8 @@ struct HalfGemm : Tiling {
                              input, DataType::kFloat16, reading);
     };
     const Reading source = SourceReading(op, product, kHalfWidth, source_texture, launcher);
-    const Reading weights = WeightsReading(product, kHalfWidth, weights_texture, device);
+    const Reading weights =
+        WeightsReading(product, WeightsOf(op), kHalfWidth, weights_texture, device);
     const bool wide_source =
         !source.texture && step % 8 == 0 && halves("source", SourceOf(op), source, true);
     const bool wide_weights = !weights.texture && tile_vectors % 2 == 0 && product.cols % 8 == 0 &&

@@ -16,6 +16,7 @@
 #include "common/kernels/products/quantised_weights.h"
 #include "common/kernels/products/staging.h"
 #include "common/kernels/products/variants.h"
+#include "common/kernels/products/weight_layout.h"
 
 namespace litegpu {
 
@@ -38,34 +39,56 @@ bool WeightsFitHalf(const Op& op, Launcher& launcher) {
          FitsHalf(*launcher.graph().values[operand.value].constant, operand, Product::Of(op).cols);
 }
 
+constexpr int kHalvesInChunk = 8;
+
 // Operands that are stored as the units take them are staged with no conversion.
-absl::Status DefineOperands(KernelWriter& kernel, const Op& op, const Product& product) {
-  constexpr int kHalvesInChunk = 8;
-  const std::optional<Expression> weights = Transposed(WeightsOf(op), product);
-  if (!weights) return Unsupported("the weights cannot be read by column");
-  const auto raw = [&](absl::string_view name, const Expression& expression, int64_t cols,
-                       Reading::Layout layout) {
-    return !OnIntegers(op) && cols % kHalvesInChunk == 0 &&
-           kernel.RawInput(name, KernelWriter::Raw::kBytes, expression, DataType::kFloat16,
-                           {.cols = cols, .width = kHalvesInChunk, .layout = layout});
-  };
-  const bool raw_source = raw("source", SourceOf(op), product.depth, Reading::Layout::kAsGiven);
-  if (raw_source) {
+bool DefineChunks(KernelWriter& kernel, absl::string_view name, const Expression& operand,
+                  int64_t cols, Reading::Layout layout) {
+  return operand.type() == Arithmetic::kFloat && cols % kHalvesInChunk == 0 &&
+         kernel.RawInput(name, KernelWriter::Raw::kBytes, operand, DataType::kFloat16,
+                         {.cols = cols, .width = kHalvesInChunk, .layout = layout});
+}
+
+void DefineStagedSource(KernelWriter& kernel, const Op& op, const Product& product) {
+  const bool raw =
+      DefineChunks(kernel, "source", SourceOf(op), product.depth, Reading::Layout::kAsGiven);
+  kernel.Flag("RAW_SOURCE", raw);
+  if (raw) {
     kernel.Define("SOURCE_WIDTH", kHalvesInChunk);
     kernel.Define("SourceVector", "int4");
   } else {
     DefineSource(kernel, SourceOf(op),
                  {.cols = product.depth, .width = DividingWidth(kUnitWidth, product.depth)});
   }
-  const bool raw_weights = raw("weights", *weights, product.all_depth(), Reading::Layout::kRows);
-  if (!raw_weights) {
+}
+
+absl::Status DefineWeightsByColumn(KernelWriter& kernel, const Op& op, const Product& product) {
+  const std::optional<Expression> weights = Transposed(WeightsOf(op), product);
+  if (!weights) return Unsupported("the weights cannot be read by column");
+  const bool raw =
+      DefineChunks(kernel, "weights", *weights, product.all_depth(), Reading::Layout::kRows);
+  kernel.Flag("RAW_WEIGHTS", raw);
+  if (!raw) {
     kernel.Input(
         "weights", *weights,
         {.cols = product.all_depth(), .width = kUnitWidth, .layout = Reading::Layout::kRows});
   }
-  kernel.Flag("RAW_SOURCE", raw_source);
-  kernel.Flag("RAW_WEIGHTS", raw_weights);
+  kernel.Include("parts/right_by_column");
   return absl::OkStatus();
+}
+
+// In the layout that the kernels for few rows share.
+void DefineWeightsByRow(KernelWriter& kernel, const Op& op, const Product& product,
+                        const DeviceInfo& device) {
+  const Expression& weights = WeightsOf(op);
+  const Reading reading = WeightsReading(product, weights, kUnitWidth, /*texture=*/false, device);
+  kernel.needs().half_arithmetic = !OnIntegers(op);
+  const bool raw = !OnIntegers(op) && kernel.RawInput("weights", KernelWriter::Raw::kHalves,
+                                                      weights, DataType::kFloat16, reading);
+  kernel.Flag("RAW_WEIGHTS", raw);
+  if (!raw) kernel.Input("weights", weights, reading);
+  kernel.Cursor("weights", product.depth);
+  kernel.Include("parts/right_by_row");
 }
 
 // A group has `subgroup_rows` by `subgroup_cols` subgroups, `slices` times over: the slices share
@@ -200,7 +223,12 @@ struct MatrixUnitGemm {
     kernel.Define("SLICES", slices);
     kernel.Define("TILE_ROWS", matrix_rows);
     kernel.Define("TILE_COLS", matrix_cols);
-    RETURN_IF_ERROR(DefineOperands(kernel, op, product));
+    DefineStagedSource(kernel, op, product);
+    if (Is<MatMul>(op) && IsConstant(WeightsOf(op), launcher.graph())) {
+      DefineWeightsByRow(kernel, op, product, device);
+    } else {
+      RETURN_IF_ERROR(DefineWeightsByColumn(kernel, op, product));
+    }
     ASSIGN_OR_RETURN(const ProductResult result,
                      ProductResult::Define(kernel, op, kUnitWidth, staging.splits,
                                            staging.split_depth, launcher));

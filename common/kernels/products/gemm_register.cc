@@ -9,6 +9,7 @@
 #include "common/kernels/products/packed_dot.h"
 #include "common/kernels/products/tiling.h"
 #include "common/kernels/products/variants.h"
+#include "common/kernels/products/weight_layout.h"
 
 namespace litegpu {
 
@@ -94,7 +95,8 @@ struct RegisterGemm : Tiling {
     DefineSource(
         kernel, SourceOf(op),
         SourceReading(op, product, DividingWidth(kQuad, product.depth), source_texture, launcher));
-    kernel.Input("weights", WeightsOf(op), WeightsReading(product, width, weights_texture, device));
+    kernel.Input("weights", WeightsOf(op),
+                 WeightsReading(product, WeightsOf(op), width, weights_texture, device));
     DefineCursors(kernel, product);
     Grid groups = tiling.Groups(product, width);
     const int64_t parts = CeilDiv(product.depth, split_depth);

@@ -10,6 +10,7 @@
 #include "common/kernels/products/packed_dot.h"
 #include "common/kernels/products/staging.h"
 #include "common/kernels/products/variants.h"
+#include "common/kernels/products/weight_layout.h"
 
 namespace litegpu {
 
@@ -101,8 +102,9 @@ struct SharedGemm {
     DefineSource(
         kernel, SourceOf(op),
         {.cols = product.source_cols(), .width = DividingWidth(kSharedWidth, product.depth)});
-    kernel.Input("weights", WeightsOf(op),
-                 WeightsReading(product, kSharedWidth, /*texture=*/false, launcher.device()));
+    kernel.Input(
+        "weights", WeightsOf(op),
+        WeightsReading(product, WeightsOf(op), kSharedWidth, /*texture=*/false, launcher.device()));
     ASSIGN_OR_RETURN(const ProductResult result,
                      ProductResult::Define(kernel, op, kSharedWidth, staging.splits,
                                            staging.split_depth, launcher));

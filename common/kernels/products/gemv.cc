@@ -8,6 +8,7 @@
 #include "common/kernels/base/row_grid.h"
 #include "common/kernels/products/product.h"
 #include "common/kernels/products/variants.h"
+#include "common/kernels/products/weight_layout.h"
 
 namespace litegpu {
 
@@ -41,8 +42,9 @@ struct Gemv {
     kernel.Define("SLICES", slices);
     kernel.Include("parts/slices");
     kernel.Input("source", SourceOf(op), {.cols = product.source_cols()});
-    kernel.Input("weights", WeightsOf(op),
-                 WeightsReading(product, width, /*texture=*/false, launcher.device()));
+    kernel.Input(
+        "weights", WeightsOf(op),
+        WeightsReading(product, WeightsOf(op), width, /*texture=*/false, launcher.device()));
     DefineUnsplit(kernel);
     kernel.Output(op, product.all_cols(), width);
     const int64_t rounds = CeilDiv(product.depth, slices);

@@ -8,6 +8,7 @@
 #include "common/kernels/products/quantised_weights.h"
 #include "common/kernels/products/tiling.h"
 #include "common/kernels/products/variants.h"
+#include "common/kernels/products/weight_layout.h"
 
 namespace litegpu {
 
@@ -15,7 +16,7 @@ namespace {
 
 constexpr int kQuantisedWidth = 4;
 
-// The weights in 16 bytes.
+// The depth of four bricks.
 int ChunkOf(const QuantisedWeights& weights) { return 128 / BitsOf(weights.steps.type); }
 
 struct QuantisedGemv : Tiling {
@@ -28,17 +29,10 @@ struct QuantisedGemv : Tiling {
             {"slices", &Tiling::slices, kTileSlices, &Tiling::group_x}};
   }
   static bool Applies(const Op& op) {
-    if (!IsProduct(op)) return false;
-    const Product product = Product::Of(op);
-    const std::optional<QuantisedWeights> weights = QuantisedWeights::Of(WeightsOf(op));
-    return weights && product.batch == 1 && !product.window && product.cols > 1 &&
-           product.depth % ChunkOf(*weights) == 0 &&
-           weights->ScalesHoldFor(ChunkOf(*weights), product.cols);
+    return IsProduct(op) && FitsBricks(Product::Of(op), WeightsOf(op));
   }
   static bool Suits(const Op& op, const Graph& graph, const DeviceInfo& device) {
-    constexpr int kLeastRegisters = 64;
-    return Product::Of(op).rows < 16 && IsConstant(WeightsOf(op), graph) &&
-           !HasSerialCores(device) && device.traits.registers >= kLeastRegisters;
+    return Product::Of(op).rows < 16 && IsConstant(WeightsOf(op), graph) && PrefersBricks(device);
   }
 
   static QuantisedGemv Defaults(const Op& op, const DeviceInfo& device) {
@@ -63,9 +57,7 @@ struct QuantisedGemv : Tiling {
     const Product product = Product::Of(op);
     const Tiling tiling = Within(product);
     const std::optional<QuantisedWeights> weights = QuantisedWeights::Of(WeightsOf(op));
-    const std::optional<Expression> by_column =
-        weights ? Transposed(Expression::Load(weights->steps), product) : std::nullopt;
-    if (!weights || !by_column || !IsConstant(WeightsOf(op), launcher.graph()))
+    if (!weights || !IsConstant(WeightsOf(op), launcher.graph()))
       return Unsupported("the weights cannot be repacked");
     const int chunk = ChunkOf(*weights);
 
@@ -76,18 +68,13 @@ struct QuantisedGemv : Tiling {
         const int64_t shared_bytes,
         tiling.Define(kernel, product, {.step = chunk}, launcher.device().limits.shared_bytes));
     kernel.Input("source", SourceOf(op), {.cols = product.depth, .width = kQuantisedWidth});
-    // Each panel is one chunk of every column, so neighbouring threads read neighbouring chunks.
-    if (!kernel.RawInput("chunk", KernelWriter::Raw::kBytes, *by_column, weights->steps.type,
-                         {.cols = product.depth,
-                          .width = chunk,
-                          .layout = Reading::Layout::kPanels,
-                          .panel = chunk}))
+    Reading reading = WeightsReading(product, WeightsOf(op), kQuantisedWidth, /*texture=*/false,
+                                     launcher.device());
+    reading.bricks = true;  // Also where this kernel is not the default.
+    if (!kernel.RawInput("brick", KernelWriter::Raw::kBytes, Expression::Load(weights->steps),
+                         weights->steps.type, reading))
       return Unsupported("the weights cannot be repacked");
-    kernel.Input("scales", weights->scales,
-                 {.cols = product.cols,
-                  .width = kQuantisedWidth,
-                  .layout = Reading::Layout::kRows,
-                  .keep_half = true});
+    kernel.Input("scales", weights->scales, reading);
     kernel.Cursor("source", product.rows);
     DefineUnsplit(kernel);
     kernel.Output(op, product.all_cols(), kQuantisedWidth);

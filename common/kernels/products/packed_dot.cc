@@ -7,7 +7,9 @@
 #include <variant>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "common/base/status.h"
+#include "common/codegen/matrix_walk.h"
 
 namespace litegpu {
 namespace {
@@ -61,10 +63,31 @@ bool StartsWithBias(const Op& op, const Graph& graph, const Product& product) {
          std::none_of(terms.begin() + 3, terms.end(), reads_them);
 }
 
-Operand AddWords(Graph& graph, std::vector<std::byte> bytes) {
-  const int64_t count = std::ssize(bytes) / kBytes;
-  return graph.Whole(
-      graph.AddValue({DataType::kInt32, count, std::make_shared<Constant>(std::move(bytes))}));
+Operand AddWords(Graph& graph, int64_t count, ConstantPtr words) {
+  return graph.Whole(graph.AddValue({DataType::kInt32, count, std::move(words)}));
+}
+
+// A matrix of bytes, with four rows in each row of words.
+ConstantPtr WordsOf(const ConstantPtr& bytes, const View& view, int64_t cols) {
+  return std::make_shared<Constant>(
+      bytes, absl::StrCat("words of ", view.ToString(), " by ", cols), [=] {
+        std::vector<std::byte> words(view.count());
+        const std::byte* data = bytes->data();
+        WalkMatrix(view, cols, [&](int64_t row, int64_t col, int64_t address) {
+          words[(row / kBytes * cols + col) * kBytes + row % kBytes] = data[address];
+        });
+        return words;
+      });
+}
+
+std::vector<int64_t> ColumnSums(const Constant& bytes, const View& view, int64_t cols) {
+  std::vector<int64_t> sums(cols);
+  const std::byte* data = bytes.data();
+  WalkMatrix(view, cols, [&](int64_t, int64_t col, int64_t address) {
+    sums[col] += static_cast<int8_t>(data[address]);
+  });
+  bytes.ReleasePages();
+  return sums;
 }
 
 }  // namespace
@@ -112,23 +135,17 @@ absl::StatusOr<PackedProduct> PackedProduct::Of(const Op& op, bool pack, Graph& 
   // The source is multiplied as it is stored, so its zero point times each
   // column's sum comes off the bias.
   const Product product = Product::Of(op);
-  std::vector<std::byte> words(weights.view.count());
+  const std::vector<int64_t> sums = ColumnSums(*constant, weights.view, product.cols);
   std::vector<std::byte> offsets(product.cols * kBytes);
   const Operand* given =
       StartsWithBias(op, graph, product) ? op.epilogue.operands().data() : nullptr;
   for (int64_t col = 0; col < product.cols; ++col) {
-    int64_t sum = 0;
-    for (int64_t k = 0; k < product.all_depth(); ++k) {
-      const std::byte weight = constant->data()[weights.view.Address(k * product.cols + col)];
-      words[(k / kBytes * product.cols + col) * kBytes + k % kBytes] = weight;
-      sum += static_cast<int8_t>(weight);
-    }
     const int64_t start =
         given != nullptr
             ? LoadElement(given->type, graph.values[given->value].constant->data(), col).integer
             : 0;
     StoreElement(DataType::kInt32, offsets.data(), col,
-                 NumberOfInteger(start - sum * (source->zero_point + source_bias)));
+                 NumberOfInteger(start - sums[col] * (source->zero_point + source_bias)));
   }
 
   Op packed = op;
@@ -136,8 +153,9 @@ absl::StatusOr<PackedProduct> PackedProduct::Of(const Op& op, bool pack, Graph& 
   if (auto* convolution = std::get_if<Convolution>(&packed.primitive))
     convolution->in_channels /= kBytes;
   packed.inputs = {Expression::Load(*source_words),
-                   Expression::Load(AddWords(graph, std::move(words)))};
-  Operand by_column = AddWords(graph, std::move(offsets));
+                   Expression::Load(AddWords(graph, weights.view.count() / kBytes,
+                                             WordsOf(constant, weights.view, product.cols)))};
+  Operand by_column = AddWords(graph, product.cols, std::make_shared<Constant>(std::move(offsets)));
   by_column.view = View(0, {{product.rows, 0}, {product.cols, 1}});
   if (given != nullptr) {
     packed.epilogue.operands()[0] = by_column;

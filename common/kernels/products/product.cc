@@ -130,20 +130,6 @@ Reading SourceReading(const Op& op, const Product& product, int width, bool text
           .texture = texture && FitsTexture(SourceOf(op), launcher)};
 }
 
-Reading WeightsReading(const Product& product, int width, bool texture, const DeviceInfo& device) {
-  // A row of a panel is a cache line, and a step along the depth is a small constant offset.
-  constexpr int64_t kPanel = 32;
-  const int64_t cols = product.all_cols();
-  const bool panels = cols > kPanel && RoundUp(cols, kPanel) * 8 <= cols * 9;
-  // Eight more rows leave room for the epilogue's constants.
-  const int64_t rows = product.all_depth() * (product.grouped ? 1 : product.batch) + 8;
-  return {.cols = cols,
-          .width = width,
-          .layout = panels ? Reading::Layout::kPanels : Reading::Layout::kRows,
-          .panel = kPanel,
-          .texture = texture && rows * RoundUp(cols, kPanel) / 4 <= device.features.most_texels};
-}
-
 void DefineSource(KernelWriter& kernel, const Expression& source, const Reading& reading) {
   kernel.Define("SOURCE_WIDTH", reading.width);
   kernel.Define("SourceVector", TypeName(source.type(), reading.width));

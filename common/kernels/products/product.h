@@ -62,10 +62,9 @@ void DefineUnsplit(KernelWriter& kernel);
 // Constant weights never change their sizes, so compiling those in costs no programs later.
 Bake WeightSizes(const Op& op, Launcher& launcher);
 
-// How GPU kernels read an op's operands. They all agree on the layout of weights.
+// How GPU kernels read an op's source.
 Reading SourceReading(const Op& op, const Product& product, int width, bool texture,
                       Launcher& launcher);
-Reading WeightsReading(const Product& product, int width, bool texture, const DeviceInfo& device);
 inline bool PrefersTextures(const DeviceInfo& device) {
   return device.traits.fast_textures && device.features.most_texels > 0;
 }

@@ -8,6 +8,7 @@
 #include "common/kernels/base/fields.h"
 #include "common/kernels/products/product.h"
 #include "common/kernels/products/variants.h"
+#include "common/kernels/products/weight_layout.h"
 
 namespace litegpu {
 
@@ -80,12 +81,15 @@ struct SmallLayersKernel {
     const SmallLayers& layers = *op.As<SmallLayers>();
     const LayersPlan plan(layers, threads, launcher.device());
     const auto vectors = [](int64_t cols) { return Reading{.cols = cols, .width = kLayerWidth}; };
-    const auto weights = [&](const MatMul& step) {
-      return WeightsReading({.batch = 1, .rows = step.rows, .depth = step.depth, .cols = step.cols},
-                            kLayerWidth, /*texture=*/false, launcher.device());
-    };
 
     KernelWriter kernel = launcher.Kernel("small_layers");
+    const auto define_weights = [&](const char* name, const MatMul& step, const Expression& input) {
+      const Product product = {
+          .batch = 1, .rows = step.rows, .depth = step.depth, .cols = step.cols};
+      kernel.Input(
+          name, input,
+          WeightsReading(product, input, kLayerWidth, /*texture=*/false, launcher.device()));
+    };
     kernel.DefineTypes(op.inputs[kImage].type(), kLayerWidth);
     kernel.Flag("HAS_HIDDEN", layers.hidden.has_value());
     kernel.Size("PIXELS", layers.sum.length);
@@ -100,11 +104,11 @@ struct SmallLayersKernel {
     int64_t kept = RoundUp(layers.sum.inner, kLayerWidth);
     if (layers.hidden) {
       kernel.Define("HIDDEN_LANES", plan.hidden.lanes);
-      kernel.Input("hidden_weights", op.inputs[kHiddenWeights], weights(*layers.hidden));
+      define_weights("hidden_weights", *layers.hidden, op.inputs[kHiddenWeights]);
       kernel.Formula("hidden", op.inputs[kHidden], vectors(layers.hidden->cols), /*results=*/1);
       kept += RoundUp(layers.hidden->cols, kLayerWidth);
     }
-    kernel.Input("weights", op.inputs[kWeights], weights(layers.last));
+    define_weights("weights", layers.last, op.inputs[kWeights]);
     kernel.Output(op, layers.last.cols, kLayerWidth);
     return launcher.Launch(
         kernel, {CeilDiv(layers.last.cols, plan.group_cols), layers.last.rows, 1}, {threads, 1, 1},

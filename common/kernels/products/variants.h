@@ -23,6 +23,7 @@ Variant MatrixUnitAttentionVariant();
 Variant SmallLayersVariant();
 Variant GatedProductVariant();
 Variant StepsVariant();
+Variant LookupVariant();
 
 }  // namespace litegpu
 

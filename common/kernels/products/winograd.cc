@@ -73,7 +73,9 @@ Operand TransformWeights(Graph& graph, const Operand& weights, const Convolution
   const int64_t inputs = convolution.in_channels;
   const int64_t outputs = convolution.out_channels;
   const auto transformed = std::make_shared<Constant>(
-      *source, absl::StrCat("winograd ", tile, " of ", weights.view.ToString(), " by ", outputs),
+      source,
+      absl::StrCat("winograd ", tile, " of ", Name(weights.type), weights.view.ToString(), " by ",
+                   outputs),
       [=] { return WeightsAtPoints(*source, weights, convolution, tile); });
   return {graph.AddValue({DataType::kFloat32, points * inputs * outputs, transformed}),
           DataType::kFloat32,
