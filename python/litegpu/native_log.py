@@ -8,6 +8,9 @@ import tempfile
 import traceback
 from collections.abc import Iterator
 
+from litegpu.model_builder import ModelBuilder
+from litegpu.runner import Runner
+
 
 @contextlib.contextmanager
 def captured() -> Iterator[io.StringIO]:
@@ -42,3 +45,10 @@ def without_the_hosts_notes() -> Iterator[None]:
         for line in log.getvalue().splitlines():
             if line.startswith(("litegpu", "ERROR")):
                 print(line, file=sys.stderr)
+
+
+def spend_the_hosts_notice() -> None:
+    """Once in a process the host announces XNNPACK "for CPU", which reads like a fallback."""
+    model = ModelBuilder()
+    with captured():
+        Runner(model.build(model.op("NEG", model.input([1])))).allocate()

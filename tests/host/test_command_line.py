@@ -1,4 +1,8 @@
+import functools
 import json
+import multiprocessing
+import os
+import signal
 import sys
 import types
 import xml.etree.ElementTree as ET
@@ -11,6 +15,7 @@ from PIL import Image
 from litegpu import cli, model_file, report
 from litegpu.cli import bench, tune
 from litegpu.cli.arguments import delegate_of
+from litegpu.cli.time_limit import results_in_time
 from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Cpu, Runner
 from support import floats, on_device, python, small_convnet
@@ -87,6 +92,33 @@ def test_tune_prints_no_noise_as_a_gain(changed, after, words):
     assert words in tune.outcome_text(outcome | {"searched": True})
 
 
+def one_result_and_then(ending):
+    yield "first"
+    ending()
+
+
+def test_work_that_hangs_is_ended_with_its_time():
+    work, left = functools.partial(one_result_and_then, signal.pause), [0, 600]
+    assert list(results_in_time(work, left.pop)) == ["first"]
+    assert not multiprocessing.active_children()
+
+
+@pytest.mark.parametrize(
+    ("ending", "words"),
+    [
+        (functools.partial(int, "x"), "invalid literal"),
+        (functools.partial(os._exit, 3), "status 3"),
+    ],
+)
+def test_work_that_fails_is_not_taken_for_slow(ending, words):
+    with pytest.raises(ValueError, match=words):
+        list(results_in_time(functools.partial(one_result_and_then, ending), lambda: 600))
+
+
+def tune_in_this_process(monkeypatch):
+    monkeypatch.setattr(tune, "results_in_time", lambda work, _: work())
+
+
 def test_tune_says_whether_another_run_would_go_on(litegpu, tmp_path, capfd, monkeypatch):
     model = ModelBuilder()
     content = model.build(model.op("NEG", model.input([64])))
@@ -96,6 +128,7 @@ def test_tune_says_whether_another_run_would_go_on(litegpu, tmp_path, capfd, mon
     assert report(hurried.delegate)["unfinished_searches"] == 1
     text = litegpu("tune", "m.tflite", *VULKAN, "--budget=0.001")
     assert "larger budget" in text and "Another run goes on" in text
+    tune_in_this_process(monkeypatch)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert cli.main(["tune", "m.tflite", *VULKAN, "--budget=3000"]) == 0
     out, err = capfd.readouterr()
@@ -115,6 +148,7 @@ def test_tune_shares_its_budget_among_signatures(litegpu, tmp_path, monkeypatch)
             searches.append(float(tuning_seconds) if searches else 1)
         return delegate_of(arguments, **options | {"tuning": "off"})
 
+    tune_in_this_process(monkeypatch)
     monkeypatch.setattr(tune, "delegate_of", search)
     monkeypatch.setattr(tune, "time", types.SimpleNamespace(perf_counter=lambda: sum(searches)))
     litegpu("tune", "m.tflite", *VULKAN, "--budget=100")

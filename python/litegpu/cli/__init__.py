@@ -9,8 +9,6 @@ from litegpu import native_log
 from litegpu._library import LitegpuError
 from litegpu.cli import bench, conformance, devices, explain, generate, run, tune, verify
 from litegpu.cli.output import printable, progress
-from litegpu.model_builder import ModelBuilder
-from litegpu.runner import Runner
 
 _FAILED = 2
 _INTERRUPTED = 130
@@ -37,13 +35,6 @@ def _parse(words: list[str]) -> argparse.Namespace:
     return parser.parse_args(words)
 
 
-def _spend_the_hosts_notice() -> None:
-    """Once in a process the host announces XNNPACK "for CPU", which reads like a fallback."""
-    model = ModelBuilder()
-    with native_log.captured():
-        Runner(model.build(model.op("NEG", model.input([1])))).allocate()
-
-
 def main(argv: list[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -53,7 +44,7 @@ def main(argv: list[str] | None = None) -> int:
         if words[:1] == ["conformance"]:
             conformance.replace_process(words[1:])
         arguments = _parse(words)
-        _spend_the_hosts_notice()
+        native_log.spend_the_hosts_notice()
         try:
             return int(arguments.execute(arguments))
         finally:

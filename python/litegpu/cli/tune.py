@@ -1,14 +1,17 @@
 """Search for the fastest kernels for some models on a device, and store them."""
 
 import argparse
-import signal
+import functools
+import itertools
 import time
+from collections.abc import Iterator
 from typing import Any
 
-from litegpu import inputs, model_file, profile, timing
+from litegpu import inputs, model_file, native_log, profile, timing
 from litegpu._library import LitegpuError, merge_tuning, report
 from litegpu.cli.arguments import CHECKING, add_options, delegate_of, positive
 from litegpu.cli.output import counted, device_line, print_json, print_table, progress
+from litegpu.cli.time_limit import results_in_time
 from litegpu.runner import Runner, signatures_of
 
 _MOST_TIMING_SECONDS = 1.0
@@ -18,6 +21,12 @@ _MOST_PLANNING_SHARE = 0.1
 _LEAST_ROUND_SHARE = 0.1
 # Closer times change places from run to run.
 _LEAST_TELLING_RATIO = 1.05
+# A search plans to end with the budget. This share of it later, the search is ended.
+_GRACE_SHARE = 0.1
+_NO_TIME = {"milliseconds": None, "dispatches_changed": 0, "searched": False, "finished": False}
+
+# A model's path, and one of its signatures.
+Job = tuple[str, str | None]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,10 +55,9 @@ def execute(arguments: argparse.Namespace) -> int:
         raise LitegpuError("give a model, --import or --export")
     deadline = time.perf_counter() + arguments.budget
     jobs = [
-        (path, content, signature)
+        (path, signature)
         for path in arguments.models
-        for content in [model_file.read(path)]
-        for signature in signatures_of(content)
+        for signature in signatures_of(model_file.read(path))
     ]
     store = delegate_of(arguments, tuning="off", fallback="cpu", log="error")
     result: dict[str, Any] = {"device": report(store)["device"], "models": []}
@@ -58,14 +66,14 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.source:
         result["imported"] = count
 
-    # The search is in native code, and has saved all that it found at any moment.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    for done, (path, content, signature) in enumerate(jobs):
-        # What one leaves over goes to the next.
-        share = (deadline - time.perf_counter()) / (len(jobs) - done)
-        progress(f"planning {path} {signature or ''}")
-        outcome = _tune(arguments, content, signature, time.perf_counter() + share)
-        result["models"].append({"model": path, "signature": signature, **outcome})
+    if jobs:
+        # A search has saved all that it found at any moment.
+        limit = deadline + _GRACE_SHARE * arguments.budget
+        work = functools.partial(_tune_each, arguments, jobs, deadline)
+        done = list(results_in_time(work, lambda: limit - time.perf_counter()))
+        outcomes = itertools.chain(done, itertools.repeat(_NO_TIME))
+        for (path, signature), outcome in zip(jobs, outcomes, strict=False):
+            result["models"].append({"model": path, "signature": signature, **outcome})
     progress("")
     if arguments.export:
         result["exported"] = merge_tuning(store, None, arguments.export)
@@ -75,6 +83,17 @@ def execute(arguments: argparse.Namespace) -> int:
     else:
         _print(result)
     return 0
+
+
+def _tune_each(
+    arguments: argparse.Namespace, jobs: list[Job], deadline: float
+) -> Iterator[dict[str, Any]]:
+    native_log.spend_the_hosts_notice()
+    for done, (path, signature) in enumerate(jobs):
+        # What one leaves over goes to the next.
+        share = (deadline - time.perf_counter()) / (len(jobs) - done)
+        progress(f"planning {path} {signature or ''}")
+        yield _tune(arguments, model_file.read(path), signature, time.perf_counter() + share)
 
 
 def _tune(
@@ -88,7 +107,7 @@ def _tune(
 
     start = time.perf_counter()
     if start >= deadline:
-        return {"milliseconds": None, "dispatches_changed": 0, "searched": False, "finished": False}
+        return _NO_TIME
     timing_seconds = min(_MOST_TIMING_SECONDS, _TIMING_SHARE * (deadline - start))
     before = after = ready(tuning="stored", log="error")
     planned = time.perf_counter()
@@ -124,7 +143,7 @@ def _tune(
 
 def outcome_text(outcome: dict[str, Any]) -> str:
     if not outcome["searched"]:
-        return "no time was left to search, so it needs a larger budget"
+        return "the time ran out first, so it needs a larger budget"
     before, after = outcome["milliseconds"].values()
     if not outcome["dispatches_changed"]:
         return f"no kernel changed; {before:.3f} ms"
