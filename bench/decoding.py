@@ -51,14 +51,13 @@ class Engine:
         self, path: Path, options: dict[str, Any] | None, threads: int, widened: bool = False
     ) -> None:
         """`widened` makes the weights float first, which gives the right answer."""
-        content = model_file.read(path)
-        self._content = with_float_weights(content) if widened else content
-        self._threads = threads
+        source = with_float_weights(path.read_bytes()) if widened else path
+        self._path, self._threads = path, threads
         try:
             self._environment = None if options is None else litegpu.environment(**options)
         except litegpu.LitegpuError as error:
             raise UnavailableError(str(error)) from None
-        self._decoder = Decoder(self._content, self._environment, threads=threads)
+        self._decoder = Decoder(source, self._environment, threads=threads)
         if self._environment:
             nodes = (node for graph in self._report()["subgraphs"] for node in graph["nodes"])
             if left := next((node for node in nodes if node["partition"] is None), None):
@@ -98,7 +97,7 @@ class Engine:
         return int(found[0]) * 1024
 
     def traffic(self) -> Traffic:
-        ports = Runner(self._content, signature="decode")
+        ports = Runner(self._path.read_bytes(), signature="decode")
         before = self._report()
         self._run(Step.TOKEN)
         state = self._report(peaks=True)

@@ -29,6 +29,16 @@ class _Stored:
     scales_buffer: int | None
 
 
+def finish_with_names(builder: ModelBuilder, signature: str, outputs: dict[str, int]) -> None:
+    """The signature's inputs are named as their tensors are."""
+    builder.finish(*outputs.values(), signature=signature)
+    ports = builder.model.signatureDefs[-1]
+    for port in ports.inputs:
+        port.name = builder.graph.tensors[port.tensorIndex].name
+    for port, name in zip(ports.outputs, outputs, strict=True):
+        port.name = name
+
+
 class Signature(ModelBuilder):
     """Takes in `count` tokens. One token also gives logits, and needs no transposes."""
 
@@ -66,13 +76,7 @@ class Signature(ModelBuilder):
             x = self.op("ADD", x, self._feed_forward(self._norm(x, f"{block}.ffn_norm"), block))
         if decodes:
             outputs["logits"] = self._linear(self._norm(x, "output_norm"), "token_embd")
-
-        self.finish(*outputs.values(), signature="decode" if decodes else f"prefill_{self.count}")
-        signature = self.model.signatureDefs[-1]
-        for port in signature.inputs:
-            port.name = self.graph.tensors[port.tensorIndex].name
-        for port, name in zip(signature.outputs, outputs, strict=True):
-            port.name = name
+        finish_with_names(self, "decode" if decodes else f"prefill_{self.count}", outputs)
 
     @functools.cached_property
     def cosines_and_sines(self) -> tuple[int, int]:

@@ -26,7 +26,8 @@ def read(path: str | Path) -> bytes:
     """A .tflite file, or the language model in a .litertlm bundle."""
     content = Path(path).expanduser().read_bytes()
     if content.startswith(bundle.MAGIC):
-        content = bundle.Bundle(path, content).model()
+        del content
+        content = bundle.Bundle(path).model()
     if content[4:8] != b"TFL3":
         raise LitegpuError(f"{str(path)!r} is not a TFLite model")
     try:

@@ -14,10 +14,12 @@ from litert_lm_builder import litertlm_builder
 from litert_lm_builder.runtime.proto.llm_metadata_pb2 import LlmMetadata
 
 import tiny_llama
-from litegpu import cli
+from bench.llama_tflite import finish_with_names
+from litegpu import cli, model_file
 from litegpu.language.bundle import Tokenizer
 from litegpu.language.chat import Chat
 from litegpu.language.sampling import Sampler
+from litegpu.model_builder import ModelBuilder
 from support import small_convnet
 
 TEMPLATE = "{% for m in messages %}<{{ m.role }}>{{ m.content }}{% endfor %}<model>"
@@ -190,3 +192,29 @@ def test_a_missing_library_is_named(generate, monkeypatch):
 def test_other_commands_take_a_bundle(generate, litegpu):
     flags = ["--signature", "decode", "--target", "h100"]
     assert litegpu("explain", "m.litertlm", *flags) == litegpu("explain", "llama.tflite", *flags)
+
+
+def running_sum(padding):
+    """Predicts the sum of all tokens, which is its state. Its prefill leaves out `padding`."""
+    first = ModelBuilder()
+    for name, count, model in (("decode", 1, first), ("prefill_4", 4, ModelBuilder(first))):
+        tokens = model.op("CAST", model.input([1, count], "int32", name="tokens"))
+        model.input([count], "int32", name="input_pos")
+        model.input([1, 1, count, 32], name="mask")
+        if count > 1:
+            used = model.op("NOT_EQUAL", tokens, float(padding), dtype="bool")
+            tokens = model.op("MUL", tokens, model.op("CAST", used))
+        state = model.input([1], name="kv_cache_c_0")
+        state = model.op("ADD", state, model.op("SUM", tokens, [1], shape=[1]))
+        words = np.arange(tiny_llama.WORDS, dtype=np.float32)
+        logits = model.op("NEG", model.op("SQUARED_DIFFERENCE", state, words, shape=words.shape))
+        finish_with_names(model, name, {"kv_cache_c_0": state, "logits": logits})
+    return model_file.pack(first.model)
+
+
+@pytest.mark.parametrize("metadata", [{"pad_token": {"token_ids": {"ids": [5]}}}, {}])
+def test_a_state_takes_in_each_token_of_the_prompt_and_no_padding(generate, metadata):
+    write_bundle(running_sum(padding=5), **metadata)
+    result = generate("\1\2\3\4\5\6\7\10\11\12\13\14", "--raw", "--max-tokens", "1")
+    assert 5 in result["prompt_tokens"]
+    assert result["tokens"] == [sum(result["prompt_tokens"])]

@@ -5,7 +5,6 @@ import itertools
 import math
 import sys
 import time
-from pathlib import Path
 
 from litegpu import native_log
 from litegpu._library import environment_of, library_path, report
@@ -55,11 +54,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_options(parser, {"placement": "all"})
 
 
-def _load(arguments: argparse.Namespace) -> tuple[Chat, bytes]:
-    bundle = Bundle(arguments.model, Path(arguments.model).expanduser().read_bytes())
-    return Chat(bundle.metadata(), bundle.tokenizer()), bundle.model()
-
-
 def _show(text: str) -> None:
     """A reply keeps its lines and tabs, and cannot send the terminal other control codes."""
     print("".join(c if c in "\n\t" else printable(c) for c in text), end="", flush=True)
@@ -75,11 +69,13 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _generate(arguments: argparse.Namespace) -> list[str]:
     """Prints the reply, and gives the lines that follow it."""
-    chat, content = _load(arguments)
+    bundle = Bundle(arguments.model)
+    chat = Chat(bundle.metadata(), bundle.tokenizer())
     question = arguments.prompt
     prompt = chat.tokens(question if arguments.raw else chat.question(question, arguments.system))
     delegate = shared.delegate_of(arguments)
-    decoder = Decoder(content, environment_of(delegate, library_path()))
+    with bundle.model_file() as path:
+        decoder = Decoder(path, environment_of(delegate, library_path()))
     sample = Sampler(arguments.temperature, arguments.top_k, arguments.seed)
     tokens: list[int] = []
     times: list[float] = []
@@ -90,7 +86,7 @@ def _generate(arguments: argparse.Namespace) -> list[str]:
         return tokens[-1]
 
     start = time.perf_counter()
-    decoder.prefill(prompt)
+    decoder.prefill(prompt, chat.padding)
     text = ""
     reply = itertools.islice(decoder.generate(prompt[-1], pick), arguments.max_tokens)
     for piece in chat.reply(reply):

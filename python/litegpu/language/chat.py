@@ -19,8 +19,11 @@ def _refuse(message: str) -> NoReturn:
 class Chat:
     def __init__(self, metadata: Any, tokenizer: Tokenizer) -> None:
         self._metadata, self._tokenizer = metadata, tokenizer
-        start = metadata.start_token
-        self._start = list(start.token_ids.ids) or tokenizer.encode(start.token_str)
+        self._start, padding = (
+            list(given.token_ids.ids) or tokenizer.encode(given.token_str)
+            for given in (metadata.start_token, metadata.pad_token)
+        )
+        self.padding = padding[0] if len(padding) == 1 else None
         stops = metadata.stop_tokens
         self._stop_tokens = [list(stop.token_ids.ids) for stop in stops if stop.token_ids.ids]
         # The exporter repeats each text behind punctuation, which belongs to the reply.

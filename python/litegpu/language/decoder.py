@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from ai_edge_litert.options import CpuOptions, Options
 from litegpu._library import LitegpuError
 from litegpu.runner import Array, Details
 
-_CACHE = re.compile(r"kv_cache_[kv]_\d+")
+_CACHE = re.compile(r"kv_cache_[kvc]_\d+")
+# Keys and values have a row for each position. The rest is a convolution's state.
+_BY_POSITION = re.compile(r"kv_cache_[kv]_\d+")
 _NEEDED = {"tokens", "input_pos", "mask"}
 _RANGE = "param_tensor"
 
@@ -34,13 +37,13 @@ class _Signature:
         }
         self.size = int(self._ports["tokens"]["shape"][-1])
 
-    def run(self, tokens: Sequence[int], start: int) -> None:
+    def run(self, tokens: Sequence[int], start: int, padding: int = 0) -> None:
         end = start + len(tokens)
         positions = np.arange(start, start + self.size)
         mask = np.arange(self._ports["mask"]["shape"][-1]) <= positions[:, None]
         is_boolean = np.dtype(self._ports["mask"]["dtype"]) == np.bool_
         values = {
-            "tokens": np.pad(tokens, (0, self.size - len(tokens))),
+            "tokens": np.pad(tokens, (0, self.size - len(tokens)), constant_values=padding),
             "input_pos": positions,
             "mask": mask if is_boolean else np.where(mask, 0, -np.inf),
             _RANGE: np.array([start, end, end, 0, 0, 0, 0]),
@@ -58,13 +61,19 @@ class _Signature:
 
 
 class Decoder:
-    def __init__(self, content: bytes, environment: Any, *, threads: int = 0) -> None:
-        """`environment` comes from `litegpu.environment`; with None, the CPU runs the model."""
+    def __init__(self, source: bytes | Path, environment: Any, *, threads: int = 0) -> None:
+        """`environment` comes from `litegpu.environment`; with None, the CPU runs the model.
+
+        A file is mapped, so its weights leave the host's memory once they are on the device.
+        """
         hardware = HardwareAccelerator.CPU
         if environment:
             hardware |= HardwareAccelerator.GPU
         options = Options(hardware, cpu_options=CpuOptions(num_threads=threads))
-        model = CompiledModel.from_buffer(content, environment=environment, options=options)
+        if isinstance(source, Path):
+            model = CompiledModel.from_file(str(source), environment=environment, options=options)
+        else:
+            model = CompiledModel.from_buffer(source, environment=environment, options=options)
         names = model.get_signature_list()
         if "logits" not in names.get("decode", {}).get("outputs", []):
             raise LitegpuError("the model has no signature 'decode' that gives logits")
@@ -77,10 +86,14 @@ class Decoder:
         self._decode = _Signature(model, "decode", cache)
         prefills = [_Signature(model, name, cache) for name in names if name.startswith("prefill")]
         self._by_size = sorted([self._decode, *prefills], key=lambda signature: signature.size)
+        self._has_state = not all(map(_BY_POSITION.fullmatch, cache))
         self.position = 0
 
-    def prefill(self, tokens: Sequence[int]) -> None:
-        """Takes in all of a prompt but its last token, which starts `generate`."""
+    def prefill(self, tokens: Sequence[int], padding: int | None = None) -> None:
+        """Takes in all of a prompt but its last token, which starts `generate`.
+
+        `padding` is the token that the model's prefill ignores, if that is known.
+        """
         if not tokens:
             raise LitegpuError("the prompt has no tokens")
         if self.position + len(tokens) > self.capacity:
@@ -92,10 +105,17 @@ class Decoder:
             # A signature writes all its rows, padding included, so all must fit in the cache.
             room = self.capacity - self.position
             fitting = [signature for signature in self._by_size if signature.size <= room]
-            signature = next((one for one in fitting if one.size >= len(rest)), fitting[-1])
-            part, rest = rest[: signature.size], rest[signature.size :]
-            signature.run(part, self.position)
-            self.position += len(part)
+            count = min(self._together(rest, padding), fitting[-1].size)
+            signature = next(one for one in fitting if one.size >= count)
+            signature.run(rest[:count], self.position, padding or 0)
+            rest = rest[count:]
+            self.position += count
+
+    def _together(self, tokens: Sequence[int], padding: int | None) -> int:
+        """How many of these one call can take. A state would miss a token that is the padding."""
+        if not self._has_state:
+            return len(tokens)
+        return 1 if padding is None else max([*tokens, padding].index(padding), 1)
 
     def generate(self, token: int, pick: Callable[[Array], int]) -> Iterator[int]:
         """The tokens that follow `token`, until the cache is full."""
@@ -114,6 +134,7 @@ def _capacity_of(ports: dict[str, Details]) -> int:
             f"the inputs must be tokens, input_pos, mask and a cache; they differ in {odd}"
         )
     capacity = int(ports["mask"]["shape"][-1])
-    if short := sorted(name for name in caches if capacity not in ports[name]["shape"]):
+    rows = filter(_BY_POSITION.fullmatch, caches)
+    if short := sorted(name for name in rows if capacity not in ports[name]["shape"]):
         raise LitegpuError(f"{short[0]} is not as long as the mask; ring buffers are not supported")
     return capacity
