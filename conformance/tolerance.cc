@@ -102,6 +102,9 @@ Tolerance Tolerance::Of(const Graph& graph, bool half_storage, bool winograd) {
     tolerance.roundings += 4 * std::sqrt(length) * (winograd ? 8 : 1);
     if (const auto* normalize = op.As<Normalize>())
       tolerance.roundings += 32 + 4 * std::sqrt(normalize->cols);
+    // An exponential and a product for each pick.
+    if (const auto* suppress = op.As<Suppress>(); suppress != nullptr && suppress->soft)
+      tolerance.roundings += 16 * std::sqrt(suppress->k);
     if (half_storage && op.As<Map>() == nullptr) tolerance.roundings += 2 * kHalfRounding;
     for (const Term& term : op.epilogue.terms()) {
       tolerance.roundings += Roundings(term);

@@ -49,6 +49,7 @@ Arithmetic ResultType(const Primitive& primitive, Arithmetic input) {
   const auto* pool = std::get_if<Pool>(&primitive);
   const auto* reduce = std::get_if<Reduce>(&primitive);
   const bool positions = std::holds_alternative<TopK>(primitive) ||
+                         std::holds_alternative<Suppress>(primitive) ||
                          (pool != nullptr && GivesPosition(pool->combine)) ||
                          (reduce != nullptr && GivesPosition(reduce->combine));
   return positions ? Arithmetic::kInt : input;

@@ -117,6 +117,34 @@ struct TopK {
   int64_t rows;
   int64_t length;
   int64_t k;
+  // For short rows of floats: ties and NaNs fall as in libstdc++'s std::partial_sort instead.
+  bool heap_ties = false;
+};
+
+// Greedy non-max suppression. Boxes [rows / sharing, length, 4], as two opposite corners, scores
+// [rows, length] and three scalars -> [rows, k, 2]: the position of each pick and the bits of its
+// score, or -1 and 0. A score of minus infinity is no candidate. Each step picks the best
+// candidate, the first of equals, and drops those whose intersection over union with it is above
+// kMostOverlap.
+struct Suppress {
+  enum Input { kBoxes, kScores, kMostOverlap, kLeastScore, kDecay };
+
+  static constexpr double kOverlapFlops = 24;
+  // What fits in the shared memory of every device.
+  static constexpr int64_t kMostHeapCandidates = 1000;
+
+  int64_t rows;
+  int64_t sharing;
+  int64_t length;
+  int64_t k;
+  // An overlap of exactly kMostOverlap drops a candidate too.
+  bool inclusive;
+  // A pick also multiplies each score by exp(kDecay * overlap^2), and drops those that are then no
+  // higher than kLeastScore.
+  bool soft;
+  // Of up to kMostHeapCandidates, equals come in the order in which they leave libstdc++'s
+  // std::priority_queue, where each pick is pushed once more.
+  bool heap_ties;
 };
 
 // Data [batch, outer, length, inner], indices [batch, count] ->
@@ -212,8 +240,8 @@ struct GatedProduct {
 };
 
 using Primitive = std::variant<Map, MatMul, Convolution, Pool, Resample, Pad, Reduce, Normalize,
-                               Scan, TopK, Gather, Scatter, RowSums, Attention, PointwiseDepthwise,
-                               DepthwisePointwise, SmallLayers, GatedProduct>;
+                               Scan, TopK, Suppress, Gather, Scatter, RowSums, Attention,
+                               PointwiseDepthwise, DepthwisePointwise, SmallLayers, GatedProduct>;
 
 }  // namespace litegpu
 

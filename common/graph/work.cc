@@ -27,6 +27,10 @@ double Flops(const Op& op) {
            static_cast<double>(layers->sum.length * layers->sum.inner +
                                2 * (hidden + layers->last.depth * layers->last.cols));
   }
+  if (const auto* suppress = op.As<Suppress>()) {
+    return Suppress::kOverlapFlops * static_cast<double>(suppress->rows * suppress->length) *
+           static_cast<double>(suppress->k);
+  }
   if (const auto* gated = op.As<GatedProduct>()) each = 2 * gated->product.depth * gated->gates;
   if (const auto* pool = op.As<Pool>()) each = pool->window.taps();
   if (const auto* reduce = op.As<Reduce>()) each = reduce->length;

@@ -53,6 +53,8 @@ const std::vector<Variant>& Variants() {
       ScanVariant(),
       TopKSelectionVariant(),
       TopKVariant(),
+      HeapTopKVariant(),
+      SuppressVariant(),
   };
   return variants;
 }

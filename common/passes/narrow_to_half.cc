@@ -41,7 +41,10 @@ bool AnyTerm(const Expression& expression, bool (*test)(const Term&, const std::
 bool PicksPositions(const Op& op) {
   const auto* reduce = op.As<Reduce>();
   const auto* pool = op.As<Pool>();
-  return op.As<TopK>() != nullptr || (reduce != nullptr && GivesPosition(reduce->combine)) ||
+  // A running sum of integers numbers the elements that a comparison has chosen.
+  const bool counts = op.As<Scan>() != nullptr && op.inputs.front().type() != Arithmetic::kFloat;
+  return op.As<TopK>() != nullptr || op.As<Suppress>() != nullptr || counts ||
+         (reduce != nullptr && GivesPosition(reduce->combine)) ||
          (pool != nullptr && GivesPosition(pool->combine));
 }
 

@@ -13,7 +13,7 @@ namespace {
 // Whether a long op's last kernel reads what an earlier one found, besides all its operands.
 bool MayReadScratch(const Op& op) {
   return op.As<Scan>() != nullptr || op.As<Normalize>() != nullptr || op.As<TopK>() != nullptr ||
-         op.As<Reduce>() != nullptr || op.As<Pool>() != nullptr;
+         op.As<Reduce>() != nullptr || op.As<Pool>() != nullptr || op.As<Suppress>() != nullptr;
 }
 
 }  // namespace

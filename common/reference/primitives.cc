@@ -6,6 +6,7 @@
 
 #include "common/base/overloaded.h"
 #include "common/reference/arithmetic.h"
+#include "common/reference/suppression.h"
 
 namespace litegpu::reference {
 
@@ -250,14 +251,21 @@ class Runner {
     for (int64_t index = 0; index < p.rows; ++index) {
       const Number* row = &x_[index * p.length];
       Dims order = Iota(p.length);
-      std::ranges::stable_sort(order, [&](int64_t a, int64_t b) {
-        if (type_ != Arithmetic::kFloat) return row[a].integer > row[b].integer;
-        return std::isnan(row[b].real) ? !std::isnan(row[a].real) : row[a].real > row[b].real;
-      });
+      if (p.heap_ties) {
+        std::partial_sort(order.begin(), order.begin() + p.k, order.end(),
+                          [&](int64_t a, int64_t b) { return row[a].real > row[b].real; });
+      } else {
+        std::ranges::stable_sort(order, [&](int64_t a, int64_t b) {
+          if (type_ != Arithmetic::kFloat) return row[a].integer > row[b].integer;
+          return std::isnan(row[b].real) ? !std::isnan(row[a].real) : row[a].real > row[b].real;
+        });
+      }
       for (int64_t i = 0; i < p.k; ++i) out.push_back(NumberOfInteger(order[i]));
     }
     return out;
   }
+
+  Array operator()(const Suppress& p) const { return RunSuppress(p, inputs_); }
 
   Array operator()(const Scatter& p) const {
     Array out = x_;
@@ -309,6 +317,9 @@ Dims InputCounts(const Primitive& primitive) {
           [](const Normalize& p) { return Dims{p.rows * p.cols}; },
           [](const Scan& p) { return Dims{p.outer * p.length * p.inner}; },
           [](const TopK& p) { return Dims{p.rows * p.length}; },
+          [](const Suppress& p) {
+            return Dims{p.rows / p.sharing * p.length * 4, p.rows * p.length, 1, 1, 1};
+          },
           [](const Scatter& p) { return Dims{p.length * p.inner, p.count, p.count * p.inner}; },
       },
       primitive);

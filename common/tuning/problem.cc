@@ -54,7 +54,10 @@ Problem Bare(const Op& op) {
           },
           [](const Normalize& p) { return Problem{"normalize", {p.rows, p.cols}}; },
           [](const Scan& p) { return Problem{"scan", {p.outer, p.length, p.inner}}; },
-          [](const TopK& p) { return Problem{"top_k", {p.rows, p.length, p.k}}; },
+          [](const TopK& p) {
+            return Problem{p.heap_ties ? "top_k by heap" : "top_k", {p.rows, p.length, p.k}};
+          },
+          [](const Suppress& p) { return Problem{"suppress", {p.rows, p.length, p.k}}; },
           [&](const Gather& p) { return Problem{"gather", {count / p.inner, p.inner}}; },
           [](const Scatter& p) {
             return Problem{p.distinct ? "overwrite" : "scatter", {p.length, p.count, p.inner}};

@@ -21,6 +21,7 @@ OpList ActivationOps();
 OpList ArithmeticOps();
 OpList AudioOps();
 OpList ConversionOps();
+OpList DetectionOps();
 OpList FlexLayerOps();
 OpList FlexOps();
 OpList FlexTwinOps(const OpList& builtins);

@@ -17,7 +17,6 @@ struct CpuOp {
 constexpr const char* kControlFlow = "control flow stays on the CPU; its bodies are delegated";
 constexpr const char* kResource = "resources live in the host";
 constexpr const char* kRandom = "random ops stay on the CPU";
-constexpr const char* kSuppression = "non-max suppression stays on the CPU";
 constexpr const char* kNone = "litegpu has no kernel for this op";
 
 constexpr auto kCpuOps = std::to_array<CpuOp>({
@@ -30,8 +29,6 @@ constexpr auto kCpuOps = std::to_array<CpuOp>({
     {builtin::kWhere, kNone},
     {builtin::kIf, kControlFlow},
     {builtin::kWhile, kControlFlow},
-    {builtin::kNonMaxSuppressionV4, kSuppression},
-    {builtin::kNonMaxSuppressionV5, kSuppression},
     {builtin::kCallOnce, kControlFlow},
     {builtin::kHashtable, kResource},
     {builtin::kHashtableFind, kResource},
@@ -42,8 +39,6 @@ constexpr auto kCpuOps = std::to_array<CpuOp>({
     {builtin::kMultinomial, kRandom},
     {builtin::kStablehloRngBitGenerator, kRandom},
     {builtin::kStablehloCase, kControlFlow},
-    {Custom("TFLite_Detection_PostProcess"), kSuppression},
-    {Custom("FlexCombinedNonMaxSuppression"), kSuppression},
 });
 
 absl::string_view NameOf(const OpSpec& op) { return op.op.name; }
@@ -57,7 +52,7 @@ const std::vector<OpSpec>& Ops() {
          {ActivationOps, ArithmeticOps, ConversionOps, ImageOps,     IndexingOps,  LayoutOps,
           LinearOps,     LogicOps,      LstmOps,       MediaPipeOps, RecurrentOps, ReductionOps,
           ShapeOps,      SignalOps,     SlicingOps,    StableHloOps, UnaryOps,     AudioOps,
-          LandmarkOps,   LanguageOps,   FlexLayerOps,  FlexOps,      VariableOps}) {
+          LandmarkOps,   LanguageOps,   FlexLayerOps,  FlexOps,      VariableOps,  DetectionOps}) {
       for (const OpSpec& op : family()) all->push_back(op);
     }
     for (const OpSpec& op : FlexTwinOps(*all)) all->push_back(op);

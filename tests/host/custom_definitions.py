@@ -2,6 +2,7 @@
 
 import numpy as np
 
+import selection_definitions
 from definitions import BUILTIN, average_pool, convolve, max_pool, reduce, softmax
 
 
@@ -169,6 +170,7 @@ _FLEX = {
 }
 
 CUSTOM = {
+    "FlexCombinedNonMaxSuppression": selection_definitions.combined_suppression,
     **{f"Flex{name}": definition for name, definition in _FLEX.items()},
     "Landmarks2TransformMatrix": _landmark_frame,
     "LiteRtMaxUnpooling2D": _flat_unpool,

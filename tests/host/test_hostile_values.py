@@ -39,6 +39,9 @@ def free_inputs(case):
 
     def is_free(index):
         tensor = case.tensors[index]
+        # The host picks a box with no area again and again; test_detection.py has those.
+        if re.search("NON_MAX|NonMax|PostProcess", case.text):
+            return index == case.nodes[-1]["inputs"][1]
         if np.dtype(tensor["type"]).kind in "fc":
             return case.op not in ("RANGE", "Landmarks2TransformMatrix") and (
                 case.op != "FlexCropAndResize" or index == 0
@@ -61,6 +64,9 @@ def calls_of(case):
             values[0] = np.maximum(values[0], np.iinfo(values[0].dtype).min + 1)
         if case.op == "FLOOR_DIV":
             values[1] = np.where(np.abs(values[1]) < 1e-37, ordinary[1], values[1])
+        # Whether its search for a box's best class skips a NaN depends on the NaN's vector lane.
+        if "max_classes_per_detection=1 " in case.text and "use_regular_nms=0" in case.text:
+            values[1] = np.where(np.isnan(values[1]), ordinary[1], values[1])
     return calls
 
 

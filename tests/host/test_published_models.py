@@ -33,9 +33,6 @@ pytestmark = [
 CPU_ONLY = {
     "CALL_ONCE",
     "IF",
-    "NON_MAX_SUPPRESSION_V4",
-    "NON_MAX_SUPPRESSION_V5",
-    "TFLite_Detection_PostProcess",
     "WHILE",
 }
 
@@ -187,10 +184,6 @@ def test_case(path, backend, precision):
     runner = Runner(path.read_bytes(), delegate(backend, precision=precision))
     data = np.load(path.with_suffix(".npz"))
     values = [data[f"in{i}"] for i in range(len(runner.inputs))]
-    if path.stem == "flex_combined_nms":
-        with pytest.raises(RuntimeError, match=r"Select TensorFlow|Flex"):
-            runner(values)
-        return
     for i, (actual, tensor) in enumerate(zip(runner(values), runner.outputs, strict=True)):
         verdict = comparison.judge(tensor, actual, data[f"out{i}"], precision)
         assert verdict.right, verdict

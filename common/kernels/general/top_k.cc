@@ -59,7 +59,7 @@ struct TopKKernel {
     return {{"threads", &TopKKernel::threads, kRowThreads},
             {"merged", &TopKKernel::merged, kMergedRuns}};
   }
-  static bool Applies(const Op& op) { return Is<TopK>(op); }
+  static bool Applies(const Op& op) { return Is<TopK>(op) && !op.As<TopK>()->heap_ties; }
   static TopKKernel Defaults(const Op& op, const DeviceInfo& device) {
     // Searching 16 longer runs would take one thread over 256 rounds.
     constexpr int64_t kLongRun = 1 << 14;

@@ -25,6 +25,8 @@ Variant ScanRowsVariant();
 Variant ScanVariant();
 Variant TopKSelectionVariant();
 Variant TopKVariant();
+Variant HeapTopKVariant();
+Variant SuppressVariant();
 
 }  // namespace litegpu
 

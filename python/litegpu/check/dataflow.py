@@ -12,6 +12,7 @@ _FLOATS = (schema.TensorType.FLOAT32, schema.TensorType.FLOAT16, schema.TensorTy
 _CHOOSERS = {
     "ARG_MAX",
     "ARG_MIN",
+    "FlexCombinedNonMaxSuppression",
     "NON_MAX_SUPPRESSION_V4",
     "NON_MAX_SUPPRESSION_V5",
     "TFLite_Detection_PostProcess",

@@ -13,6 +13,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from litegpu import model_file
 from litegpu._library import LitegpuError
+from litegpu.check.detections import with_unused_detections_cleared
 from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Array, Cpu, Runner
 
@@ -51,7 +52,7 @@ class Recorded:
 
 def results(content: bytes, signature: str | None, calls: Calls, paths: Sequence[Cpu]) -> Recorded:
     """The results of the first of `paths` that can run the model."""
-    failure = None
+    content, failure = with_unused_detections_cleared(content), None
     for path in paths:
         try:
             return Recorded(map(Runner(content, cpu=path, signature=signature), calls))
