@@ -1,7 +1,7 @@
 """Exports language models with litert-torch, for tests/host/test_language_exports.py.
 
-It needs `pip install litert-torch 'transformers<5.13'`, and not litegpu. Each model becomes four
-bundles, and a file with the tokens that PyTorch gives for one prompt.
+It needs `pip install litert-torch 'transformers<5.13' 'jax<0.12'`, and not litegpu. Each model
+becomes four bundles, and a file with the tokens that PyTorch gives for one prompt.
 """
 
 import argparse
@@ -70,8 +70,11 @@ def _byte_tokenizer() -> Any:
 def _seeded_checkpoint(family: str, folder: Path) -> str:
     torch.manual_seed(1)
     model = transformers.AutoModelForCausalLM.from_config(SEEDED[family]())
-    # Norms start out all alike, which would hide one that stands in another's place.
     with torch.no_grad():
+        # Gemma's scale would make each token's embedding outweigh the layers, and predict itself.
+        embedding = model.get_input_embeddings()
+        embedding.weight /= getattr(embedding, "embed_scale", 1)
+        # Norms start out all alike, which would hide one that stands in another's place.
         for name, weights in model.named_parameters():
             if "norm" in name:
                 weights += 0.2 * torch.randn_like(weights)
