@@ -1,4 +1,4 @@
-"""Runs models through CompiledModel."""
+"""Runs models through CompiledModel, and has two with state."""
 
 import numpy as np
 from ai_edge_litert.compiled_model import CompiledModel
@@ -6,10 +6,12 @@ from ai_edge_litert.hardware_accelerator import HardwareAccelerator
 
 import litegpu
 from litegpu._library import environment_of
+from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Runner
-from support import BUILD, delegate
+from support import BUILD, delegate, floats
 
 GPU_AND_CPU = HardwareAccelerator.GPU | HardwareAccelerator.CPU
+CACHE = (2, 32, 32)
 
 
 def environment(backend, library="liblitegpu.so", **options):
@@ -73,3 +75,47 @@ def read(buffer):
 
 def on_cpu(content, *values):
     return Runner(content)(values)
+
+
+def lines(capfd):
+    return [line for line in capfd.readouterr().err.splitlines() if "litegpu:" in line]
+
+
+def dense(model, x, seed):
+    weights = floats(32, 32, seed=seed) / 4
+    return model.op("FULLY_CONNECTED", x, weights, None, keep_num_dims=True)
+
+
+def cache_model(axis=1, also_reads="the new cache"):
+    """(x, starts, cache) -> (sums, cache), with a row of two layers' result put in the cache."""
+    model = ModelBuilder()
+    x, starts, cache = model.input([2, 1, 32]), model.input([3], "int32"), model.input(CACHE)
+    row = dense(model, dense(model, x, 1), 2)
+    if axis == 2:
+        row = model.op("RESHAPE", row, [2, 32, 1], shape=[2, 32, 1])
+    updated = model.op("DYNAMIC_UPDATE_SLICE", cache, row, starts)
+    summed = updated if also_reads == "the new cache" else cache
+    return model.build(model.op("SUM", summed, [1], shape=[2, 32]), updated)
+
+
+def token(step, axis=1):
+    starts = np.zeros(3, np.int32)
+    starts[axis] = step * 9 - 3  # The first and the fifth are out of range.
+    return floats(2, 1, 32, seed=step), starts
+
+
+def state_model():
+    """(x, state) -> (the old state, a new one whose every element depends on all of the old)."""
+    model = ModelBuilder()
+    x, state = model.input([8, 32]), model.input([8, 32])
+    old = model.op("RESHAPE", state, [256], shape=[256])
+    return model.build(
+        old, model.op("ADD", dense(model, dense(model, x, 1), 2), dense(model, state, 3))
+    )
+
+
+def with_state(content, environment):
+    """The last output is bound to the last input's buffer."""
+    compiled = Compiled(content, environment)
+    compiled.outputs[-1] = compiled.inputs[-1]
+    return compiled

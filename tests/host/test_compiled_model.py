@@ -8,60 +8,26 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import litegpu
-from compiled import Compiled, environment, on_cpu, read
+from compiled import (
+    CACHE,
+    Compiled,
+    cache_model,
+    environment,
+    lines,
+    on_cpu,
+    read,
+    state_model,
+    token,
+    with_state,
+)
 from litegpu.model_builder import ModelBuilder
-from support import BUILD, FAULTY, STRICT, dispatches, floats, partitions, python, small_convnet
+from support import BUILD, STRICT, dispatches, floats, partitions, python, small_convnet
 
 IMAGE = (1, 8, 8, 3)
-CACHE = (2, 32, 32)
-
-
-def lines(capfd):
-    return [line for line in capfd.readouterr().err.splitlines() if "litegpu:" in line]
 
 
 def plans_made(compiled):
     return sum(partition["plans_made"] for partition in partitions(compiled))
-
-
-def dense(model, x, seed):
-    weights = floats(32, 32, seed=seed) / 4
-    return model.op("FULLY_CONNECTED", x, weights, None, keep_num_dims=True)
-
-
-def cache_model(axis=1, also_reads="the new cache"):
-    """(x, starts, cache) -> (sums, cache), with a row of two layers' result put in the cache."""
-    model = ModelBuilder()
-    x, starts, cache = model.input([2, 1, 32]), model.input([3], "int32"), model.input(CACHE)
-    row = dense(model, dense(model, x, 1), 2)
-    if axis == 2:
-        row = model.op("RESHAPE", row, [2, 32, 1], shape=[2, 32, 1])
-    updated = model.op("DYNAMIC_UPDATE_SLICE", cache, row, starts)
-    summed = updated if also_reads == "the new cache" else cache
-    return model.build(model.op("SUM", summed, [1], shape=[2, 32]), updated)
-
-
-def token(step, axis=1):
-    starts = np.zeros(3, np.int32)
-    starts[axis] = step * 9 - 3  # The first and the fifth are out of range.
-    return floats(2, 1, 32, seed=step), starts
-
-
-def state_model():
-    """(x, state) -> (the old state, a new one whose every element depends on all of the old)."""
-    model = ModelBuilder()
-    x, state = model.input([8, 32]), model.input([8, 32])
-    old = model.op("RESHAPE", state, [256], shape=[256])
-    return model.build(
-        old, model.op("ADD", dense(model, dense(model, x, 1), 2), dense(model, state, 3))
-    )
-
-
-def with_state(content, environment):
-    """The last output is bound to the last input's buffer."""
-    compiled = Compiled(content, environment)
-    compiled.outputs[-1] = compiled.inputs[-1]
-    return compiled
 
 
 def test_buffers_are_copied_only_when_they_are_written_or_read(backend):
@@ -236,67 +202,3 @@ def test_litert_benchmark_loads_the_accelerator(tmp_path):
     )
     assert result.returncode == 0, result.stderr
     assert "litegpu: 3 of 3 nodes run on the device" in result.stderr
-
-
-def test_a_state_that_can_still_be_read_survives_its_device(backend, faults, capfd):
-    content, state = state_model(), np.zeros((8, 32), np.float32)
-    compiled, x = with_state(content, environment(backend, FAULTY, fallback="cpu")), floats(8, 32)
-    compiled.inputs[0].write(x)
-    for step in range(6):
-        faults.litegpu_test_drop_submission(0 if step == 4 else -1)
-        compiled.run()
-        state = on_cpu(content, x, state)[1]
-    assert_allclose(read(compiled.inputs[1]), state, atol=1e-4)
-    assert len(lines(capfd)) == 1
-
-
-def test_a_cache_that_the_device_failed_to_update_is_an_error(backend, faults, capfd):
-    content = cache_model()
-    compiled = with_state(content, environment(backend, FAULTY, fallback="cpu"))
-    for step in range(2):
-        compiled.run(*token(step))
-    faults.litegpu_test_drop_submission(0)
-    for attempt in (compiled.run, compiled.run, lambda: read(compiled.inputs[2])):
-        with pytest.raises(RuntimeError):
-            attempt()
-        assert "only copy of a buffer of 8192 bytes" in capfd.readouterr().err
-    compiled.select(0)
-    values = [*token(1), floats(*CACHE)]
-    assert_allclose(compiled(values)[1], on_cpu(content, *values)[1], atol=1e-5)
-
-
-@pytest.mark.parametrize("stride", [13, pytest.param(1, marks=pytest.mark.extended)])
-def test_every_failed_call_gives_right_results_or_an_error(
-    backend, stride, faults, capfd, tmp_path
-):
-    model = ModelBuilder()
-    row, starts = model.input([1, 4]), model.input([2], "int32")
-    content = model.build(model.op("DYNAMIC_UPDATE_SLICE", model.input([3, 4]), row, starts))
-    rows = floats(3, 4)
-
-    def decode():
-        compiled = with_state(
-            content, environment(backend, FAULTY, fallback="cpu", cache_dir=str(tmp_path))
-        )
-        for step in range(3):
-            compiled.run(rows[step], np.array([step, 0], np.int32))
-        return read(compiled.outputs[0])
-
-    def attempt(failing):
-        before = faults.litegpu_test_live_objects()
-        faults.litegpu_test_fail_call(failing)
-        try:
-            assert_array_equal(decode(), rows, err_msg=f"call {failing}")
-            right = True
-        except RuntimeError:
-            right = False
-        printed = capfd.readouterr()
-        assert right or "the only copy of a buffer" in printed.err, f"call {failing}"
-        assert "Validation Error" not in printed.out, f"call {failing}"
-        assert faults.litegpu_test_live_objects() == before, f"call {failing}"
-        return faults.litegpu_test_fail_call(-1), right
-
-    # The first run fills the program cache, so the second makes other calls.
-    assert attempt(-1)[1]
-    calls, _ = attempt(-1)
-    assert {attempt(failing)[1] for failing in range(0, calls, stride)} == {True, False}

@@ -3,10 +3,11 @@ import gc
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import litegpu
-from compiled import Compiled, environment
+from compiled import Compiled, cache_model, environment, on_cpu, read, token, with_state
 from litegpu.runner import Runner
 from support import assert_right, delegate, floats, on_device, python, small_convnet
 
@@ -24,6 +25,21 @@ def test_eight_threads_share_one_delegate(backend):
     def work(index):
         calls = [[floats(1 + index % 3, 8, 8, 3, seed=seed)] for seed in range(10)]
         assert_right(content, Runner(content, shared), calls)
+
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(8)))
+
+
+def test_eight_threads_share_one_environment(backend):
+    shared, content = environment(backend), cache_model()
+    decoders = [with_state(content, shared) for _ in range(8)]
+
+    def work(index):
+        cache = read(decoders[index].inputs[2])
+        for step in range(index, index + 10):
+            decoders[index].run(*token(step))
+            cache = on_cpu(content, *token(step), cache)[1]
+        np.testing.assert_allclose(read(decoders[index].inputs[2]), cache, atol=1e-5)
 
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
         list(pool.map(work, range(8)))
@@ -81,14 +97,23 @@ def usage():
 @pytest.mark.extended
 @pytest.mark.parametrize(
     ("action", "count"),
-    [("infer", 100_000), ("create", 1000), ("resize", 1000), ("compile", 1000), ("rebind", 10_000)],
+    [
+        ("infer", 100_000),
+        ("create", 1000),
+        ("resize", 1000),
+        ("compile", 1000),
+        ("rebind", 10_000),
+        ("decode", 20_000),
+    ],
 )
 def test_memory_and_files_stay_flat(backend, action, count, tmp_path, monkeypatch):
-    monkeypatch.delenv("VK_INSTANCE_LAYERS")
+    monkeypatch.delenv("VK_INSTANCE_LAYERS", raising=False)
     content, values = small_convnet(), [floats(1, 8, 8, 3)]
     runner = on_device(content, backend)
     compiled = Compiled(content, environment(backend))
+    decoder = with_state(cache_model(), environment(backend))
     step = {
+        "decode": lambda i: (decoder.run(*token(i % 4)), read(decoder.outputs[0])),
         "compile": lambda _: Compiled(content, environment(backend, cache_dir=str(tmp_path)))(
             values
         ),
