@@ -46,7 +46,7 @@ void LentMemory::Lend(std::span<const int> tensors) {
       idle_.clear();
       block = Allocate(tensor);
     }
-    tensor.data = block.data.get();
+    block.displaced = std::exchange(tensor.data, block.data.get());
     borrowers_.push_back(index);
   }
 }
@@ -72,7 +72,7 @@ void LentMemory::EndCall() {
 // A kernel may have resized the tensor, or made it dynamic.
 void LentMemory::Unbind(int tensor) {
   std::byte*& data = context_.tensors[tensor].data;
-  if (data == blocks_[tensor].data.get()) data = nullptr;
+  if (data == blocks_[tensor].data.get()) data = blocks_[tensor].displaced;
 }
 
 }  // namespace litegpu::host

@@ -34,6 +34,8 @@ class LentMemory {
     size_t bytes = 0;
     // It stays with its tensor from call to call.
     bool kept = false;
+    // What its tensor pointed at: the host has memory for a constant that other nodes read too.
+    std::byte* displaced = nullptr;
   };
 
   static Block Allocate(const Tensor& tensor);

@@ -65,6 +65,22 @@ def test_tensors_that_are_read_again_later_keep_their_memory(faults):
     assert partitions(runner)[0]["fallback"]
 
 
+@pytest.mark.parametrize("reader", ["on the host", "in a later partition"])
+def test_a_constant_that_others_read_keeps_its_memory(faults, reader):
+    model = ModelBuilder()
+    weights = model.op("DEQUANTIZE", floats(4).astype(np.float16), shape=[4])
+    total = model.op("ADD", model.input([4]), weights)
+    wide = model.op("CAST", weights if reader == "on the host" else total, dtype="float64")
+    last = model.op("CAST", wide)
+    content = model.build(total, model.op("MUL", last, weights))
+    runner = Runner(content, delegate("vulkan", FAULTY, fallback="cpu"), cpu=Cpu.BUILTIN)
+    for call in range(4):
+        faults.litegpu_test_drop_submission(0 if call == 1 else -1)
+        values = [floats(4, seed=call)]
+        np.testing.assert_allclose(runner(values), Runner(content)(values), atol=1e-6)
+    assert partitions(runner)[0]["fallback"]
+
+
 def test_outputs_are_sized_again_after_the_device_has_had_them():
     model = ModelBuilder()
     x, size = model.input([20000, 1, 1]), model.input([3], "int32")
