@@ -26,6 +26,7 @@ class Generator {
     Add(absl::StrCat("NEG f32[", List(shape), "]"), shape);
     for (int64_t steps = Pick({3, 5, 8, 12}); steps > 0; --steps)
       Step(Below(3) == 0 ? Below(shapes_.size()) : shapes_.size() - 1);
+    if (Below(3) == 0) Remember(Below(shapes_.size()));
     return absl::StrJoin(nodes_, " ; ");
   }
 
@@ -111,6 +112,19 @@ class Generator {
         "keep_dims=1");
   }
 
+  // Joins a result with a variable, which then takes the one or the other. It comes last, as no
+  // other step may pick the handle.
+  void Remember(size_t source) {
+    const std::string tensor = absl::StrCat("f32[", List(shapes_[source]), "]");
+    const size_t handle = shapes_.size();
+    nodes_.push_back(absl::StrCat("VAR_HANDLE &", tensor));
+    nodes_.push_back(absl::StrCat("READ_VARIABLE %", handle, " -> ", tensor));
+    const char* op = Word({"ADD", "MAXIMUM"});
+    nodes_.push_back(absl::StrCat(op, " %", handle + 1, " %", source, " -> +", tensor));
+    nodes_.push_back(
+        absl::StrCat("ASSIGN_VARIABLE %", Below(2) == 0 ? source : handle + 2, " -> %", handle));
+  }
+
   std::mt19937_64 random_;
   std::vector<std::string> nodes_;
   std::vector<Shape> shapes_;
@@ -131,6 +145,7 @@ std::string Shrink(const std::string& text, absl::FunctionRef<bool(const std::st
   }
   // A node that only stands for a new input keeps the numbers of the others.
   for (size_t i = 0; i + 1 < nodes.size(); ++i) {
+    if (nodes[i].starts_with("VAR_HANDLE")) continue;
     const size_t open = nodes[i].rfind('[') + 1;
     std::vector<std::string> simpler = nodes;
     simpler[i] = absl::Substitute("RESHAPE f32[$0] i32{$0} -> f32[$0]",

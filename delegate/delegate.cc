@@ -250,8 +250,8 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
 
   const Logger& logger = session_->logger();
   logger.Log(LogLevel::kInfo, claim.nodes.size(), " of ", subgraph.plan.size(),
-             " nodes run on the device, in ", replacement.placement.partitions.size(),
-             " partitions");
+             " nodes run on the ", engine.ok() ? "device" : "reference", ", in ",
+             replacement.placement.partitions.size(), " partitions");
   for (const int node : subgraph.plan) {
     if (!claim.reasons[node].empty())
       logger.Log(LogLevel::kDebug, NodeLabel(subgraph, node),

@@ -75,7 +75,20 @@ class Partitioner {
           bytes += static_cast<double>(ByteCount(info.type, ElementCount(info.shape)));
       }
     }
-    return bytes;
+    return bytes + MirroredBytes(partition);
+  }
+
+  double MirroredBytes(const PartitionPreview& partition) const {
+    int64_t bytes = 0;
+    for (const int node : partition.nodes) {
+      if (subgraph_.nodes[node].Is(builtin::kVarHandle)) continue;
+      for (const int tensor : subgraph_.nodes[node].outputs) {
+        if (tensor < 0 || !subgraph_.tensors[tensor].is_variable) continue;
+        const TensorInfo& info = subgraph_.tensors[tensor];
+        bytes += ByteCount(info.type, ElementCount(info.shape));
+      }
+    }
+    return bytes <= kMostMirroredBytes ? static_cast<double>(bytes) : 0;
   }
 
   absl::Status LeaveUnprofitable() {

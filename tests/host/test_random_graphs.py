@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Cpu, Runner
-from support import SAME, cpu_ops, delegate, floats
+from streams import Stateful
+from support import SAME, delegate, floats, left_by_report
 
 SHAPE = [2, 4, 4, 4]
 
@@ -17,6 +17,13 @@ def unsupported(model, x, _):
     return model.op(
         "RESHAPE", model.op("GATHER", values, positions, shape=[128]), SHAPE, shape=SHAPE
     )
+
+
+def exchange(model, x, _):
+    """What a variable held, which now holds `x`."""
+    before = model.read("last", SHAPE)
+    model.assign("last", x)
+    return before
 
 
 STEPS = [
@@ -32,6 +39,7 @@ STEPS = [
         SHAPE,
         shape=SHAPE,
     ),
+    exchange,
     unsupported,
 ]
 
@@ -51,15 +59,17 @@ STEPS = [
     )
 )
 def test_random_graphs_match_the_host(backend, steps):
-    model = ModelBuilder()
+    model = Stateful()
+    if any(step is exchange for step, *_ in steps):
+        model.initialize(last=floats(*SHAPE))
     tensors, outputs = [model.input(SHAPE), model.input(SHAPE)], []
     for step, first, second, is_output in steps:
         tensors.append(step(model, *(tensors[-1 - i % len(tensors)] for i in (first, second))))
         outputs += tensors[-1:] * is_output
     read = {tensor for node in model.graph.operators for tensor in node.inputs}
     content = model.build(*(t for t in tensors[2:] if t in outputs or t not in read))
-    runner, values = Runner(content, delegate(backend)), [floats(*SHAPE, seed=i) for i in range(2)]
-    assert set(cpu_ops(runner)) <= {"UNIQUE"}
-    np.testing.assert_allclose(
-        runner(values), Runner(content, cpu=Cpu.REFERENCE)(values), 1e-4, 1e-5
-    )
+    runner, host = Runner(content, delegate(backend)), Runner(content, cpu=Cpu.REFERENCE)
+    assert set(left_by_report(runner)) <= {"CALL_ONCE", "UNIQUE"}
+    for call in range(2):
+        values = [floats(*SHAPE, seed=2 * call + i) for i in range(2)]
+        np.testing.assert_allclose(runner(values), host(values), 1e-4, 1e-5)
