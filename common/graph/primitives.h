@@ -5,6 +5,7 @@
 // the row-major order in which a primitive sees its inputs and its result.
 
 #include <cstdint>
+#include <numeric>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -239,9 +240,34 @@ struct GatedProduct {
   int gates;
 };
 
-using Primitive = std::variant<Map, MatMul, Convolution, Pool, Resample, Pad, Reduce, Normalize,
-                               Scan, TopK, Suppress, Gather, Scatter, RowSums, Attention,
-                               PointwiseDepthwise, DepthwisePointwise, SmallLayers, GatedProduct>;
+// One row, normalised as by RowSums, times several matrices [depth, cols[i]] -> their results side
+// by side, each through a formula of its own. If `gated` there are two, the second formula also has
+// the first one's value, and only the second gives results. There is no epilogue.
+struct NormedProducts {
+  static constexpr int kMostParts = 3;
+  int parts() const { return static_cast<int>(cols.size()); }
+  MatMul Part(int part) const { return {1, 1, depth, cols[part]}; }
+  // Where a part's results start.
+  int64_t OffsetOf(int part) const {
+    return gated ? 0 : std::reduce(cols.begin(), cols.begin() + part);
+  }
+
+  // The positions of the inputs. The row is a formula on the sums.
+  static int weights(int part) { return 2 * part; }
+  static int formula(int part) { return 2 * part + 1; }
+  int row() const { return 2 * parts(); }
+  int sum(int index) const { return row() + 1 + index; }
+
+  int64_t depth;
+  int sums;
+  Dims cols;
+  bool gated = false;
+};
+
+using Primitive =
+    std::variant<Map, MatMul, Convolution, Pool, Resample, Pad, Reduce, Normalize, Scan, TopK,
+                 Suppress, Gather, Scatter, RowSums, Attention, PointwiseDepthwise,
+                 DepthwisePointwise, SmallLayers, GatedProduct, NormedProducts>;
 
 }  // namespace litegpu
 

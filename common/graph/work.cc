@@ -31,6 +31,7 @@ double Flops(const Op& op) {
     return Suppress::kOverlapFlops * static_cast<double>(suppress->rows * suppress->length) *
            static_cast<double>(suppress->k);
   }
+  if (const auto* normed = op.As<NormedProducts>()) each = (normed->gated ? 4 : 2) * normed->depth;
   if (const auto* gated = op.As<GatedProduct>()) each = 2 * gated->product.depth * gated->gates;
   if (const auto* pool = op.As<Pool>()) each = pool->window.taps();
   if (const auto* reduce = op.As<Reduce>()) each = reduce->length;

@@ -17,6 +17,7 @@ const std::vector<Variant>& Variants() {
       QuantisedGemvVariant(),
       MatrixUnitGemmVariant(),
       WinogradVariant(),
+      CpuGemvVariant(),
       CpuGemmVariant(),
       LanesGemmVariant(),
       HalfGemmVariant(),
@@ -31,6 +32,7 @@ const std::vector<Variant>& Variants() {
       PointwiseDepthwiseVariant(),
       DepthwisePointwiseVariant(),
       SmallLayersVariant(),
+      NormedProductsVariant(),
       GatedProductVariant(),
       StepsVariant(),
 

@@ -31,6 +31,10 @@ void ShareRepeatedMaps(Graph& graph);
 // loads them, as a cache update then does its rows. The formulas and their elements stay the same.
 void FuseDecodingInputs(Graph& graph, int max_bindings);
 
+// Joins the norm of one row with the products with quantised weights that alone read it: the
+// queries, keys and values, or a gate and what it gates. Every sum and formula is kept.
+void FuseNormedProducts(Graph& graph, int max_bindings);
+
 // Lets a decoding Attention skip masked keys, where its keys and values are caches that have just
 // been updated. Guards watch that those are tame, so a skipped share is exactly 0 times a number.
 void AllowSkipping(Graph& graph);

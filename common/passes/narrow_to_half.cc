@@ -76,7 +76,8 @@ class Narrower {
 
   static bool IsProduct(const Op& op) {
     return op.As<MatMul>() != nullptr || op.As<Convolution>() != nullptr ||
-           op.As<DepthwisePointwise>() != nullptr || op.As<SmallLayers>() != nullptr;
+           op.As<DepthwisePointwise>() != nullptr || op.As<SmallLayers>() != nullptr ||
+           op.As<NormedProducts>() != nullptr;
   }
 
   // A photograph may hold a faint signal on a large offset.
@@ -121,11 +122,13 @@ class Narrower {
     // A mean is subtracted from what is near it, and a running sum is often a position.
     const bool sums =
         op.As<Reduce>() != nullptr || op.As<Scan>() != nullptr || op.As<Scatter>() != nullptr;
+    // One row is nothing beside the weights that make it.
+    const bool one_row = op.As<NormedProducts>() != nullptr;
     // A row of such results may be tiny beside the others, until it is divided by its own sum.
     const bool rescaled = needs.divisor && AnyTerm(op.epilogue, Stretches);
     const bool has_room_for_guard = FitsOneKernel(graph_, op, max_bindings_ - 1);
-    needs.wide |= sums || rescaled || ReadsImage(op) || needs.few_channels || IsGate(op) ||
-                  !has_room_for_guard || !graph_.caution.AllowsHalves(op.origins);
+    needs.wide |= sums || one_row || rescaled || ReadsImage(op) || needs.few_channels ||
+                  IsGate(op) || !has_room_for_guard || !graph_.caution.AllowsHalves(op.origins);
   }
 
   void KeepOperands(const Op& op) {

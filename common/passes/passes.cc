@@ -15,6 +15,7 @@ void Optimize(Graph& graph, const PassOptions& options) {
   FuseAttention(graph, options.max_bindings, options.keys_in_place);
   RemoveDeadOps(graph);
   FuseDecodingInputs(graph, options.max_bindings);
+  FuseNormedProducts(graph, options.max_bindings);
   if (options.depthwise_fusion == DepthwiseFusion::kWithProducer)
     FusePointwiseDepthwise(graph, options.max_bindings);
   if (options.depthwise_fusion == DepthwiseFusion::kWithConsumer)

@@ -145,9 +145,40 @@ Op StateOf(Op gated, const Operand& state) {
   return gated;
 }
 
+std::array<Number, 2> SumsOfRow(std::span<const Expression> terms, SourceOf source_of,
+                                int64_t first, int64_t cols) {
+  std::array<Number, 2> sums;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    Evaluator term(terms[i], source_of);
+    for (int64_t index = first; index < first + cols; ++index)
+      sums[i].real += term.At(index, sums).real;
+  }
+  return sums;
+}
+
+Array OfNormed(const NormedProducts& normed, const Op& op, SourceOf source_of) {
+  const std::array<Number, 2> sums =
+      SumsOfRow(std::span(op.inputs).subspan(normed.sum(0)), source_of, 0, normed.depth);
+  Evaluator normalised(op.inputs[normed.row()], source_of);
+  Array row;
+  for (int64_t k = 0; k < normed.depth; ++k) row.push_back(normalised.At(k, sums));
+  Array results(op.destination.view.count());
+  for (int part = 0; part < normed.parts(); ++part) {
+    const Array products =
+        LastStep(normed.Part(part), row, op.inputs[NormedProducts::weights(part)], source_of);
+    Evaluator formula(op.inputs[NormedProducts::formula(part)], source_of);
+    for (int64_t col = 0; col < normed.cols[part]; ++col) {
+      Number& result = results[normed.OffsetOf(part) + col];
+      result = formula.At(col, std::array{products[col], result});
+    }
+  }
+  return results;
+}
+
 Array ResultsOf(const Op& op, SourceOf source_of) {
   if (const auto* layers = op.As<SmallLayers>()) return OfLayers(*layers, op, source_of);
   if (const auto* gated = op.As<GatedProduct>()) return OfGates(*gated, op, source_of);
+  if (const auto* normed = op.As<NormedProducts>()) return OfNormed(*normed, op, source_of);
   if (const auto* gather = op.As<Gather>()) return Pick(*gather, op, source_of);
   if (const auto* pair = op.As<PointwiseDepthwise>()) {
     const Array image =
@@ -170,16 +201,6 @@ Array ResultsOf(const Op& op, SourceOf source_of) {
   return op.As<Map>() != nullptr ? Array() : Compute(op.primitive, op, source_of);
 }
 
-std::array<Number, 2> SumsOfRow(const Op& op, SourceOf source_of, int64_t first, int64_t cols) {
-  std::array<Number, 2> sums;
-  for (size_t i = 0; i < op.inputs.size(); ++i) {
-    Evaluator term(op.inputs[i], source_of);
-    for (int64_t index = first; index < first + cols; ++index)
-      sums[i].real += term.At(index, sums).real;
-  }
-  return sums;
-}
-
 }  // namespace
 
 void RunOp(const Op& op, SourceOf source_of, std::byte* destination) {
@@ -190,7 +211,7 @@ void RunOp(const Op& op, SourceOf source_of, std::byte* destination) {
   std::array<Number, 2> results;
   for (int64_t index = 0, count = place.count(); index < count; ++index) {
     if (rows != nullptr && index % rows->cols == 0)
-      results = SumsOfRow(op, source_of, index, rows->cols);
+      results = SumsOfRow(op.inputs, source_of, index, rows->cols);
     if (!computed.empty()) results = {computed[index]};
     StoreElement(op.destination.type, destination, place.Address(index),
                  epilogue.At(index, results));

@@ -71,6 +71,9 @@ Problem Bare(const Op& op) {
             return Problem{absl::StrCat("product of ", p.gates, " gates"),
                            {p.product.rows, p.product.depth, p.product.cols}};
           },
+          [&](const NormedProducts& p) {
+            return Problem{p.gated ? "normed gate" : "normed products", {p.depth, count}};
+          },
           [](const Attention& p) {
             return Problem{"attention",
                            {p.scores.batch, p.scores.rows, p.scores.depth, p.scores.cols, p.cols}};

@@ -10,10 +10,11 @@ from flatbuffers import flexbuffers
 
 import litegpu
 import tiny_llama
+from bench.llama import Storage
 from litegpu.check.oracle import with_float_weights
 from litegpu.inputs import random_inputs
 from litegpu.language.decoder import Decoder
-from litegpu.model_builder import ModelBuilder
+from litegpu.model_builder import ModelBuilder, Quantization
 from litegpu.runner import Cpu, Runner
 from support import SHARED, STRICT, assert_right, dispatches, floats, on_device, partitions
 
@@ -66,20 +67,45 @@ def test_odd_values_behind_the_mask_act_as_on_the_host(backend, masked, tensor, 
     np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-5)
 
 
-def kernels_between_products(layers):
-    runner = on_device(tiny_llama.build(layers), "vulkan", signature="decode", target="h100")
+def kernels_of_a_token(layers):
+    content = tiny_llama.build(layers, storage=Storage.INT8)
+    runner = on_device(content, "vulkan", signature="decode", target="h100")
     runner.allocate()
     return collections.Counter(
         dispatch["kernel"]
         for dispatch in dispatches(runner)
         if dispatch["subgraph"] == runner.subgraph
-        and not {"FULLY_CONNECTED", "DYNAMIC_UPDATE_SLICE"} & set(dispatch["ops"])
     )
 
 
-def test_a_layer_adds_few_dispatches_to_its_products_and_cache_updates():
-    added = kernels_between_products(2) - kernels_between_products(1)
-    assert added == {"row_sums": 2, "attention_decoding": 1, "attention_merge": 1}
+def test_a_layer_takes_few_dispatches():
+    assert kernels_of_a_token(2) - kernels_of_a_token(1) == {
+        "normed_products": 2,
+        "gemv_quantised": 2,
+        "overwrite": 2,
+        "map": 2,  # The interpreter's caches are copied.
+        "attention_decoding": 1,
+        "attention_merge": 1,
+    }
+
+
+@pytest.mark.parametrize("defaults", ["auto", "h100"])
+@pytest.mark.parametrize("gain", [1.0, 1e37, np.inf])
+def test_normed_products_scale_their_sums_in_time(backend, defaults, gain):
+    model = ModelBuilder()
+    x = model.input([1, 64])
+    mean = model.op("MEAN", model.op("SQUARE", x), [1], keep_dims=True, shape=[1, 1])
+    row = model.op("MUL", model.op("MUL", x, model.op("RSQRT", mean)), model.input([1, 64]))
+    steps = np.random.default_rng(0).integers(-127, 128, (2, 48, 64), dtype=np.int8)
+    weights = [model.constant(one, Quantization([1e-4])) for one in steps]
+    parts = [model.op("FULLY_CONNECTED", row, one, None, shape=[1, 48]) for one in weights]
+    content = model.build(model.op("SUB", *parts))
+    values = [floats(1, 64), np.ones((1, 64), np.float32)]
+    values[1][0, 5] = gain
+    (wanted,) = Runner(with_float_weights(content), cpu=Cpu.REFERENCE)(values)
+    runner = on_device(content, backend, defaults=defaults)
+    np.testing.assert_allclose(runner(values)[0], wanted, rtol=1e-3, atol=1e-6)
+    assert kernels(runner) in (["normed_products"], ["cpu_gemv"])
 
 
 def test_a_token_copies_none_of_the_cache():

@@ -18,8 +18,9 @@ class _Repeating(Signature):
     group_mask = property(Signature.group_mask.func)
 
 
-def build(layers, prefill=12):
-    return to_tflite(dataclasses.replace(TINY, layers=layers), LENGTH, prefill, _Repeating)
+def build(layers, prefill=12, **changes):
+    llama = dataclasses.replace(TINY, layers=layers, **changes)
+    return to_tflite(llama, LENGTH, prefill, _Repeating)
 
 
 def next_logits(tokens, layers, llama=TINY):

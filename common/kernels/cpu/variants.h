@@ -9,6 +9,7 @@
 namespace litegpu {
 
 Variant CpuGemmVariant();
+Variant CpuGemvVariant();
 Variant LanesGemmVariant();
 Variant CpuDepthwiseVariant();
 Variant CpuAttentionVariant();

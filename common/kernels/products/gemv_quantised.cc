@@ -16,9 +16,6 @@ namespace {
 
 constexpr int kQuantisedWidth = 4;
 
-// The depth of four bricks.
-int ChunkOf(const QuantisedWeights& weights) { return 128 / BitsOf(weights.steps.type); }
-
 struct QuantisedGemv : Tiling {
   static constexpr char kName[] = "gemv_quantised";
   static Fields<QuantisedGemv> Space() {
@@ -36,9 +33,8 @@ struct QuantisedGemv : Tiling {
   }
 
   static QuantisedGemv Defaults(const Op& op, const DeviceInfo& device) {
-    const int chunk =
-        ChunkOf(QuantisedWeights::Of(WeightsOf(op))
-                    .value());  // NOLINT(bugprone-unchecked-optional-access): Applies checks.
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): Applies checks.
+    const int chunk = QuantisedWeights::Of(WeightsOf(op))->step();
     const auto round = [&](int rows, int vectors) {
       const int cols = vectors * kQuantisedWidth;
       return TileRound{.registers = 2 * rows * cols + 4 * cols + 4 * rows + 12,
@@ -59,7 +55,7 @@ struct QuantisedGemv : Tiling {
     const std::optional<QuantisedWeights> weights = QuantisedWeights::Of(WeightsOf(op));
     if (!weights || !IsConstant(WeightsOf(op), launcher.graph()))
       return Unsupported("the weights cannot be repacked");
-    const int chunk = ChunkOf(*weights);
+    const int chunk = weights->step();
 
     KernelWriter kernel = launcher.Kernel("gemv_quantised");
     RETURN_IF_ERROR(DefineProduct(kernel, product, Arithmetic::kFloat, kQuantisedWidth,
@@ -67,13 +63,11 @@ struct QuantisedGemv : Tiling {
     ASSIGN_OR_RETURN(
         const int64_t shared_bytes,
         tiling.Define(kernel, product, {.step = chunk}, launcher.device().limits.shared_bytes));
+    kernel.Include("parts/bricks");
     kernel.Input("source", SourceOf(op), {.cols = product.depth, .width = kQuantisedWidth});
-    Reading reading = WeightsReading(product, WeightsOf(op), kQuantisedWidth, /*texture=*/false,
-                                     launcher.device());
-    reading.bricks = true;  // Also where this kernel is not the default.
-    if (!kernel.RawInput("brick", KernelWriter::Raw::kBytes, Expression::Load(weights->steps),
-                         weights->steps.type, reading))
-      return Unsupported("the weights cannot be repacked");
+    const Reading reading = WeightsReading(product, WeightsOf(op), kQuantisedWidth,
+                                           /*texture=*/false, launcher.device());
+    RETURN_IF_ERROR(weights->DefineBricks(kernel, "brick", reading));
     kernel.Input("scales", weights->scales, reading);
     kernel.Cursor("source", product.rows);
     DefineUnsplit(kernel);

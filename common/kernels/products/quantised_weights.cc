@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "common/base/status.h"
 
 namespace litegpu {
 
@@ -32,6 +33,15 @@ bool QuantisedWeights::ScalesHoldFor(int64_t run, int64_t cols) const {
   if (!parts) return false;
   const View::Digit rows = parts->first.innermost();
   return rows.stride == 0 && rows.size % run == 0;
+}
+
+absl::Status QuantisedWeights::DefineBricks(KernelWriter& kernel, absl::string_view name,
+                                            Reading reading) const {
+  reading.bricks = true;
+  return kernel.RawInput(name, KernelWriter::Raw::kBytes, Expression::Load(steps), steps.type,
+                         reading)
+             ? absl::OkStatus()
+             : Unsupported("the weights cannot be repacked");
 }
 
 bool QuantisedWeights::FitsHalf(const Graph& graph) const {

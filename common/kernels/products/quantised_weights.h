@@ -4,6 +4,9 @@
 #include <cstdint>
 #include <optional>
 
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "common/codegen/kernel_writer.h"
 #include "common/graph/graph.h"
 
 namespace litegpu {
@@ -17,6 +20,11 @@ struct QuantisedWeights {
   bool ScalesHoldFor(int64_t run, int64_t cols) const;
   // Whether every weight that the scales allow is a normal float16.
   bool FitsHalf(const Graph& graph) const;
+
+  // The depth of four bricks, which is what a kernel takes at a time.
+  int step() const { return 4 * BrickRows(steps.type); }
+  // Defines `name(row of bricks, col)`, also where `reading` would not have bricks.
+  absl::Status DefineBricks(KernelWriter& kernel, absl::string_view name, Reading reading) const;
 
   Operand steps;
   // A load or a literal.

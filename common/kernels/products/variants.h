@@ -21,6 +21,7 @@ Variant AttentionVariant();
 Variant DecodingAttentionVariant();
 Variant MatrixUnitAttentionVariant();
 Variant SmallLayersVariant();
+Variant NormedProductsVariant();
 Variant GatedProductVariant();
 Variant StepsVariant();
 Variant LookupVariant();

@@ -57,7 +57,7 @@ int TileVectors(const DeviceInfo& device, int64_t cols, int width, bool one_row)
 bool FitsBricks(const Product& product, const Expression& weights) {
   const std::optional<QuantisedWeights> quantised = QuantisedWeights::Of(weights);
   if (!quantised || product.batch != 1 || product.window || product.cols == 1) return false;
-  const int64_t step = int64_t{4} * BrickRows(quantised->steps.type);
+  const int64_t step = quantised->step();
   return product.depth % step == 0 && quantised->ScalesHoldFor(step, product.cols);
 }
 
