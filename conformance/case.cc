@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <memory>
 #include <random>
+#include <span>
 #include <utility>
 
 #include "absl/status/status.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -49,13 +51,65 @@ absl::Status AddBody(Node& node, const Attribute& op, const TensorInfo& like) {
   body->plan = {0};
   body->inputs = {0, 1};
   body->outputs = {2};
-  node.body = body;
+  body->ports = {body->inputs, body->outputs};
+  node.bodies = {body};
   return Describe(body->nodes[0], std::get<std::string>(op), {});
 }
 
 class Parser {
  public:
-  Parser(absl::string_view text, uint64_t seed) : random_(DigestOf(text).first ^ seed) {}
+  // `subgraphs` has the text of each, the case's own first.
+  Parser(std::span<const absl::string_view> subgraphs, std::mt19937_64& random)
+      : subgraphs_(subgraphs), random_(random) {}
+
+  absl::StatusOr<Case> Parse(size_t index) && {
+    index_ = index;
+    for (absl::string_view node : absl::StrSplit(subgraphs_[index], ';')) {
+      node = absl::StripAsciiWhitespace(node);
+      RETURN_IF_ERROR(absl::ConsumePrefix(&node, "RETURN ") ? AddPorts(node) : AddNode(node));
+    }
+    if (index > 0 && !case_.subgraph.ports) return Invalid("subgraph ", index, " has no RETURN");
+    std::ranges::copy_if(results_, std::back_inserter(case_.subgraph.outputs), [&](int tensor) {
+      return !case_.states.contains(tensor) && (kept_.contains(tensor) || !read_.contains(tensor));
+    });
+    return std::move(case_);
+  }
+
+ private:
+  absl::Status AddPorts(absl::string_view results) {
+    Subgraph::Ports ports = {case_.subgraph.inputs, {}};
+    for (const absl::string_view word : absl::StrSplit(results, ' ', absl::SkipEmpty())) {
+      ASSIGN_OR_RETURN(ports.results.emplace_back(), AddOperand(word));
+      kept_.insert(ports.results.back());
+    }
+    case_.subgraph.ports = std::move(ports);
+    return absl::OkStatus();
+  }
+
+  // Their inputs are like the node's operands, less an IF's predicate.
+  absl::Status AddCallees(Node& node) {
+    const OptionFields fields = node.spec->lower.NewOptions(node);
+    for (const OptionField& field : fields) {
+      const auto given = case_.attributes.back().find(field.name);
+      const int64_t index =
+          given != case_.attributes.back().end() ? std::get<int64_t>(given->second) : 0;
+      if (index <= static_cast<int64_t>(index_) || index >= std::ssize(subgraphs_))
+        return Invalid(field.name, " must name a later subgraph");
+      Parser inner(subgraphs_, random_);
+      Subgraph& body = inner.case_.subgraph;
+      for (const int operand : std::span(node.inputs).subspan(node.Is(builtin::kIf) ? 1 : 0)) {
+        if (operand == Node::kAbsent) return Invalid("an operand is absent");
+        body.inputs.push_back(static_cast<int>(body.tensors.size()));
+        body.tensors.emplace_back(case_.subgraph.tensors[operand]).constant = nullptr;
+      }
+      ASSIGN_OR_RETURN(Case callee, std::move(inner).Parse(index));
+      node.bodies.push_back(std::make_shared<Subgraph>(callee.subgraph));
+      case_.directives.merge(callee.directives);
+      case_.callees.push_back({case_.subgraph.nodes.size(), std::string(field.name),
+                               std::make_shared<Case>(std::move(callee))});
+    }
+    return absl::OkStatus();
+  }
 
   absl::Status AddNode(absl::string_view text) {
     Subgraph& subgraph = case_.subgraph;
@@ -91,19 +145,12 @@ class Parser {
     RETURN_IF_ERROR(Describe(node, std::string(node.op), options));
     if (body) RETURN_IF_ERROR(AddBody(node, body.mapped(), subgraph.tensors[node.inputs[0]]));
     case_.attributes.push_back(attributes);
+    if (IsControlFlow(node)) RETURN_IF_ERROR(AddCallees(node));
     subgraph.plan.push_back(static_cast<int>(subgraph.nodes.size()));
     subgraph.nodes.push_back(std::move(node));
     return absl::OkStatus();
   }
 
-  Case Finish() && {
-    std::ranges::copy_if(results_, std::back_inserter(case_.subgraph.outputs), [&](int tensor) {
-      return !case_.states.contains(tensor) && (kept_.contains(tensor) || !read_.contains(tensor));
-    });
-    return std::move(case_);
-  }
-
- private:
   // As BindVariable leaves it.
   void AddVariable(Node& handle) {
     handle.outputs = handle.inputs;
@@ -150,7 +197,9 @@ class Parser {
     return tensor;
   }
 
-  std::mt19937_64 random_;
+  std::span<const absl::string_view> subgraphs_;
+  size_t index_ = 0;
+  std::mt19937_64& random_;
   Case case_;
   std::vector<int> results_;
   std::set<int> read_;
@@ -160,10 +209,9 @@ class Parser {
 }  // namespace
 
 absl::StatusOr<Case> Case::Parse(absl::string_view text, uint64_t seed) {
-  Parser parser(text, seed);
-  for (const absl::string_view node : absl::StrSplit(text, ';'))
-    RETURN_IF_ERROR(parser.AddNode(node));
-  return std::move(parser).Finish();
+  std::mt19937_64 random(DigestOf(text).first ^ seed);
+  const std::vector<absl::string_view> subgraphs = absl::StrSplit(text, kBetweenSubgraphs);
+  return Parser(subgraphs, random).Parse(0);
 }
 
 absl::StatusOr<Stage> Case::Lower(bool int64) const {

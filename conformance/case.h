@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -15,9 +16,18 @@
 
 namespace litegpu::conformance {
 
+inline constexpr char kBetweenSubgraphs[] = " // ";
+
 // A small model with its inputs, read from one line of text. The file
 // grids/README.md describes the notation.
 struct Case {
+  // A subgraph that the option `option` of a WHILE or IF names.
+  struct Callee {
+    size_t node;
+    std::string option;
+    std::shared_ptr<const Case> body;
+  };
+
   static absl::StatusOr<Case> Parse(absl::string_view text, uint64_t seed);
 
   absl::StatusOr<Stage> Lower(bool int64 = true) const;
@@ -26,6 +36,7 @@ struct Case {
   Subgraph subgraph;
   // Each node's options, as the text gives them.
   std::vector<Attributes> attributes;
+  std::vector<Callee> callees;
   // The elements of each input and state, by tensor.
   std::map<int, std::vector<std::byte>> data;
   std::set<int> states;

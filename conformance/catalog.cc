@@ -12,6 +12,7 @@
 #include "absl/strings/strip.h"
 #include "common/base/digest.h"
 #include "common/base/embedded.h"
+#include "conformance/case.h"
 #include "conformance/corners.h"
 #include "conformance/random_graph.h"
 #include "delegate/ops/table.h"
@@ -96,7 +97,8 @@ Entry EntryOf(std::string text, bool quick) {
   const size_t end = std::min(type.find_first_of("([{~"), type.size());
   Entry entry = {
       {},
-      absl::StrContains(text, ";") || op == nullptr ? "(fused graphs)" : std::string(op->op.name),
+      text.find(';') < text.find(kBetweenSubgraphs) || op == nullptr ? "(fused graphs)"
+                                                                     : std::string(op->op.name),
       absl::StrCat(type.substr(0, end), absl::StartsWith(type.substr(end), "(") ? " quantised" : "",
                    absl::StrContains(text, "@fp16") ? " as fp16" : ""),
       quick};

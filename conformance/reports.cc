@@ -41,7 +41,7 @@ std::string Hex(std::span<const std::byte> bytes) {
 }
 
 Object ToJson(const TensorInfo& info) {
-  Object json = {{"type", Name(info.type)},
+  Object json = {{"type", info.list ? "variant" : Name(info.type)},
                  {"shape", std::vector(info.shape.begin(), info.shape.end())}};
   if (info.constant != nullptr) json["constant"] = Hex(info.constant->bytes());
   if (const auto& given = info.quantization) {
@@ -63,6 +63,30 @@ Object ToJson(const Attribute& attribute) {
                  [](const Dims& list) { return Object(std::vector(list.begin(), list.end())); },
                  [](const auto& value) { return Object(value); }},
       attribute);
+}
+
+Object ToJson(const Case& test) {
+  const Subgraph& subgraph = test.subgraph;
+  Object json = {{"directives", test.directives},
+                 {"inputs", subgraph.inputs},
+                 {"outputs", subgraph.ports ? subgraph.ports->results : subgraph.outputs},
+                 {"states", test.states},
+                 {"nodes", Object::array()}};
+  for (const TensorInfo& info : subgraph.tensors) json["tensors"].push_back(ToJson(info));
+  for (const auto& [tensor, bytes] : test.data) json["tensors"][tensor]["data"] = Hex(bytes);
+  for (size_t i = 0; i < subgraph.nodes.size(); ++i) {
+    const Node& node = subgraph.nodes[i];
+    json["nodes"].push_back({{"op", node.op},
+                             {"inputs", node.inputs},
+                             {"outputs", node.outputs},
+                             {"intermediates", node.intermediates},
+                             {"attributes", Object::object()}});
+    for (const auto& [name, attribute] : test.attributes[i])
+      json["nodes"].back()["attributes"][name] = ToJson(attribute);
+  }
+  for (const auto& [node, option, body] : test.callees)
+    json["nodes"][node]["attributes"][option] = ToJson(*body);
+  return json;
 }
 
 }  // namespace
@@ -139,23 +163,8 @@ std::string JUnit(const std::string& device, std::span<const Result> results) {
 }
 
 std::string Export(const Entry& entry, const Case& test) {
-  const Subgraph& subgraph = test.subgraph;
-  Object json = {{"text", entry.text},        {"op", entry.op},
-                 {"quick", entry.quick},      {"directives", test.directives},
-                 {"inputs", subgraph.inputs}, {"outputs", subgraph.outputs},
-                 {"states", test.states}};
-  for (const TensorInfo& info : subgraph.tensors) json["tensors"].push_back(ToJson(info));
-  for (const auto& [tensor, bytes] : test.data) json["tensors"][tensor]["data"] = Hex(bytes);
-  for (size_t i = 0; i < subgraph.nodes.size(); ++i) {
-    const Node& node = subgraph.nodes[i];
-    json["nodes"].push_back({{"op", node.op},
-                             {"inputs", node.inputs},
-                             {"outputs", node.outputs},
-                             {"intermediates", node.intermediates},
-                             {"attributes", Object::object()}});
-    for (const auto& [name, attribute] : test.attributes[i])
-      json["nodes"].back()["attributes"][name] = ToJson(attribute);
-  }
+  Object json = ToJson(test);
+  json.update({{"text", entry.text}, {"op", entry.op}, {"quick", entry.quick}});
   return Dump(json);
 }
 

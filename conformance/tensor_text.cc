@@ -76,6 +76,8 @@ absl::StatusOr<std::vector<double>> ParseNumbers(absl::string_view text, char se
 
 absl::StatusOr<TensorText> TensorText::Parse(absl::string_view text) {
   TensorText tensor;
+  tensor.info.list = text == "list";
+  if (tensor.info.list) return tensor;
   const size_t name_end = std::min(text.find_first_of("([{~"), text.size());
   ASSIGN_OR_RETURN(tensor.info.type, ParseType(text.substr(0, name_end)));
   text.remove_prefix(name_end);

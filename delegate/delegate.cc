@@ -226,11 +226,12 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
   if (engine.ok() && early_plans.Wanted())
     request.plan = [&](const PartitionPreview& partition) { return early_plans.Try(partition); };
   ASSIGN_OR_RETURN(const Claim claim, ClaimNodes(request));
-  for (const auto& [node, body] : read.bodies) {
+  for (const host::ReadResult::Body& body : read.bodies) {
     // The host's StableHLO kernels read their function's node, so it must stay.
+    const Node& caller = subgraph.nodes[body.caller];
+    const bool runs_subgraphs = IsControlFlow(caller) || caller.Is(builtin::kStablehloComposite);
     const std::lock_guard lock(mutex_);
-    if (claim.reasons[node].empty() || subgraph.nodes[node].op != "STABLEHLO_COMPOSITE")
-      skipped_.insert(body);
+    if (claim.reasons[body.caller].empty() || !runs_subgraphs) skipped_.insert(body.context);
   }
 
   Replacement replacement{shared, claim, early_plans, std::vector<int>(subgraph.nodes.size(), -1)};

@@ -33,6 +33,7 @@ ORDER = [
     "delegate/model",
     "delegate/lowering",
     "delegate/ops",
+    "delegate/control",
     "delegate/host",
     "delegate/session",
     "delegate/partition",

@@ -46,6 +46,7 @@ enum class Cause {
   kDeviceFailed,    // The device is lost, has hung, or has dropped work.
   kGuardTripped,    // A plan's shortcut has not held for the values of a call.
   kInterrupted,     // The user pressed Ctrl-C.
+  kOtherShape,      // The values of a call give a tensor another shape than its plan assumes.
 };
 
 absl::Status WithCause(Cause cause, absl::Status status);

@@ -110,14 +110,14 @@ void GraphBuilder::Output(const Tensor& tensor) {
 }
 
 void GraphBuilder::RequireRange(const Tensor& tensor, int64_t least, const Dims& most,
-                                absl::string_view message) {
+                                absl::string_view message, Cause cause) {
   if (tensor.count() == 0) return;
   RangeCheck check{Materialize(tensor).operand.value, least, most,
-                   absl::StrCat(origin_name_, ": ", message)};
+                   absl::StrCat(origin_name_, ": ", message), cause};
   const Value& value = graph_.values[check.value];
   // A constant that fails is still an error of the inference, as on the CPU.
   if (value.constant != nullptr && RunCheck(check, value, value.constant->data()).ok()) return;
-  graph_.checks.push_back(std::move(check));
+  Require(std::move(check));
 }
 
 bool GraphBuilder::IsConstant(const Tensor& tensor) const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -61,7 +62,29 @@ class GraphBuilder {
   void Output(const Tensor& tensor);
   // See RangeCheck. The message gets the current origin's name.
   void RequireRange(const Tensor& tensor, int64_t least, const Dims& most,
-                    absl::string_view message);
+                    absl::string_view message, Cause cause = Cause::kBadValue);
+  void Require(RangeCheck check) { graph_.checks.push_back(std::move(check)); }
+
+  // How far the graph has come.
+  struct Mark {
+    size_t ops;
+    size_t checks;
+    size_t loops;
+    absl::Status status;
+  };
+  Mark Here() const;
+  // Forgets all that came since, errors included. Tensors that were made since are void.
+  void Rewind(const Mark& mark);
+
+  // Whether what came since has no check and no loop, so that it does no harm to run it in vain.
+  bool OnlyComputesSince(const Mark& mark) const;
+
+  // What the functions of common/builder/ops/repeat.h make a Loop with. Its trip is what came
+  // since `begin`, and sets each tensor from Carry to its `next`.
+  Tensor Carry(const Tensor& first);
+  std::vector<RangeCheck> TakeChecks(const Mark& since);
+  void CloseLoop(Loop loop, const Mark& begin, const std::vector<Tensor>& carried,
+                 std::vector<Tensor> next);
 
   bool IsConstant(const Tensor& tensor) const;
   // Whether it is constant, or widens a constant.
@@ -84,6 +107,7 @@ class GraphBuilder {
 
  private:
   Tensor NewTensor(DataType type, const Shape& shape, ConstantPtr constant = nullptr);
+  void Assign(const Tensor& carried, const Tensor& value);
   // Adds ops that together write one value, or folds them into it.
   void Add(std::vector<Op> ops);
   bool ShouldFold(const std::vector<Op>& ops) const;

@@ -1,6 +1,7 @@
 #include "common/engine/profit.h"
 
 #include <algorithm>
+#include <span>
 
 #include "absl/strings/str_format.h"
 #include "common/graph/work.h"
@@ -21,6 +22,38 @@ double SavedShare(const DeviceInfo& device) {
   return std::max(1 - kCpuFlopsPerSecond / device.traits.flops_per_second, kLeast);
 }
 
+Work WorkOfOp(const Op& op, double runs) {
+  if (op.widens) return {};
+  const auto written =
+      static_cast<double>(ByteCount(op.destination.type, op.destination.view.count()));
+  return {.cpu_seconds =
+              runs * std::max(Flops(op) / kCpuFlopsPerSecond, 2 * written / kCpuBytesPerSecond),
+          // Elementwise work mostly fuses.
+          .dispatches = op.As<Map>() == nullptr ? runs : 0,
+          .multiplies = op.As<MatMul>() != nullptr || op.As<Convolution>() != nullptr};
+}
+
+Work WorkOfSteps(const Graph& graph, size_t begin, size_t end, std::span<const Loop> loops,
+                 double runs) {
+  // For a loop whose values decide. What counts most is that each trip pays or does not.
+  constexpr int64_t kLikelyTrips = 32;
+  Work work;
+  const auto add_loop = [&](const Loop& loop) {
+    const bool fixed = loop.kind == Loop::Kind::kFixed;
+    const double trips =
+        runs * static_cast<double>(fixed ? loop.trips : std::min(loop.trips, kLikelyTrips));
+    work += WorkOfSteps(graph, loop.begin, loop.end, loop.inner, trips);
+    // No elementwise work fuses from one trip into the next.
+    work.dispatches += trips * static_cast<double>(loop.end - loop.copies);
+    if (!fixed) work.round_trips += loop.kind == Loop::Kind::kConditional ? runs + trips : 2 * runs;
+    return absl::OkStatus();
+  };
+  WalkSteps(
+      begin, end, loops, [&](size_t step) { work += WorkOfOp(graph.ops[step], runs); }, add_loop)
+      .IgnoreError();
+  return work;
+}
+
 }  // namespace
 
 Work& Work::operator+=(const Work& other) {
@@ -32,19 +65,7 @@ Work& Work::operator+=(const Work& other) {
   return *this;
 }
 
-Work WorkOf(const Graph& graph) {
-  Work work;
-  for (const Op& op : graph.ops) {
-    if (op.widens) continue;
-    const auto written =
-        static_cast<double>(ByteCount(op.destination.type, op.destination.view.count()));
-    work.cpu_seconds += std::max(Flops(op) / kCpuFlopsPerSecond, 2 * written / kCpuBytesPerSecond);
-    // Elementwise work mostly fuses.
-    work.dispatches += op.As<Map>() == nullptr ? 1 : 0;
-    work.multiplies |= op.As<MatMul>() != nullptr || op.As<Convolution>() != nullptr;
-  }
-  return work;
-}
+Work WorkOf(const Graph& graph) { return WorkOfSteps(graph, 0, graph.ops.size(), graph.loops, 1); }
 
 Verdict Weigh(const Work& work, const DeviceCosts& costs, const DeviceInfo& device) {
   const double saved = work.cpu_seconds * SavedShare(device);

@@ -14,14 +14,14 @@ struct Work {
   Work& operator+=(const Work& other);
 
   double cpu_seconds = 0;
-  int dispatches = 0;
-  int round_trips = 0;
+  double dispatches = 0;
+  double round_trips = 0;
   double copied_bytes = 0;
   // Whether it has a convolution or a matrix product.
   bool multiplies = false;
 };
 
-// Of the graph's ops, without a round trip or copies.
+// Of the graph's ops and all trips of its loops, without the call's own round trip or copies.
 Work WorkOf(const Graph& graph);
 
 struct Verdict {

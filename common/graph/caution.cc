@@ -20,6 +20,10 @@ void Caution::Heed(const Trip& trip) {
   }
 }
 
+void Caution::RuleOutHalves(const std::vector<int>& origins) {
+  if (AllowsHalves(origins)) wide_nodes_.insert(wide_nodes_.end(), origins.begin(), origins.end());
+}
+
 bool Caution::AllowsHalves(const std::vector<int>& origins) const {
   return any_halves_ && std::ranges::find_first_of(origins, wide_nodes_) == origins.end();
 }

@@ -24,6 +24,8 @@ class Caution {
  public:
   // Rules out what tripped. No guard is left after five trips.
   void Heed(const Trip& trip);
+  // For the ops with any of these origins.
+  void RuleOutHalves(const std::vector<int>& origins);
 
   // Whether an op with these origins may store or sum in float16.
   bool AllowsHalves(const std::vector<int>& origins) const;

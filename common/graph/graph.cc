@@ -9,11 +9,19 @@ std::vector<ValueId> Graph::Results() const {
   return results;
 }
 
+std::vector<ValueId> Graph::ReadByHost() const {
+  std::vector<ValueId> read = Results();
+  ForEachLoop(loops, [&](const Loop& loop) {
+    if (loop.kind != Loop::Kind::kFixed) read.push_back(loop.control);
+  });
+  return read;
+}
+
 absl::Status RunCheck(const RangeCheck& check, const Value& value, const std::byte* data) {
   for (int64_t i = 0; i < value.count; ++i) {
     const int64_t element = LoadElement(value.type, data, i).integer;
     if (element < check.least || element > check.most[i % check.most.size()]) {
-      return WithCause(Cause::kBadValue, absl::OutOfRangeError(check.message));
+      return WithCause(check.cause, absl::OutOfRangeError(check.message));
     }
   }
   return absl::OkStatus();

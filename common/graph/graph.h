@@ -9,15 +9,17 @@
 
 #include <algorithm>
 #include <memory>
+#include "common/base/status.h"
 #include "common/graph/caution.h"
 #include "common/graph/constant.h"
 #include "common/graph/expression.h"
+#include "common/graph/loop.h"
 #include "common/graph/primitives.h"
 
 namespace litegpu {
 
 // A buffer. Each element is written once, though several ops may each write a
-// part, as for a concatenation.
+// part, as for a concatenation. Only what a Loop carries is written again.
 struct Value {
   int64_t bytes() const { return ByteCount(type, count); }
 
@@ -77,6 +79,8 @@ struct RangeCheck {
   int64_t least;
   Dims most;
   std::string message;
+  // What its failure means.
+  Cause cause = Cause::kBadValue;
 };
 
 // Ops in the order of execution, over dense inputs and outputs.
@@ -89,12 +93,15 @@ struct Graph {
 
   // The values that the host reads: outputs, then checked values.
   std::vector<ValueId> Results() const;
+  // Those, and the controls of the loops.
+  std::vector<ValueId> ReadByHost() const;
 
   std::vector<Value> values;
   std::vector<Op> ops;
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   std::vector<RangeCheck> checks;
+  std::vector<Loop> loops;
   // The model has been planned for several shapes, so compiling sizes in would not pay.
   bool shapes_vary = false;
   Caution caution;
@@ -102,7 +109,7 @@ struct Graph {
   bool heeds_guards = true;
 };
 
-// Fails with kBadValue and the check's message if an element of `data` fails it.
+// Fails with the check's cause and message if an element of `data` fails it.
 absl::Status RunCheck(const RangeCheck& check, const Value& value, const std::byte* data);
 
 // `op` as a graph of its own, with an input for each value that it reads.

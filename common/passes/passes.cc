@@ -1,10 +1,16 @@
 #include "common/passes/passes.h"
 
+#include "common/passes/blocks.h"
 #include "common/passes/decoding.h"
 
 namespace litegpu {
 
 void Optimize(Graph& graph, const PassOptions& options) {
+  if (!graph.loops.empty()) {
+    OptimizeBlocks(graph, [&](Graph& block) { Optimize(block, options); });
+    ElideLoopCopies(graph);
+    return;
+  }
   RemoveDeadOps(graph);
   RecoverDilation(graph);
   FoldPadding(graph);

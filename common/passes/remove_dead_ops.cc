@@ -7,12 +7,18 @@ namespace litegpu {
 
 void RemoveDeadOps(Graph& graph) {
   std::vector<bool> needed(graph.values.size());
-  for (const ValueId value : graph.Results()) needed[value] = true;
-  std::vector<bool> dead(graph.ops.size());
-  for (auto index = std::ssize(graph.ops) - 1; index >= 0; --index) {
-    const Op& op = graph.ops[index];
-    dead[index] = !needed[op.destination.value];
-    if (!dead[index]) op.ForEachRead([&](const Operand& operand) { needed[operand.value] = true; });
+  for (const ValueId value : graph.ReadByHost()) needed[value] = true;
+  std::vector<bool> dead(graph.ops.size(), true);
+  // In a loop, an op may be needed by an earlier one, of the next trip.
+  for (bool again = true; again;) {
+    again = false;
+    for (auto index = std::ssize(graph.ops) - 1; index >= 0; --index) {
+      const Op& op = graph.ops[index];
+      if (!dead[index] || !needed[op.destination.value]) continue;
+      dead[index] = false;
+      op.ForEachRead([&](const Operand& operand) { needed[operand.value] = true; });
+      again = !graph.loops.empty();
+    }
   }
   EraseOps(graph, dead);
 }

@@ -68,9 +68,12 @@ bool FitsOneKernel(const Graph& graph, const Op& op, int max_bindings) {
 
 void EraseOps(Graph& graph, const std::vector<bool>& erased) {
   std::vector<Op> kept;
+  std::vector<size_t> positions = {0};
   for (size_t index = 0; index < graph.ops.size(); ++index) {
     if (!erased[index]) kept.push_back(std::move(graph.ops[index]));
+    positions.push_back(kept.size());
   }
+  MoveLoops(graph.loops, positions);
   graph.ops = std::move(kept);
 }
 

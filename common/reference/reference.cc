@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "common/base/interrupt.h"
 #include "common/reference/arithmetic.h"
 #include "common/reference/primitives.h"
 
@@ -201,6 +202,22 @@ Array ResultsOf(const Op& op, SourceOf source_of) {
   return op.As<Map>() != nullptr ? Array() : Compute(op.primitive, op, source_of);
 }
 
+// Runs the steps from `begin` to `end`. `control` gives the present value of a loop's control.
+absl::Status RunSteps(size_t begin, size_t end, std::span<const Loop> loops,
+                      absl::FunctionRef<void(size_t)> run,
+                      absl::FunctionRef<int64_t(const Loop&)> control) {
+  return WalkSteps(begin, end, loops, run, [&](const Loop& loop) {
+    const InterruptWatch interrupt;
+    const int64_t count = loop.kind == Loop::Kind::kCounted ? control(loop) : loop.trips;
+    for (int64_t trip = 0;
+         loop.kind == Loop::Kind::kConditional ? control(loop) != 0 : trip < count; ++trip) {
+      RETURN_IF_ERROR(interrupt.Check());
+      RETURN_IF_ERROR(RunSteps(loop.begin, loop.end, loop.inner, run, control));
+    }
+    return absl::OkStatus();
+  });
+}
+
 }  // namespace
 
 void RunOp(const Op& op, SourceOf source_of, std::byte* destination) {
@@ -237,10 +254,14 @@ absl::Status RunGraph(const Graph& graph, std::span<const std::byte* const> inpu
     data[id] = written[id].data();
     RunOp(op, [&](const Operand& read) { return Source{data[read.value]}; }, written[id].data());
   };
-  for (const Op& op : graph.ops) {
+  const auto run_step = [&](size_t step) {
+    const Op& op = graph.ops[step];
     if (op.state) run(StateOf(op, *op.state));
     run(op);
-  }
+  };
+  RETURN_IF_ERROR(RunSteps(0, graph.ops.size(), graph.loops, run_step, [&](const Loop& loop) {
+    return LoadElement(DataType::kInt32, data[loop.control], 0).integer;
+  }));
   for (const RangeCheck& check : graph.checks)
     RETURN_IF_ERROR(RunCheck(check, graph.values[check.value], data[check.value]));
   for (size_t i = 0; i < outputs.size(); ++i) {

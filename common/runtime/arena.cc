@@ -1,10 +1,12 @@
 #include "common/runtime/arena.h"
 
+#include <algorithm>
+
 namespace litegpu {
 
 absl::StatusOr<PlanArena> PlanArena::LayOut(const Graph& graph,
                                             std::span<const Dispatch> dispatches,
-                                            const DeviceInfo& info) {
+                                            std::span<const Loop> loops, const DeviceInfo& info) {
   PlanArena arena;
   for (const Value& value : graph.values) {
     arena.slots_.push_back({.bytes = info.BoundBytes(value.bytes()), .resident = value.resident});
@@ -12,6 +14,7 @@ absl::StatusOr<PlanArena> PlanArena::LayOut(const Graph& graph,
       arena.stand_ins_.resize(*value.resident + 1);
   }
   arena.FindLifetimes(graph, dispatches, /*keep_inputs=*/info.unified_memory);
+  ForEachLoop(loops, [&](const Loop& loop) { arena.KeepThrough(loop, graph); });
   const Limits& limits = info.limits;
   for (const Lifetime& lifetime : arena.lifetimes_) {
     if (lifetime.bytes > limits.binding_bytes) {
@@ -50,6 +53,21 @@ void PlanArena::FindLifetimes(const Graph& graph, std::span<const Dispatch> disp
     if (const Slot& slot = slots_[value]; slot.written && slot.lifetime)
       lifetimes_[*slot.lifetime].last = steps - 1;
   }
+}
+
+void PlanArena::KeepThrough(const Loop& loop, const Graph& graph) {
+  const auto begin = static_cast<int>(loop.begin);
+  const auto keep = [&](Lifetime& lifetime) {
+    lifetime.last = std::max(lifetime.last, static_cast<int>(loop.end) - 1);
+  };
+  for (Lifetime& lifetime : lifetimes_) {
+    if (lifetime.first < begin && lifetime.last >= begin) keep(lifetime);
+  }
+  for (const ValueId value : graph.inputs) {
+    const std::optional<size_t> input = slots_[value].lifetime;
+    if (input && lifetimes_[*input].last >= begin) keep(lifetimes_[*input]);
+  }
+  if (loop.kind != Loop::Kind::kFixed) keep(lifetimes_[slots_[loop.control].lifetime.value()]);
 }
 
 absl::Status PlanArena::Allocate(Device& device) {

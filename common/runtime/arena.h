@@ -17,7 +17,7 @@ class PlanArena {
  public:
   // Needs no device, so a graph that passes a limit is found before anything is compiled.
   static absl::StatusOr<PlanArena> LayOut(const Graph& graph, std::span<const Dispatch> dispatches,
-                                          const DeviceInfo& info);
+                                          std::span<const Loop> loops, const DeviceInfo& info);
   absl::Status Allocate(Device& device);
 
   // Has no buffer if no dispatch binds the value, and a stand-in if the value is resident.
@@ -39,6 +39,8 @@ class PlanArena {
 
   // An input that is kept to the end needs no second copy in a staging area.
   void FindLifetimes(const Graph& graph, std::span<const Dispatch> dispatches, bool keep_inputs);
+  // What a trip takes from before its loop must last through all trips.
+  void KeepThrough(const Loop& loop, const Graph& graph);
 
   std::vector<Slot> slots_;  // By value.
   std::vector<Buffer> stand_ins_;

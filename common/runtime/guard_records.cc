@@ -63,8 +63,8 @@ Words GuardRecords::RecordOf(size_t dispatch, const std::byte* records) const {
           static_cast<size_t>(dispatches_[dispatch].guard.words())};
 }
 
-std::optional<Trip> GuardRecords::FirstTrip(const std::byte* records) const {
-  for (size_t i = 0; i < dispatches_.size(); ++i) {
+std::optional<Trip> GuardRecords::FirstTrip(const std::byte* records, size_t end) const {
+  for (size_t i = 0; i < std::min(end, dispatches_.size()); ++i) {
     if (const std::optional<Trip::Kind> kind = Judge(i, records))
       return Trip{*kind, dispatches_[i].origins};
   }

@@ -24,7 +24,8 @@ class GuardRecords {
   Range RangeOf(size_t dispatch, const Buffer* buffer) const;
 
   // The first guard that has tripped in a run that left `records`. Others may only follow from it.
-  std::optional<Trip> FirstTrip(const std::byte* records) const;
+  // It looks only at the dispatches before `end`.
+  std::optional<Trip> FirstTrip(const std::byte* records, size_t end = SIZE_MAX) const;
 
  private:
   std::span<const int32_t> RecordOf(size_t dispatch, const std::byte* records) const;

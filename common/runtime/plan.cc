@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <optional>
 #include <ranges>
 #include <set>
@@ -10,6 +11,7 @@
 #include "common/runtime/arena.h"
 #include "common/runtime/first_launch.h"
 #include "common/runtime/guard_records.h"
+#include "common/runtime/loop_recording.h"
 #include "common/runtime/recordings.h"
 #include "common/runtime/transfers.h"
 
@@ -25,15 +27,16 @@ int64_t TotalBytes(const std::vector<Range>& ranges) {
 
 class Plan : public Executable {
  public:
-  Plan(const PlanResources& resources, std::vector<Dispatch> dispatches)
+  Plan(const PlanResources& resources, Schedule schedule)
       : resources_(resources),
-        dispatches_(std::move(dispatches)),
+        dispatches_(std::move(schedule.dispatches)),
+        loops_{std::move(schedule.loops), dispatches_, resources.speed},
         times_(PlanSubmissions(dispatches_, resources.speed)),
         guards_(dispatches_, resources.info.limits.alignment) {}
 
   // What fails most cheaply comes first, and what takes memory last.
   absl::Status Initialize(const Graph& graph, Refusals& refusals) {
-    ASSIGN_OR_RETURN(arena_, PlanArena::LayOut(graph, dispatches_, resources_.info));
+    ASSIGN_OR_RETURN(arena_, PlanArena::LayOut(graph, dispatches_, loops_.loops, resources_.info));
     ASSIGN_OR_RETURN(programs_, resources_.programs.Get(dispatches_, refusals));
     RETURN_IF_ERROR(arena_.Allocate(resources_.device));
     ASSIGN_OR_RETURN(weights_, resources_.weights.Place(dispatches_, resources_.info.limits));
@@ -45,13 +48,15 @@ class Plan : public Executable {
     heeds_guards_ = graph.heeds_guards;
     copied_in_bytes_ = TotalBytes(commands.inputs);
     copied_out_bytes_ = TotalBytes(commands.outputs);
-    for (size_t i = 0; i < dispatches_.size(); ++i) commands.launches.push_back(LaunchOf(i));
-    commands.timeout += ExtraTimeout();
+    double flops = 0;
+    for (size_t i = 0; i < dispatches_.size(); ++i) {
+      commands.launches.push_back(LaunchOf(i));
+      flops += dispatches_[i].flops;
+    }
+    commands.timeout += ExtraTimeout(flops);
+    LayOutLoops(commands);
     recordings_.emplace(std::move(commands), arena_.stand_ins(), [this](const Commands& bound) {
-      Device& device = resources_.device;
-      return device.info().quirks.compiles_at_launch
-                 ? RecordWithInterruptibleStart(device, bound, programs_)
-                 : device.Record(bound);
+      return loops_.loops.empty() ? Record(bound, programs_) : RecordLoops(bound, loops_);
     });
     return arena_.stand_ins().empty() ? Bind({}) : absl::OkStatus();
   }
@@ -67,9 +72,8 @@ class Plan : public Executable {
     if (guard_buffer_ != nullptr) std::memset(recording_->Input(guard_input_), 0, guards_.bytes());
     if (!dispatches_.empty() || copied_out_bytes_ > 0) RETURN_IF_ERROR(recording_->Run());
     if (!std::exchange(has_run_, true)) resources_.programs.SaveAfterRun();
-    if (guard_buffer_ != nullptr && heeds_guards_)
-      trip_ = guards_.FirstTrip(recording_->Output(guard_output_));
-    if (trip_) return WithCause(Cause::kGuardTripped, absl::AbortedError("a guard has tripped"));
+    if (guard_buffer_ != nullptr)
+      RETURN_IF_ERROR(HeedGuards(recording_->Output(guard_output_), dispatches_.size()));
     return transfers_.CheckAndCopyOut(inputs, *recording_, outputs);
   }
 
@@ -101,6 +105,34 @@ class Plan : public Executable {
     return absl::OkStatus();
   }
 
+  absl::Status HeedGuards(const std::byte* records, size_t dispatches) {
+    if (heeds_guards_) trip_ = guards_.FirstTrip(records, dispatches);
+    if (!trip_) return absl::OkStatus();
+    return WithCause(Cause::kGuardTripped, absl::AbortedError("a guard has tripped"));
+  }
+
+  void LayOutLoops(Commands& commands) {
+    ForEachLoop(loops_.loops, [&](const Loop& loop) {
+      if (loop.kind != Loop::Kind::kFixed)
+        loops_.AddControl(loop.control, arena_.RangeOf(loop.control), commands);
+    });
+    loops_.guards = guard_output_;
+    loops_.heed_guards = std::bind_front(&Plan::HeedGuards, this);
+    loops_.record = [this](const Commands& leg, std::span<const size_t> positions) {
+      std::vector<std::shared_ptr<StoredProgram>> programs;
+      for (const size_t position : positions) programs.push_back(programs_[position]);
+      return Record(leg, programs);
+    };
+  }
+
+  absl::StatusOr<std::unique_ptr<Recording>> Record(
+      const Commands& commands, const std::vector<std::shared_ptr<StoredProgram>>& programs) {
+    Device& device = resources_.device;
+    return device.info().quirks.compiles_at_launch
+               ? RecordWithInterruptibleStart(device, commands, programs)
+               : device.Record(commands);
+  }
+
   Range RangeOf(size_t index, const Dispatch::Binding& binding) const {
     if (binding.is_tensor()) return arena_.RangeOf(binding.value);
     return binding.value == Dispatch::kGuard ? guards_.RangeOf(index, guard_buffer_.get())
@@ -118,13 +150,6 @@ class Plan : public Executable {
     for (const Dispatch::Binding& binding : dispatch.bindings)
       launch.bindings.push_back({RangeOf(index, binding), binding.written});
     return launch;
-  }
-
-  // No device takes a microsecond for a hundred operations.
-  std::chrono::milliseconds ExtraTimeout() const {
-    double flops = 0;
-    for (const Dispatch& dispatch : dispatches_) flops += dispatch.flops;
-    return std::chrono::milliseconds(static_cast<int64_t>(flops * 1e-5));
   }
 
   int64_t WeightBytes() const {
@@ -157,6 +182,7 @@ class Plan : public Executable {
 
   PlanResources resources_;
   std::vector<Dispatch> dispatches_;
+  LoopLayout loops_;
   // These three have an entry for each dispatch.
   std::vector<PlannedTime> times_;
   std::vector<std::shared_ptr<StoredProgram>> programs_;
@@ -179,11 +205,10 @@ class Plan : public Executable {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Executable>> CreatePlan(const Graph& graph,
-                                                       std::vector<Dispatch> dispatches,
+absl::StatusOr<std::unique_ptr<Executable>> CreatePlan(const Graph& graph, Schedule schedule,
                                                        const PlanResources& resources,
                                                        Refusals& refusals) {
-  auto plan = std::make_unique<Plan>(resources, std::move(dispatches));
+  auto plan = std::make_unique<Plan>(resources, std::move(schedule));
   RETURN_IF_ERROR(plan->Initialize(graph, refusals));
   return plan;
 }

@@ -20,10 +20,15 @@ struct PlanResources {
   Speed speed;
 };
 
+struct Schedule {
+  std::vector<Dispatch> dispatches;
+  // The graph's loops, as positions among those.
+  std::vector<Loop> loops;
+};
+
 // Lays out memory, compiles and records. Running the result decides nothing. Programs that
 // the driver refuses are added to `refusals`.
-absl::StatusOr<std::unique_ptr<Executable>> CreatePlan(const Graph& graph,
-                                                       std::vector<Dispatch> dispatches,
+absl::StatusOr<std::unique_ptr<Executable>> CreatePlan(const Graph& graph, Schedule schedule,
                                                        const PlanResources& resources,
                                                        Refusals& refusals);
 

@@ -8,12 +8,18 @@ namespace litegpu {
 
 namespace {
 
-absl::StatusOr<std::vector<Dispatch>> ScheduleGraph(Graph& graph, Target target,
-                                                    const Chooser& chooser, const Speed& speed) {
+absl::StatusOr<Schedule> ScheduleGraph(Graph& graph, Target target, const Chooser& chooser,
+                                       const Speed& speed) {
   target.most_dispatch_flops = std::min(target.most_dispatch_flops, speed.MostDispatchFlops());
   Scheduler scheduler(graph, target, chooser);
-  for (const Op& op : graph.ops) RETURN_IF_ERROR(scheduler.Schedule(op));
-  return std::move(scheduler.dispatches());
+  std::vector<size_t> positions = {0};
+  for (const Op& op : graph.ops) {
+    RETURN_IF_ERROR(scheduler.Schedule(op));
+    positions.push_back(scheduler.dispatches().size());
+  }
+  Schedule schedule{std::move(scheduler.dispatches()), graph.loops};
+  MoveLoops(schedule.loops, positions);
+  return schedule;
 }
 
 }  // namespace
@@ -21,10 +27,10 @@ absl::StatusOr<std::vector<Dispatch>> ScheduleGraph(Graph& graph, Target target,
 absl::StatusOr<std::unique_ptr<Executable>> PlanOnce(Graph& graph, Target target,
                                                      const Chooser& chooser,
                                                      const PlanResources& resources) {
-  ASSIGN_OR_RETURN(std::vector<Dispatch> dispatches,
+  ASSIGN_OR_RETURN(Schedule schedule,
                    ScheduleGraph(graph, std::move(target), chooser, resources.speed));
   Refusals refusals;
-  return CreatePlan(graph, std::move(dispatches), resources, refusals);
+  return CreatePlan(graph, std::move(schedule), resources, refusals);
 }
 
 absl::StatusOr<std::unique_ptr<Executable>> PlanSteppingDown(Graph& graph, Target target,
@@ -41,14 +47,13 @@ absl::StatusOr<std::unique_ptr<Executable>> PlanSteppingDown(Graph& graph, Targe
   };
   // A further round needs a further refusal, and an op has only so many kernels.
   while (true) {
-    absl::StatusOr<std::vector<Dispatch>> dispatches =
-        ScheduleGraph(graph, target, chooser, resources.speed);
-    if (!dispatches.ok() && !passed_over.ok())
-      return WithContext(dispatches.status().message(), passed_over);
-    RETURN_IF_ERROR(dispatches.status());
+    absl::StatusOr<Schedule> schedule = ScheduleGraph(graph, target, chooser, resources.speed);
+    if (!schedule.ok() && !passed_over.ok())
+      return WithContext(schedule.status().message(), passed_over);
+    RETURN_IF_ERROR(schedule.status());
     const size_t known = refusals.size();
     absl::StatusOr<std::unique_ptr<Executable>> plan =
-        CreatePlan(graph, *std::move(dispatches), resources, refusals);
+        CreatePlan(graph, *std::move(schedule), resources, refusals);
     if (plan.ok()) resources.programs.Remember(refusals);
     if (!HasCause(plan.status(), Cause::kProgramRefused) || refusals.size() == known) return plan;
     logger.Log(LogLevel::kInfo, "trying a simpler kernel after ", plan.status().message());

@@ -70,7 +70,7 @@ absl::StatusOr<std::vector<double>> Recordings::Time(Device& device) {
     if (buffers[i] != nullptr) continue;
     ASSIGN_OR_RETURN(buffers[i], device.Allocate(whole.bytes, {}));
   }
-  ASSIGN_OR_RETURN(const std::unique_ptr<Recording> recording, device.Record(CommandsFor(buffers)));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Recording> recording, record_(CommandsFor(buffers)));
   for (size_t i = 0; i < commands_.inputs.size() && !entries_.empty(); ++i) {
     std::memmove(recording->Input(i), entries_.front().recording->Input(i),
                  commands_.inputs[i].bytes);

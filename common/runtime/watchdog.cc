@@ -7,20 +7,31 @@
 
 namespace litegpu {
 
-std::vector<PlannedTime> PlanSubmissions(std::span<const Dispatch> dispatches, const Speed& speed) {
-  // What a small board takes to start a dispatch. It counts in long unrolled recurrences.
+double Speed::Seconds(const Dispatch& dispatch) const {
+  // What a small board takes to start a dispatch. It counts in long recurrences.
   constexpr double kLaunchSeconds = 20e-6;
+  return kLaunchSeconds + Seconds(dispatch.flops, dispatch.bytes);
+}
+
+// No device takes a microsecond for a hundred operations.
+std::chrono::milliseconds ExtraTimeout(double flops) {
+  return std::chrono::milliseconds(static_cast<int64_t>(flops * 1e-5));
+}
+
+bool SubmissionCutter::CutsBefore(const Dispatch& dispatch) {
+  const double seconds = speed_.Seconds(dispatch);
+  const bool cuts = filled_ > 0 && filled_ + seconds > kSubmissionSeconds;
+  filled_ = cuts ? seconds : filled_ + seconds;
+  return cuts;
+}
+
+std::vector<PlannedTime> PlanSubmissions(std::span<const Dispatch> dispatches, const Speed& speed) {
   std::vector<PlannedTime> times;
+  SubmissionCutter cutter(speed);
   int submission = 0;
-  double filled = 0;
   for (const Dispatch& dispatch : dispatches) {
-    const double seconds = kLaunchSeconds + speed.Seconds(dispatch.flops, dispatch.bytes);
-    if (filled > 0 && filled + seconds > kSubmissionSeconds) {
-      ++submission;
-      filled = 0;
-    }
-    filled += seconds;
-    times.push_back({seconds, submission});
+    if (cutter.CutsBefore(dispatch)) ++submission;
+    times.push_back({speed.Seconds(dispatch), submission});
   }
   return times;
 }

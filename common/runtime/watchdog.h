@@ -4,6 +4,7 @@
 // Drivers reset a GPU whose job has run for half a second. Long work is therefore cut into
 // submissions, by the time that one cost model plans for it.
 
+#include <chrono>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -22,11 +23,28 @@ struct Speed {
   double Seconds(double flops, double bytes) const {
     return flops / flops_per_second + bytes / bytes_per_second;
   }
+  // With the time that it takes to start.
+  double Seconds(const Dispatch& dispatch) const;
   // Half of a submission, which leaves the other half for the dispatch's memory traffic.
   double MostDispatchFlops() const { return flops_per_second * kSubmissionSeconds / 2; }
 
   double flops_per_second;
   double bytes_per_second;
+};
+
+// How much longer than usual to wait for this much work, before a device counts as hung.
+std::chrono::milliseconds ExtraTimeout(double flops);
+
+// Is shown dispatches in their order.
+class SubmissionCutter {
+ public:
+  explicit SubmissionCutter(const Speed& speed) : speed_(speed) {}
+  // Whether this one begins another submission.
+  bool CutsBefore(const Dispatch& dispatch);
+
+ private:
+  Speed speed_;
+  double filled_ = 0;
 };
 
 struct PlannedTime {

@@ -65,6 +65,16 @@ struct Sparsity {
   int level_count;
 };
 
+// The C++ object that holds a model's file. Its first word points to its virtual functions.
+struct Mapping {
+  struct Functions {
+    void* destructors[2];
+    const uint8_t* (*base)(const Mapping*);
+    size_t (*bytes)(const Mapping*);
+  };
+  const Functions* functions;
+};
+
 struct Context;
 struct Delegate;
 
@@ -78,7 +88,7 @@ struct Tensor {
   int32_t zero_point;
   Allocation allocation;
   size_t bytes;
-  const void* mapping;
+  const Mapping* mapping;
   const char* name;
   Delegate* delegate;
   int buffer_handle;

@@ -7,6 +7,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/escaping.h"
+#include "delegate/model/op_code.h"
 
 namespace litegpu::host {
 
@@ -22,10 +23,10 @@ absl::StatusOr<std::unique_ptr<HostKernels>> HostKernels::Capture(Context& conte
 }
 
 absl::Status HostKernels::Add(Step step) {
+  const auto list = [&](std::span<const int> tensors) {
+    return arrays_.emplace_back(MakeArray(tensors)).get();
+  };
   if (step.stand_in != nullptr) {
-    const auto list = [&](std::span<const int> tensors) {
-      return arrays_.emplace_back(MakeArray(tensors)).get();
-    };
     const Node node = {
         .inputs = list(step.inputs), .outputs = list(step.outputs), .temporaries = list({})};
     kernels_.push_back({step.node, node, KernelCalls(Registration{}), std::move(step.stand_in)});
@@ -35,13 +36,30 @@ absl::Status HostKernels::Add(Step step) {
   Registration* registration = nullptr;
   if (context_.get_node(&context_, step.node, &node, &registration) != kOk)
     return absl::InternalError("the host does not show a node");
-  kernels_.push_back({step.node, *node, KernelCalls(*registration)});
+  Kernel& kernel = kernels_.emplace_back(Kernel{step.node, *node, KernelCalls(*registration)});
+  kernel.node.inputs = list(node->inputs->items());
+  kernel.node.outputs = list(node->outputs->items());
+  if (registration->builtin_code == builtin::kWhile.number)
+    kernel.loop_outputs = ToVector(node->outputs);
   return absl::OkStatus();
+}
+
+// WHILE drops an output that only repeats its input, unless one of the host's nodes reads it. It
+// does not see ours, so those read the input.
+void HostKernels::BypassDroppedOutputs(Kernel& loop) {
+  for (size_t i = 0; i < loop.loop_outputs.size(); ++i) {
+    if (loop.node.outputs->items()[i] == loop.loop_outputs[i]) continue;
+    const int dropped = std::exchange(loop.loop_outputs[i], loop.node.outputs->items()[i]);
+    for (Kernel& kernel : kernels_)
+      std::ranges::replace(kernel.node.inputs->items(), dropped, int{loop.node.inputs->items()[i]});
+    FindLastUses();
+  }
 }
 
 void HostKernels::FindLastUses() {
   std::map<int, Kernel*> last_users;
   for (Kernel& kernel : kernels_) {
+    kernel.last_uses.clear();
     for (const IntArray* tensors : {kernel.node.inputs, kernel.node.outputs}) {
       for (const int tensor : tensors->items()) last_users[tensor] = &kernel;
     }
@@ -100,6 +118,7 @@ absl::Status HostKernels::PrepareKernel(Kernel& kernel) {
   kernel.unfolded.clear();
   constexpr int kOutputShapeNotKnown = 9;
   const int status = kernel.calls.Prepare(context_, node);
+  BypassDroppedOutputs(kernel);
   if (status == kOutputShapeNotKnown) {
     for (const int output : node.outputs->items()) MakeDynamic(context_.tensors[output]);
   } else if (status != kOk) {
@@ -159,6 +178,7 @@ absl::Status HostKernels::InvokeKernel(Kernel& kernel) {
   } else if (kernel.calls.Invoke(context_, kernel.node) != kOk) {
     return Invalid("the host's kernel failed at node ", kernel.index);
   }
+  BypassDroppedOutputs(kernel);
   memory_.TakeBack(kernel.node.temporaries->items());
   memory_.TakeBack(kernel.last_uses);
   return absl::OkStatus();

@@ -62,6 +62,8 @@ class HostKernels {
     std::unique_ptr<StandIn> stand_in = nullptr;
     // The tensors that no later kernel reads.
     std::vector<int> last_uses = {};
+    // For a WHILE, its outputs as BypassDroppedOutputs last saw them.
+    std::vector<int> loop_outputs = {};
     // Its outputs that UnfoldOutputs has changed.
     std::vector<int> unfolded = {};
     bool initialized = false;
@@ -74,13 +76,14 @@ class HostKernels {
   bool IsWritten(int tensor) const;
   bool NeedsPreparing(Kernel& kernel);
   absl::Status PrepareKernel(Kernel& kernel);
+  void BypassDroppedOutputs(Kernel& loop);
   void FindLastUses();
   void UnfoldOutputs();
   absl::Status InvokeKernel(Kernel& kernel);
 
   Context& context_;
   std::vector<Kernel> kernels_;
-  // The lists of the stand-ins' nodes.
+  // The lists of the kernels' nodes.
   std::vector<OwnedArray> arrays_;
   std::vector<int> written_;  // Sorted.
   bool outputs_changed_ = false;

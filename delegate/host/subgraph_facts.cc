@@ -52,14 +52,6 @@ class OtherSubgraph {
   Context* context_ = nullptr;
 };
 
-std::optional<int> IndexOf(Context& context) {
-  for (int index = 0;; ++index) {
-    const OtherSubgraph other(context, index);
-    if (other.context() == &context) return index;
-    if (other.context() == nullptr) return std::nullopt;
-  }
-}
-
 // The op that runs each subgraph that this one runs, by the subgraph's index.
 std::map<int, OpCode> CallsOf(Context& context) {
   std::map<int, OpCode> calls;
@@ -84,6 +76,14 @@ bool HasOpenSize(const Tensor& tensor) {
 }
 
 }  // namespace
+
+std::optional<int> IndexOf(Context& context) {
+  for (int index = 0;; ++index) {
+    const OtherSubgraph other(context, index);
+    if (other.context() == &context) return index;
+    if (other.context() == nullptr) return std::nullopt;
+  }
+}
 
 const Context* FirstSubgraph(Context& context) { return OtherSubgraph(context, 0).context(); }
 

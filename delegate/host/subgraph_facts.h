@@ -13,6 +13,9 @@
 
 namespace litegpu::host {
 
+// Among the subgraphs of its model.
+std::optional<int> IndexOf(Context& context);
+
 // It tells one interpreter from another.
 const Context* FirstSubgraph(Context& context);
 inline bool IsFirstSubgraph(Context& context) { return FirstSubgraph(context) == &context; }

@@ -8,7 +8,10 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
+#include "delegate/control/lists.h"
 #include "delegate/host/kernel_calls.h"
+#include "delegate/host/model_file.h"
+#include "delegate/host/subgraph_facts.h"
 #include "delegate/host/tensors.h"
 #include "delegate/model/flex_options.h"
 #include "delegate/model/option_fields.h"
@@ -22,6 +25,8 @@ struct HostType {
   const char* name;
   std::optional<DataType> type;
 };
+
+constexpr int kVariantType = 15;
 
 // By the host's code.
 constexpr auto kTypes = std::to_array<HostType>({
@@ -69,7 +74,9 @@ litegpu::Sparsity ReadSparsity(const Sparsity& source) {
 
 TensorInfo ReadTensor(const Tensor& tensor, SharedMappings& mappings) {
   TensorInfo info{.name = tensor.name != nullptr ? tensor.name : "", .shape = ShapeOf(tensor)};
-  if (tensor.type < 0 || tensor.type >= std::ssize(kTypes)) {
+  if (tensor.type == kVariantType) {
+    info.list = true;
+  } else if (tensor.type < 0 || tensor.type >= std::ssize(kTypes)) {
     info.flaw = absl::StrCat("has the unknown type ", tensor.type);
   } else if (const HostType& known = kTypes[tensor.type]; known.type) {
     info.type = *known.type;
@@ -103,9 +110,9 @@ absl::Status ReadOptions(const Node& node, const OpSpec& spec, const OptionField
   return SetFields(fields, attributes, OtherNames::kIgnore);
 }
 
-// Gives the index of the node's body, if it has one.
-std::optional<int> ReadNode(const Node& source, const Registration& registration,
-                            litegpu::Node& node) {
+// Gives the indices of the node's bodies.
+std::vector<int> ReadNode(const Node& source, const Registration& registration,
+                          litegpu::Node& node) {
   node = {.version = registration.version,
           .inputs = ToVector(source.inputs),
           .outputs = ToVector(source.outputs),
@@ -115,15 +122,16 @@ std::optional<int> ReadNode(const Node& source, const Registration& registration
   } else {
     Identify(node, registration.builtin_code);
   }
-  if (node.spec == nullptr) return std::nullopt;
+  if (node.spec == nullptr) return {};
   const OptionFields fields = node.spec->lower.NewOptions(node);
   node.flaw = std::string(ReadOptions(source, *node.spec, fields).message());
+  std::vector<int> bodies;
   for (const OptionField& field : fields) {
     if (const auto* body = std::get_if<BodyIndex*>(&field.pointer);
         body != nullptr && node.flaw.empty())
-      return (*body)->value;
+      bodies.push_back((*body)->value);
   }
-  return std::nullopt;
+  return bodies;
 }
 
 absl::Status FindPorts(Context& context, Subgraph& subgraph) {
@@ -146,6 +154,24 @@ absl::Status FindPorts(Context& context, Subgraph& subgraph) {
 
 class Reader {
  public:
+  explicit Reader(Context& root) : root_(root) {}
+
+  absl::StatusOr<ReadResult> ReadRoot() {
+    ASSIGN_OR_RETURN(ReadResult result, Read(root_));
+    TypeLists(result.subgraph);
+    if (all_bodies_.empty()) return result;
+    std::span<const uint8_t> file;
+    RETURN_IF_ERROR(ForEachSubgraph(root_, [&](const Context& any) {
+      if (file.empty()) file = FindModelFile(any);
+      return absl::OkStatus();
+    }));
+    for (const auto& [index, body] : all_bodies_) body->ports = ReadPorts(file, index, *body);
+    const int own = IndexOf(root_).value_or(0);
+    std::erase_if(result.bodies, [&](const ReadResult::Body& body) { return body.index <= own; });
+    return result;
+  }
+
+ private:
   absl::StatusOr<ReadResult> Read(Context& context) {
     ReadResult result;
     Subgraph& subgraph = result.subgraph;
@@ -163,15 +189,15 @@ class Reader {
       if (context.get_node(&context, index, &node, &registration) != kOk)
         return absl::InternalError("the host does not show a node");
       if (index >= std::ssize(subgraph.nodes)) subgraph.nodes.resize(index + 1);
-      if (const std::optional<int> body = ReadNode(*node, *registration, subgraph.nodes[index]))
-        ReadBody(context, index, *body, result);
+      const std::vector<int> bodies = ReadNode(*node, *registration, subgraph.nodes[index]);
+      for (const int body : bodies) ReadBody(context, index, body, result);
+      if (subgraph.nodes[index].bodies.size() < bodies.size()) subgraph.nodes[index].bodies.clear();
       subgraph.nodes[index].host_lacks = LacksKernel(context, *registration);
     }
     RETURN_IF_ERROR(FindPorts(context, subgraph));
     return result;
   }
 
- private:
   void ReadBody(Context& context, int index, int body_index, ReadResult& result) {
     constexpr size_t kDeepestNesting = 8;
     litegpu::Node& node = result.subgraph.nodes[index];
@@ -181,19 +207,25 @@ class Reader {
     if (context.acquire_subgraph(&context, body_index, &body) != kOk || open_.contains(body))
       return;
     if (absl::StatusOr<ReadResult> inner = Read(*body); inner.ok()) {
-      node.body = std::make_shared<Subgraph>(std::move(inner->subgraph));
-      result.bodies.emplace_back(index, body);
-      for (const auto& nested : inner->bodies) result.bodies.emplace_back(index, nested.second);
+      const auto read = std::make_shared<Subgraph>(std::move(inner->subgraph));
+      node.bodies.push_back(read);
+      all_bodies_.emplace_back(body_index, read);
+      result.bodies.push_back({index, body_index, body});
+      for (const ReadResult::Body& nested : inner->bodies)
+        result.bodies.push_back({index, nested.index, nested.context});
     }
     context.release_subgraph(&context, body_index);
   }
 
+  Context& root_;
   std::set<const Context*> open_;
   SharedMappings mappings_;
+  // With their indices in the model.
+  std::vector<std::pair<int, std::shared_ptr<Subgraph>>> all_bodies_;
 };
 
 }  // namespace
 
-absl::StatusOr<ReadResult> ReadSubgraph(Context& context) { return Reader().Read(context); }
+absl::StatusOr<ReadResult> ReadSubgraph(Context& context) { return Reader(context).ReadRoot(); }
 
 }  // namespace litegpu::host

@@ -10,9 +10,15 @@
 namespace litegpu::host {
 
 struct ReadResult {
+  struct Body {
+    int caller;  // The node of `subgraph` that runs it, perhaps through other bodies.
+    int index;   // Among the model's subgraphs.
+    const Context* context;
+  };
+
   Subgraph subgraph;
-  // For each node with a body, the body's context.
-  std::vector<std::pair<int, const Context*>> bodies;
+  // Those that the host will show later, by themselves.
+  std::vector<Body> bodies;
 };
 
 // Copies what the host shows during a delegate's `prepare`. Constants stay in

@@ -43,6 +43,7 @@ absl::Status CheckTensor(const Lowering& lowering, const Node& node, int tensor,
     return Unsupported(TensorLabel(subgraph, tensor), " ", parts...);
   };
   if (!info.flaw.empty()) return refuse(info.flaw, "; supported: ", op.types.ToString());
+  if (info.list && !op.takes_lists) return refuse("is a list; supported: ", op.types.ToString());
   if (Rank(info.shape) > kMaxRank)
     return refuse("has rank ", info.shape.size(), "; up to ", kMaxRank, " is supported");
   if (const absl::Status shape = CheckShape(info.shape); !shape.ok())
@@ -118,11 +119,10 @@ Lowering::Lowering(GraphBuilder& builder, const Subgraph& subgraph,
 
 absl::Status Lowering::Lower(int node) {
   if (host_tensors_) builder_.SetOrigin(node, NodeLabel(subgraph_, node));
-  return LowerNode(node);
+  return Lower(subgraph_.nodes[node]);
 }
 
-absl::Status Lowering::LowerNode(int index) {
-  const Node& node = subgraph_.nodes[index];
+absl::Status Lowering::Lower(const Node& node) {
   if (!node.flaw.empty()) return Unsupported(node.flaw);
   RETURN_IF_ERROR(CheckNode(*this, node, *node.spec));
   NodeContext context(*this, node);
@@ -166,7 +166,7 @@ Tensor Lowering::Fetch(int tensor) {
 
 Tensor Lowering::Get(int tensor) {
   if (!computed_.contains(tensor) && constant_producers_[tensor] >= 0)
-    builder_.Check(LowerNode(constant_producers_[tensor]));
+    builder_.Check(Lower(subgraph_.nodes[constant_producers_[tensor]]));
   if (const auto found = computed_.find(tensor); found != computed_.end()) return found->second;
   if (const auto found = fetched_.find(tensor); found != fetched_.end()) return found->second;
   return fetched_[tensor] = Fetch(tensor);

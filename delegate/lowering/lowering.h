@@ -17,6 +17,9 @@ struct Capabilities {
   bool int64 = true;
   bool auto_cast = false;
   int64_t tensor_bytes = INT64_MAX;
+  // A plan may assume the shape that nearly all values give, and check that: see
+  // Cause::kOtherShape.
+  bool assumes_shapes = true;
 };
 
 // The type that stands for `type` on the device.
@@ -47,6 +50,8 @@ class Lowering {
            const Capabilities& capabilities, HostTensors host_tensors);
 
   absl::Status Lower(int node);
+  // For one of the subgraph's nodes, or one that stands for some. Its ops keep the present origin.
+  absl::Status Lower(const Node& node);
 
   // As stored, in its device type. A tensor not yet seen becomes an input.
   Tensor Get(int tensor);
@@ -71,7 +76,6 @@ class Lowering {
   const std::map<int, Tensor>& computed() const { return computed_; }
 
  private:
-  absl::Status LowerNode(int index);
   Tensor Fetch(int tensor);
   HostTensor FromHost(int tensor);
 

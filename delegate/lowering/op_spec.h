@@ -85,6 +85,8 @@ struct OpSpec {
   OpFunction lower;
   // For a custom op: its options are a FlexBuffer map, and not a struct.
   bool options_in_map = false;
+  // Its inputs and outputs may be lists of tensors.
+  bool takes_lists = false;
 };
 
 }  // namespace litegpu

@@ -28,6 +28,10 @@ absl::StatusOr<Stage> LowerStage(const NodeSet& set, size_t begin, const Capabil
   for (const int tensor : wanted) {
     const auto value = lowering.computed().find(tensor);
     if (value == lowering.computed().end()) continue;
+    const TensorInfo& info = set.subgraph.tensors[tensor];
+    if (info.list &&
+        (std::ranges::count(set.outputs, tensor) > 0 || info.type != value->second.type))
+      return Unsupported(TensorLabel(set.subgraph, tensor), " is a list, and leaves its partition");
     builder.Output(value->second);
     stage.outputs.push_back({tensor, value->second.shape, value->second.type});
   }
@@ -35,6 +39,8 @@ absl::StatusOr<Stage> LowerStage(const NodeSet& set, size_t begin, const Capabil
   stage.shapes_used = lowering.shapes_used();
   stage.values_used = lowering.values_used();
   ASSIGN_OR_RETURN(stage.graph, std::move(builder).Finish());
+  stage.assumes_shapes =
+      std::ranges::count(stage.graph.checks, Cause::kOtherShape, &RangeCheck::cause) > 0;
   for (size_t i = 0; i < lowering.inputs().size(); ++i) {
     const int tensor = lowering.inputs()[i];
     stage.inputs.push_back(

@@ -25,6 +25,8 @@ struct Stage {
   // The graph holds only for these shapes, and for the present values of these.
   std::map<int, Shape> shapes_used;
   std::vector<int> values_used;
+  // A run may fail with Cause::kOtherShape, so the outputs' shapes are not certain before it.
+  bool assumes_shapes = false;
 };
 
 // Nodes of a subgraph, in order, and the tensors of theirs that others read.

@@ -47,7 +47,7 @@ struct HostText {
   std::string value;
 };
 
-// The index of the subgraph that becomes the node's body.
+// The index of a subgraph that becomes one of the node's bodies.
 struct BodyIndex {
   int32_t value = 0;
 };

@@ -13,6 +13,14 @@ std::string NodeLabel(const Subgraph& subgraph, int node) {
   return absl::StrCat("node ", node, " (", absl::Utf8SafeCEscape(subgraph.nodes[node].op), ")");
 }
 
+bool MayDecideShapes(const TensorInfo& info, const Shape& shape) {
+  constexpr int64_t kMostElements = 8;
+  const bool integers = info.type == DataType::kInt32 || info.type == DataType::kInt64 ||
+                        info.type == DataType::kBool;
+  return integers && !info.quantized() && !info.list && CheckShape(shape).ok() &&
+         ElementCount(shape) <= kMostElements;
+}
+
 std::vector<int> ConstantProducers(const Subgraph& subgraph) {
   std::vector<int> producers(subgraph.tensors.size(), -1);
   for (const int index : subgraph.plan) {

@@ -52,6 +52,8 @@ struct TensorInfo {
   std::optional<Sparsity> sparsity = std::nullopt;
   // If not empty, why litegpu cannot use the tensor: "has type string".
   std::string flaw = {};
+  // It is a list of tensors, whose elements have `type`.
+  bool list = false;
   // It stands for a variable, and the host has no such tensor.
   bool is_variable = false;
   // `constant` in the types that devices hold in place of its own, so that plans share them.
@@ -78,8 +80,9 @@ struct Node {
   std::vector<int> intermediates = {};
   // The struct that the op's function takes.
   std::any options = {};
-  // A composite's decomposition, or the function of a StableHLO op.
-  std::shared_ptr<const Subgraph> body = nullptr;
+  // The subgraphs that its options name, in their order: a composite's decomposition, a StableHLO
+  // op's function, a loop's condition and body, or two branches. None if one cannot be read.
+  std::vector<std::shared_ptr<const Subgraph>> bodies = {};
   // If not empty, why litegpu cannot use the node.
   std::string flaw = {};
   // The host has no kernel for it, as for a Select TF op.
@@ -87,6 +90,13 @@ struct Node {
 };
 
 struct Subgraph {
+  // The tensors that stand for a caller's operands, and those that give its results, in order.
+  // A result may also be an argument, a constant or another result.
+  struct Ports {
+    std::vector<int> arguments;
+    std::vector<int> results;
+  };
+
   std::vector<TensorInfo> tensors;
   // By the host's node index. Those outside the execution plan are empty.
   std::vector<Node> nodes;
@@ -95,11 +105,20 @@ struct Subgraph {
   // The host does not tell their order, so these are sorted.
   std::vector<int> inputs;
   std::vector<int> outputs;
+  // For one of a node's bodies, if the model's file can be found.
+  std::optional<Ports> ports = std::nullopt;
 };
 
 // "tensor 3 'name'", with anything unprintable escaped.
 std::string TensorLabel(const Subgraph& subgraph, int tensor);
 std::string NodeLabel(const Subgraph& subgraph, int node);
+
+inline bool IsControlFlow(const Node& node) {
+  return node.Is(builtin::kWhile) || node.Is(builtin::kIf);
+}
+
+// Whether it is a few integers, as sizes, counters and flags are.
+bool MayDecideShapes(const TensorInfo& info, const Shape& shape);
 
 // For each tensor, the DEQUANTIZE or DENSIFY node that computes it from
 // constants alone, or -1. Readers fold these, wherever the node itself is.

@@ -49,7 +49,7 @@ std::optional<int> OperandOf(const NodeContext& node, const TensorInfo& port) {
     if (AreAlike(port, node.Info(i))) alike.push_back(i);
   }
   // Stored shapes can be placeholders, so they decide only if each operand finds its own input.
-  const bool all_used = std::ssize(node.node().body->inputs) == node.input_count();
+  const bool all_used = std::ssize(node.node().bodies.front()->inputs) == node.input_count();
   return all_used && alike.size() == 1 ? std::optional(alike.front()) : std::nullopt;
 }
 
@@ -103,8 +103,8 @@ absl::StatusOr<std::vector<int>> MatchResults(const NodeContext& node, const Sub
 }  // namespace
 
 absl::Status LowerComposite(NodeContext& node, const CompositeOptions& options) {
-  if (node.node().body == nullptr) return Unsupported("its decomposition cannot be read");
-  const Subgraph& body = *node.node().body;
+  if (node.node().bodies.empty()) return Unsupported("its decomposition cannot be read");
+  const Subgraph& body = *node.node().bodies.front();
   ASSIGN_OR_RETURN(const std::vector<int> operands, MatchOperands(node, body));
   ASSIGN_OR_RETURN(const std::vector<int> results,
                    MatchResults(node, body, operands, TellingOperands(options.name.value)));

@@ -43,6 +43,11 @@ OpList StableHloOps();
 OpList UnaryOps();
 OpList VariableOps();
 
+// These are in delegate/control/.
+OpList IfOps();
+OpList ListOps();
+OpList WhileOps();
+
 }  // namespace litegpu
 
 #endif  // LITEGPU_DELEGATE_OPS_FAMILIES_H_

@@ -1,6 +1,8 @@
 #include "delegate/ops/index_terms.h"
 
+#include <algorithm>
 #include <any>
+#include <cstdlib>
 #include <utility>
 
 #include "delegate/ops/shared.h"
@@ -12,16 +14,37 @@ namespace {
 // No tensor has more axes.
 constexpr int64_t kMostTerms = 8;
 
-std::vector<IndexTerm> SumOfTerms(std::vector<IndexTerm> a, const std::vector<IndexTerm>& b) {
-  if (a.size() != b.size()) return {};
-  for (size_t i = 0; i < a.size(); ++i) {
-    if (!a[i].IsConstant() && !b[i].IsConstant()) return {};
-    a[i] = {a[i].IsConstant() ? b[i].variable : a[i].variable, a[i].offset + b[i].offset};
+// Sums and products of numbers this small stay within 64 bits.
+constexpr int64_t kLargestOffset = 1 << 24;
+
+// Of an ADD, SUB or MUL.
+std::optional<IndexTerm> CombinedTerm(const Node& node, IndexTerm a, IndexTerm b) {
+  if (a.IsConstant() && !node.Is(builtin::kSub)) std::swap(a, b);
+  if (!b.IsConstant()) return std::nullopt;
+  if (node.Is(builtin::kMul)) {
+    a.offset *= b.offset;
+    if (!a.IsConstant()) a.scale *= b.offset;
+  } else {
+    a.offset += node.Is(builtin::kSub) ? -b.offset : b.offset;
   }
-  return a;
+  const bool small = std::max(std::abs(a.offset), std::abs(a.scale)) <= kLargestOffset;
+  return small ? std::optional(a) : std::nullopt;
+}
+
+bool IsPlainArithmetic(const Node& node) {
+  if (node.inputs.size() != 2) return false;
+  if (node.Is(builtin::kMul))
+    return std::any_cast<const ActivationOptions&>(node.options).activation == Activation::kNone;
+  return (node.Is(builtin::kAdd) || node.Is(builtin::kSub)) &&
+         std::any_cast<const AddOptions&>(node.options).activation == Activation::kNone;
 }
 
 }  // namespace
+
+std::optional<int64_t> IndexTerm::DistanceTo(const IndexTerm& other) const {
+  if (variable != other.variable || scale != other.scale) return std::nullopt;
+  return other.offset - offset;
+}
 
 IndexTerms::IndexTerms(const Subgraph& subgraph)
     : subgraph_(subgraph), producers_(subgraph.tensors.size()) {
@@ -38,8 +61,6 @@ std::optional<int> IndexTerms::ProducerOf(int tensor) const {
 
 std::vector<IndexTerm> IndexTerms::Of(int tensor, int depth) const {
   constexpr int kDeepest = 5;
-  // Sums of offsets this small stay within 32 bits.
-  constexpr int64_t kLargestOffset = 1 << 24;
   if (tensor == Node::kAbsent) return {};
   const TensorInfo& info = subgraph_.tensors[tensor];
   if ((info.type != DataType::kInt32 && info.type != DataType::kInt64) || info.quantized() ||
@@ -67,10 +88,16 @@ std::vector<IndexTerm> IndexTerms::Of(int tensor, int depth) const {
 std::vector<IndexTerm> IndexTerms::Through(const Node& node, int depth) const {
   if (!node.flaw.empty() || node.inputs.empty() || std::ssize(node.inputs) > kMostTerms) return {};
   if (node.Is(builtin::kReshape) || node.Is(builtin::kExpandDims)) return Of(node.inputs[0], depth);
-  if (node.Is(builtin::kAdd) && node.inputs.size() == 2) {
-    const auto* options = std::any_cast<AddOptions>(&node.options);
-    if (options == nullptr || options->activation != Activation::kNone) return {};
-    return SumOfTerms(Of(node.inputs[0], depth), Of(node.inputs[1], depth));
+  if (IsPlainArithmetic(node)) {
+    std::vector<IndexTerm> terms = Of(node.inputs[0], depth);
+    const std::vector<IndexTerm> others = Of(node.inputs[1], depth);
+    if (terms.size() != others.size()) return {};
+    for (size_t i = 0; i < terms.size(); ++i) {
+      const std::optional<IndexTerm> term = CombinedTerm(node, terms[i], others[i]);
+      if (!term) return {};
+      terms[i] = *term;
+    }
+    return terms;
   }
   if (!node.Is(builtin::kPack) && !node.Is(builtin::kConcatenation)) return {};
   std::vector<IndexTerm> terms;
@@ -82,13 +109,18 @@ std::vector<IndexTerm> IndexTerms::Through(const Node& node, int depth) const {
   return terms;
 }
 
-PartlyKnown ConstantElements(const NodeContext& node, int input) {
-  PartlyKnown known(ElementCount(node.ShapeOf(input)));
+std::vector<std::optional<IndexTerm>> TermsOfInput(const NodeContext& node, int input) {
+  std::vector<std::optional<IndexTerm>> all(ElementCount(node.ShapeOf(input)));
   const std::vector<IndexTerm> terms =
       IndexTerms(node.lowering().subgraph()).Of(node.node().inputs[input]);
-  for (size_t i = 0; i < terms.size() && terms.size() == known.size(); ++i) {
-    if (terms[i].IsConstant()) known[i] = terms[i].offset;
-  }
+  if (terms.size() == all.size()) std::ranges::copy(terms, all.begin());
+  return all;
+}
+
+PartlyKnown ConstantElements(const NodeContext& node, int input) {
+  PartlyKnown known;
+  for (const std::optional<IndexTerm>& term : TermsOfInput(node, input))
+    known.push_back(term && term->IsConstant() ? std::optional(term->offset) : std::nullopt);
   return known;
 }
 

@@ -12,13 +12,16 @@
 
 namespace litegpu {
 
-// A constant, or a tensor of one element plus a constant, as in a loop's `counter + 1`.
+// A constant, or a multiple of a tensor of one element plus a constant, as in `4 * counter + 1`.
 struct IndexTerm {
   bool operator==(const IndexTerm&) const = default;
   bool IsConstant() const { return !variable.has_value(); }
+  // What `other` is more than this, if that is constant.
+  std::optional<int64_t> DistanceTo(const IndexTerm& other) const;
 
   std::optional<int> variable = std::nullopt;
   int64_t offset = 0;
+  int64_t scale = 1;
 };
 
 class IndexTerms {
@@ -37,6 +40,9 @@ class IndexTerms {
   const Subgraph& subgraph_;
   std::vector<std::optional<int>> producers_;
 };
+
+// One for each element of an input; nothing for those that are not understood.
+std::vector<std::optional<IndexTerm>> TermsOfInput(const NodeContext& node, int input);
 
 // The elements of a list of indices, as far as they are known without its value.
 using PartlyKnown = std::vector<std::optional<int64_t>>;

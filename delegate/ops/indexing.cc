@@ -12,12 +12,6 @@ namespace litegpu {
 
 namespace {
 
-struct GatherOptions {
-  int32_t axis = 0;
-  int32_t batch_dims = 0;
-  LITEGPU_FIELDS(axis, batch_dims)
-};
-
 struct ReverseSequenceOptions {
   int32_t seq_dim = 0;
   int32_t batch_dim = 0;

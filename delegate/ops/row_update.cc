@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <any>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "common/builder/ops/indexing.h"
 #include "delegate/ops/families.h"
+#include "delegate/ops/index_terms.h"
 #include "delegate/ops/shared.h"
 
 namespace litegpu {
@@ -23,15 +26,15 @@ absl::Status LowerRowUpdate(NodeContext& node) {
     return Invalid("rows ", ToString(rows.shape), " do not fit ", ToString(list.shape));
   if (list.shape[0] == 0) return Invalid("Invalid begin and size.");
   builder.RequireRange(Take(sizes, 0, 0), 0, {list.shape[0] - 1}, "Invalid begin and size.");
+  // The starts along the other axes are clamped to 0.
+  if (rows.shape[0] == 1) return node.Set(UpdateSlice(list, rows, sizes));
 
   const int64_t length = list.shape[0] - 1 + rows.shape[0];
   const auto added = static_cast<double>(rows.shape[0]);
   const Tensor positions = Positions(builder, length);
   const Tensor offsets = positions - Cast(Take(sizes, 0, 0), DataType::kInt32);
-  if (rows.shape[0] != 1) {
-    list = GatherAxis(list, 0, Select(Less(offsets, 0), positions, positions - (added - 1)));
-    rows = GatherAxis(rows, 0, offsets);
-  }
+  list = GatherAxis(list, 0, Select(Less(offsets, 0), positions, positions - (added - 1)));
+  rows = GatherAxis(rows, 0, offsets);
   Shape column(list.rank(), 1);
   column[0] = length;
   const Tensor inside = Reshape(And(LessEqual(0, offsets), Less(offsets, added)), column);
@@ -53,7 +56,12 @@ std::vector<IndexTerm> AlongFirstAxis(const IndexTerm& first, int64_t rest, size
 
 bool IsSlice(const Node& node) { return node.Is(builtin::kSlice) && node.inputs.size() == 3; }
 
-}  // namespace
+struct RowUpdate {
+  // The nodes that slice before and behind the row.
+  int head;
+  int tail;
+  Node replacement;
+};
 
 std::optional<RowUpdate> MatchRowUpdate(const Subgraph& subgraph, const IndexTerms& terms,
                                         const Node& node) {
@@ -71,7 +79,7 @@ std::optional<RowUpdate> MatchRowUpdate(const Subgraph& subgraph, const IndexTer
   if (before[0] != behind[0] || sizes.empty() || sizes[0].IsConstant()) return std::nullopt;
 
   const size_t rank = sizes.size();
-  const IndexTerm next = {sizes[0].variable, sizes[0].offset + 1};
+  const IndexTerm next = {sizes[0].variable, sizes[0].offset + 1, sizes[0].scale};
   const TensorInfo& list = subgraph.tensors[before[0]];
   const auto is_like_list = [&](int tensor) {
     return tensor != Node::kAbsent && subgraph.tensors[tensor].type == list.type &&
@@ -93,5 +101,31 @@ std::optional<RowUpdate> MatchRowUpdate(const Subgraph& subgraph, const IndexTer
                     .inputs = {before[0], node.inputs[1], before[2]},
                     .outputs = node.outputs}};
 }
+
+}  // namespace
+
+RowUpdates FindRowUpdates(const Subgraph& subgraph, std::span<const int> nodes,
+                          std::span<const int> outputs) {
+  const IndexTerms terms(subgraph);
+  const std::set<int> among(nodes.begin(), nodes.end());
+  std::map<int, int> uses;
+  for (const int tensor : outputs) ++uses[tensor];
+  for (const int node : nodes) {
+    for (const int tensor : subgraph.nodes[node].inputs) ++uses[tensor];
+  }
+  const auto can_go = [&](int node) {
+    return among.contains(node) && uses[subgraph.nodes[node].outputs[0]] == 1;
+  };
+  RowUpdates updates;
+  for (const int node : nodes) {
+    std::optional<RowUpdate> update = MatchRowUpdate(subgraph, terms, subgraph.nodes[node]);
+    if (!update || !can_go(update->head) || !can_go(update->tail)) continue;
+    updates.replacements[node] = std::move(update->replacement);
+    updates.slices.insert({update->head, update->tail});
+  }
+  return updates;
+}
+
+bool IsRowUpdate(const Node& node) { return node.spec == &RowUpdateSpec(); }
 
 }  // namespace litegpu

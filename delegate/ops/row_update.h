@@ -4,22 +4,27 @@
 // The converter spells a loop's `list[i] = row` as concat(list[:i], row, list[i + 1:]). The sizes
 // of those slices follow the counter, so each step would need a plan of its own.
 
-#include <optional>
+#include <map>
+#include <set>
+#include <span>
 
-#include "delegate/ops/index_terms.h"
+#include "delegate/model/subgraph.h"
 
 namespace litegpu {
 
-struct RowUpdate {
-  // The nodes that slice before and behind the row.
-  int head;
-  int tail;
-  // Does the work of the concatenation, from the inputs of those, and reads `i` on the device.
-  Node replacement;
+struct RowUpdates {
+  // By the index of a concatenation: a node that does its work and that of its two slices, and
+  // reads `i` on the device. Its inputs are the list, the rows, and a list that begins with `i`.
+  std::map<int, Node> replacements;
+  // The nodes that are then idle.
+  std::set<int> slices;
 };
 
-std::optional<RowUpdate> MatchRowUpdate(const Subgraph& subgraph, const IndexTerms& terms,
-                                        const Node& node);
+// Among `nodes`, of whose tensors others read `outputs`.
+RowUpdates FindRowUpdates(const Subgraph& subgraph, std::span<const int> nodes,
+                          std::span<const int> outputs);
+
+bool IsRowUpdate(const Node& node);
 
 }  // namespace litegpu
 

@@ -50,6 +50,12 @@ struct AxisOptions {
   LITEGPU_FIELDS(axis)
 };
 
+struct GatherOptions {
+  int32_t axis = 0;
+  int32_t batch_dims = 0;
+  LITEGPU_FIELDS(axis, batch_dims)
+};
+
 struct ConcatenationOptions {
   int32_t axis = 0;
   Activation activation = Activation::kNone;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <numeric>
 #include <optional>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -101,9 +103,22 @@ struct SliceBounds {
   Dims end;
   // The elements of `begin` that the device reads.
   std::vector<size_t> moving = {};
+  // For those that begin a window, as in x[i:i + n], its length.
+  std::map<size_t, int64_t> windows = {};
 };
 
-// Succeeds for such slices as x[:, i], where what is not constant only picks one element.
+std::optional<int64_t> WindowLength(const NodeContext& node, const StridedSliceOptions& options,
+                                    size_t i) {
+  const std::optional<IndexTerm> begin = TermsOfInput(node, 1)[i];
+  const std::optional<IndexTerm> end = TermsOfInput(node, 2)[i];
+  if (!node.lowering().capabilities().assumes_shapes || !end ||
+      IsMasked(options.begin_mask | options.end_mask, i))
+    return std::nullopt;
+  if (options.offset) return IndexTerm().DistanceTo(*end);
+  return begin ? begin->DistanceTo(*end) : std::nullopt;
+}
+
+// Succeeds for such slices as x[:, i] and x[i:i + n], where what is not constant decides no size.
 std::optional<SliceBounds> MovingBounds(const NodeContext& node,
                                         const StridedSliceOptions& options) {
   constexpr int64_t kMostBounds = 16;
@@ -121,14 +136,15 @@ std::optional<SliceBounds> MovingBounds(const NodeContext& node,
     if (IsMasked(options.shrink_axis_mask, i)) {
       if (!has_begin) bounds.moving.push_back(i);
     } else if (!has_begin || !(end[i] || IsMasked(options.end_mask, i))) {
-      return std::nullopt;
+      const std::optional<int64_t> length = WindowLength(node, options, i);
+      if (!length) return std::nullopt;
+      bounds.windows[i] = *length;
     }
   }
   return bounds;
 }
 
-absl::StatusOr<SliceBounds> BoundsOf(const NodeContext& node, const StridedSliceOptions& options) {
-  if (std::optional<SliceBounds> bounds = MovingBounds(node, options)) return *std::move(bounds);
+absl::StatusOr<SliceBounds> KnownBounds(const NodeContext& node) {
   SliceBounds bounds;
   ASSIGN_OR_RETURN(bounds.begin, node.Ints(1));
   ASSIGN_OR_RETURN(bounds.end, node.Ints(2));
@@ -142,6 +158,23 @@ Tensor PickMoving(const NodeContext& node, const Tensor& x, int axis, int64_t po
   const int64_t size = x.shape[axis];
   node.builder().RequireRange(index, -size, {size - 1}, "the index is out of range");
   return GatherAxis(x, axis, Select(Less(index, 0), index + static_cast<double>(size), index));
+}
+
+// The plan assumes that the window lies within the axis. Where it does not, it is cut short or
+// counts from the end, which takes another plan.
+Tensor PickWindow(const NodeContext& node, const Tensor& x, int axis, int64_t position,
+                  int64_t length, int64_t step) {
+  GraphBuilder& builder = node.builder();
+  const int64_t size = x.shape[axis];
+  if (step < 0 || length <= 0 || length > size) {
+    builder.Check(WithCause(Cause::kOtherShape, Invalid("a window does not fit")));
+    return x;
+  }
+  const Tensor begin = node.Indices(1);
+  const Tensor first = SliceAxis(Reshape(begin, {begin.count()}), 0, position, 1);
+  builder.RequireRange(first, 0, {size - length}, "a window is cut short", Cause::kOtherShape);
+  const Tensor offsets = Positions(builder, CeilDiv(length, step)) * static_cast<double>(step);
+  return GatherAxis(x, axis, Cast(offsets, first.type) + first);
 }
 
 absl::Status SetParts(const NodeContext& node, const Tensor& x, int axis, const Dims& sizes) {
@@ -199,10 +232,10 @@ absl::Status LowerDynamicUpdateSlice(NodeContext& node) {
   return node.Set(UpdateSlice(x, update, starts));
 }
 
-absl::Status LowerStridedSlice(NodeContext& node, const StridedSliceOptions& options) {
+absl::Status SetStridedSlice(const NodeContext& node, const StridedSliceOptions& options,
+                             const SliceBounds& bounds) {
   constexpr size_t kMaskBits = 32;
   Tensor x = node.Raw(0);
-  ASSIGN_OR_RETURN(const SliceBounds bounds, BoundsOf(node, options));
   const Dims& begin = bounds.begin;
   const Dims& end = bounds.end;
   ASSIGN_OR_RETURN(const Dims steps, node.Ints(3));
@@ -231,6 +264,10 @@ absl::Status LowerStridedSlice(NodeContext& node, const StridedSliceOptions& opt
     } else if (std::ranges::count(bounds.moving, i) > 0) {
       x = PickMoving(node, x, static_cast<int>(ranges.size()), static_cast<int64_t>(i));
       ranges.push_back({.count = 1});
+    } else if (const auto window = bounds.windows.find(i); window != bounds.windows.end()) {
+      const auto axis = static_cast<int>(ranges.size());
+      x = PickWindow(node, x, axis, static_cast<int64_t>(i), window->second, steps[i]);
+      shape.push_back(ranges.emplace_back(SliceRange{.count = x.shape[axis]}).count);
     } else {
       const auto bound = [&](int32_t mask, int64_t value) {
         return IsMasked(mask, i) ? std::nullopt : std::optional(value);
@@ -250,6 +287,19 @@ absl::Status LowerStridedSlice(NodeContext& node, const StridedSliceOptions& opt
   }
   take_unnamed();
   return node.Set(Reshape(Slice(x, ranges), shape));
+}
+
+absl::Status LowerStridedSlice(NodeContext& node, const StridedSliceOptions& options) {
+  if (const std::optional<SliceBounds> moving = MovingBounds(node, options)) {
+    // Dequantised weights are lowered as they are first read, and must outlast a rewinding.
+    std::ignore = node.Raw(0);
+    const GraphBuilder::Mark before = node.builder().Here();
+    absl::Status status = SetStridedSlice(node, options, *moving);
+    if (!HasCause(status, Cause::kOtherShape)) return status;
+    node.builder().Rewind(before);
+  }
+  ASSIGN_OR_RETURN(const SliceBounds bounds, KnownBounds(node));
+  return SetStridedSlice(node, options, bounds);
 }
 
 }  // namespace

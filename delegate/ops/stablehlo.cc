@@ -79,7 +79,7 @@ Combine CombineOf(WindowFunction function) {
 
 // A function with no node returns its second argument.
 absl::StatusOr<Combine> CombineOfBody(const NodeContext& node) {
-  const Subgraph* body = node.node().body.get();
+  const Subgraph* body = node.node().bodies.empty() ? nullptr : node.node().bodies.front().get();
   if (body == nullptr || body->plan.size() > 1)
     return Unsupported("its function is not a single op");
   if (body->plan.empty()) return Combine::kLast;

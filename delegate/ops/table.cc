@@ -14,7 +14,7 @@ struct CpuOp {
   const char* reason;
 };
 
-constexpr const char* kControlFlow = "control flow stays on the CPU; its bodies are delegated";
+constexpr const char* kControlFlow = "this op stays on the CPU; its bodies are delegated";
 constexpr const char* kResource = "resources live in the host";
 constexpr const char* kRandom = "random ops stay on the CPU";
 constexpr const char* kNone = "litegpu has no kernel for this op";
@@ -27,8 +27,6 @@ constexpr auto kCpuOps = std::to_array<CpuOp>({
     {builtin::kDelegate, "another delegate has taken it"},
     {builtin::kUnique, kNone},
     {builtin::kWhere, kNone},
-    {builtin::kIf, kControlFlow},
-    {builtin::kWhile, kControlFlow},
     {builtin::kCallOnce, kControlFlow},
     {builtin::kHashtable, kResource},
     {builtin::kHashtableFind, kResource},
@@ -52,7 +50,8 @@ const std::vector<OpSpec>& Ops() {
          {ActivationOps, ArithmeticOps, ConversionOps, ImageOps,     IndexingOps,  LayoutOps,
           LinearOps,     LogicOps,      LstmOps,       MediaPipeOps, RecurrentOps, ReductionOps,
           ShapeOps,      SignalOps,     SlicingOps,    StableHloOps, UnaryOps,     AudioOps,
-          LandmarkOps,   LanguageOps,   FlexLayerOps,  FlexOps,      VariableOps,  DetectionOps}) {
+          LandmarkOps,   LanguageOps,   FlexLayerOps,  FlexOps,      VariableOps,  DetectionOps,
+          IfOps,         ListOps,       WhileOps}) {
       for (const OpSpec& op : family()) all->push_back(op);
     }
     for (const OpSpec& op : FlexTwinOps(*all)) all->push_back(op);

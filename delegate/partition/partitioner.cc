@@ -1,6 +1,8 @@
 #include "delegate/partition/partitioner.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "delegate/host/kernel_calls.h"
 #include "delegate/partition/variable_ports.h"
@@ -26,8 +28,12 @@ class Partitioner {
         reasons_[node] = std::string(estimate.status().message());
     }
     if (!request_.no_device.empty()) LeaveAllThatTheHostRuns();
-    if (request_.weigh && (request_.caller || Claimed().size() < subgraph_.plan.size()))
-      RETURN_IF_ERROR(LeaveUnprofitable());
+    LeaveListsThatTheCpuUses();
+    if (request_.weigh) {
+      LeaveUnprofitableLoops();
+      if (request_.caller || Claimed().size() < subgraph_.plan.size() || HasControlFlow())
+        RETURN_IF_ERROR(LeaveUnprofitable());
+    }
     LeaveConstantsThatTheCpuReads();
     if (request_.plan) {
       RETURN_IF_ERROR(LeaveWhatCannotBePlanned());
@@ -89,6 +95,50 @@ class Partitioner {
       }
     }
     return bytes <= kMostMirroredBytes ? static_cast<double>(bytes) : 0;
+  }
+
+  bool HasControlFlow() const {
+    return std::ranges::any_of(subgraph_.plan,
+                               [&](int node) { return IsControlFlow(subgraph_.nodes[node]); });
+  }
+
+  std::vector<int> ListsOf(int node) const {
+    std::vector<int> lists;
+    for (const auto* tensors : {&subgraph_.nodes[node].inputs, &subgraph_.nodes[node].outputs}) {
+      std::ranges::copy_if(*tensors, std::back_inserter(lists), [&](int tensor) {
+        return tensor != Node::kAbsent && subgraph_.tensors[tensor].list;
+      });
+    }
+    return lists;
+  }
+
+  // The host's lists are not ours, so all the nodes that a list passes through are on one side.
+  void LeaveListsThatTheCpuUses() {
+    std::set<int> theirs(subgraph_.inputs.begin(), subgraph_.inputs.end());
+    theirs.insert(subgraph_.outputs.begin(), subgraph_.outputs.end());
+    for (size_t known = SIZE_MAX; std::exchange(known, theirs.size()) != theirs.size();) {
+      for (const int node : subgraph_.plan) {
+        const std::vector<int> lists = ListsOf(node);
+        if (reasons_[node].empty() &&
+            std::ranges::any_of(lists, [&](int list) { return theirs.contains(list); }))
+          reasons_[node] = "it shares a list with a node on the CPU";
+        if (!reasons_[node].empty()) theirs.insert(lists.begin(), lists.end());
+      }
+    }
+  }
+
+  // Its neighbours must not pay for a loop that loses more than it costs to go round it.
+  void LeaveUnprofitableLoops() {
+    for (const int index : Claimed()) {
+      const Node& node = subgraph_.nodes[index];
+      if (!node.Is(builtin::kWhile) || request_.shared.IsBeyondTheHost(index) ||
+          !ListsOf(index).empty() || request_.shared.AnyOpen(node.inputs))
+        continue;
+      Work work = estimates_[index];
+      work.round_trips -= 1;
+      if (const Verdict verdict = request_.weigh(work); !verdict.pays)
+        reasons_[index] = absl::StrCat("over all its trips, it is ", verdict.reason);
+    }
   }
 
   absl::Status LeaveUnprofitable() {
@@ -174,15 +224,6 @@ class Partitioner {
 };
 
 }  // namespace
-
-absl::StatusOr<Work> DryRun(const SharedSubgraph& shared, int node,
-                            const Capabilities& capabilities) {
-  GraphBuilder builder;
-  Lowering lowering(builder, shared.subgraph, shared.constant_producers, capabilities,
-                    [&](int tensor) { return HostTensor{shared.subgraph.tensors[tensor].shape}; });
-  if (absl::Status status = lowering.Lower(node); absl::IsUnimplemented(status)) return status;
-  return WorkOf(builder.graph());
-}
 
 absl::StatusOr<Claim> ClaimNodes(const PartitionRequest& request) {
   return Partitioner(request).Run();

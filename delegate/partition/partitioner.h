@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/engine/profit.h"
+#include "delegate/partition/dry_run.h"
 #include "delegate/partition/piece.h"
 
 namespace litegpu {
@@ -22,7 +23,8 @@ struct PartitionPreview {
 struct PartitionRequest {
   const SharedSubgraph& shared;
   Capabilities capabilities;
-  // If set, partitions must pay for themselves, unless one is a whole signature.
+  // If set, partitions must pay for themselves, unless one is a whole signature with no control
+  // flow.
   std::function<Verdict(const Work&)> weigh;
   // The op on the CPU that runs the subgraph, unless it is a signature.
   std::optional<OpCode> caller;
@@ -51,11 +53,6 @@ struct Claim {
   // By node index, those of its partition.
   std::vector<Grounds> grounds;
 };
-
-// Lowers the node alone, at its stored shapes. Those can be placeholders, so an
-// error that may come from a size is no reason to decline.
-absl::StatusOr<Work> DryRun(const SharedSubgraph& shared, int node,
-                            const Capabilities& capabilities);
 
 // Claims every node whose dry run passes. The host groups them into as few
 // partitions as their dependencies allow.

@@ -73,30 +73,13 @@ bool Piece::OnlyMovesVariables() const {
 }
 
 Piece Piece::WithRowUpdates() const {
-  const Subgraph& subgraph = shared->subgraph;
-  const IndexTerms terms(subgraph);
-  std::set<int> kept(nodes.begin(), nodes.end());
-  std::map<int, int> uses;
-  for (const int tensor : outputs) ++uses[tensor];
-  for (const int node : nodes) {
-    for (const int tensor : subgraph.nodes[node].inputs) ++uses[tensor];
-  }
-  const auto can_go = [&](int node) {
-    return kept.contains(node) && uses[subgraph.nodes[node].outputs[0]] == 1;
-  };
-
-  std::shared_ptr<SharedSubgraph> rewritten;
-  for (const int node : nodes) {
-    std::optional<RowUpdate> update = MatchRowUpdate(subgraph, terms, subgraph.nodes[node]);
-    if (!update || !can_go(update->head) || !can_go(update->tail)) continue;
-    if (rewritten == nullptr) rewritten = std::make_shared<SharedSubgraph>(*shared);
-    rewritten->subgraph.nodes[node] = std::move(update->replacement);
-    kept.erase(update->head);
-    kept.erase(update->tail);
-  }
-  if (rewritten == nullptr) return *this;
+  RowUpdates updates = FindRowUpdates(shared->subgraph, nodes, outputs);
+  if (updates.replacements.empty()) return *this;
+  auto rewritten = std::make_shared<SharedSubgraph>(*shared);
+  for (auto& [node, replacement] : updates.replacements)
+    rewritten->subgraph.nodes[node] = std::move(replacement);
   Piece piece{std::move(rewritten), nodes, outputs};
-  std::erase_if(piece.nodes, [&](int node) { return !kept.contains(node); });
+  std::erase_if(piece.nodes, [&](int node) { return updates.slices.contains(node); });
   return piece;
 }
 

@@ -52,7 +52,8 @@ void SeparateOutput(Graph& graph, size_t index) {
 // Whether the device has done all that it began, and the call has failed for another reason.
 bool DeviceIsSound(const absl::Status& status) {
   return status.ok() || HasCause(status, Cause::kGuardTripped) ||
-         HasCause(status, Cause::kBadValue) || HasCause(status, Cause::kInterrupted);
+         HasCause(status, Cause::kBadValue) || HasCause(status, Cause::kInterrupted) ||
+         HasCause(status, Cause::kOtherShape);
 }
 
 }  // namespace

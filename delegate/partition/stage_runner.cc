@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "common/base/interrupt.h"
 
 namespace litegpu {
@@ -102,14 +103,15 @@ absl::Status StageRunner::OnDevice(absl::FunctionRef<absl::Status()> work) {
 }
 
 absl::StatusOr<StageRunner::Plan*> StageRunner::PlanFrom(size_t begin, Surroundings& surroundings) {
-  PlanCache<Plan>& plans = plans_[begin];
+  PlanCache<Plan>& plans = PlansFrom(begin);
   SurroundingTensors call(subgraph(), surroundings);
   if (Plan* const known = plans.Find(call)) return known;
 
   const InterruptWatch interrupt;
-  ASSIGN_OR_RETURN(Stage stage,
-                   LowerStage(piece_.node_set(), begin, session_.CapabilitiesOf(*engine_),
-                              [&](int tensor) { return surroundings.Input(tensor); }));
+  Capabilities capabilities = session_.CapabilitiesOf(*engine_);
+  capabilities.assumes_shapes = assumes_shapes_;
+  ASSIGN_OR_RETURN(Stage stage, LowerStage(piece_.node_set(), begin, capabilities,
+                                           [&](int tensor) { return surroundings.Input(tensor); }));
   ASSIGN_OR_RETURN(Plan* const made, plans.Add(KeyOf(stage, call), [&] {
     stage.graph.shapes_vary = plans.shapes_vary();
     stage.graph.caution = caution_;
@@ -147,7 +149,7 @@ absl::StatusOr<const std::vector<Stage::Port>*> StageRunner::Prepare(Surrounding
   });
   if (HasCause(status, Cause::kUnknownValue)) return nullptr;
   RETURN_IF_ERROR(status);
-  return IsLast(*first) ? &first->stage.outputs : nullptr;
+  return IsLast(*first) && !first->stage.assumes_shapes ? &first->stage.outputs : nullptr;
 }
 
 absl::Status StageRunner::RunPlan(Plan& plan, Surroundings& surroundings) {
@@ -189,7 +191,13 @@ absl::Status StageRunner::RunPlan(Plan& plan, Surroundings& surroundings) {
 }
 
 absl::Status StageRunner::Run(Surroundings& surroundings) {
-  return OnDevice([&] { return RunHeedingGuards(surroundings); });
+  return OnDevice([&] {
+    absl::Status status = RunHeedingGuards(surroundings);
+    if (!HasCause(status, Cause::kOtherShape)) return status;
+    assumes_shapes_ = false;
+    const absl::Cleanup restore = [&] { assumes_shapes_ = true; };
+    return RunHeedingGuards(surroundings);
+  });
 }
 
 absl::Status StageRunner::RunHeedingGuards(Surroundings& surroundings) {
@@ -239,8 +247,8 @@ absl::Status StageRunner::RunStages(Surroundings& surroundings) {
 absl::StatusOr<std::vector<PlanReport>> StageRunner::Report(const ReportDetail& detail) {
   std::vector<PlanReport> reports;
   if (!session_.engines().Works(rank_)) return reports;
-  for (const Plan* plan = plans_[0].latest(); plan != nullptr;
-       plan = IsLast(*plan) ? nullptr : plans_[plan->stage.end].latest()) {
+  for (const Plan* plan = PlansFrom(0).latest(); plan != nullptr;
+       plan = IsLast(*plan) ? nullptr : PlansFrom(plan->stage.end).latest()) {
     ASSIGN_OR_RETURN(reports.emplace_back(), plan->executable->Report(detail));
   }
   return reports;

@@ -50,6 +50,7 @@ class StageRunner {
 
   const Subgraph& subgraph() const { return piece_.shared->subgraph; }
   bool IsLast(const Plan& plan) const { return plan.stage.end == piece_.nodes.size(); }
+  PlanCache<Plan>& PlansFrom(size_t begin) { return plans_[{begin, assumes_shapes_}]; }
   absl::Status OnDevice(absl::FunctionRef<absl::Status()> work);
   absl::Status RunHeedingGuards(Surroundings& surroundings);
   void Heed(const Trip& trip);
@@ -64,8 +65,10 @@ class StageRunner {
   size_t rank_ = 0;
   // What the plans are for.
   Engine* engine_ = nullptr;
-  // By the position where they begin.
-  std::map<size_t, PlanCache<Plan>> plans_;
+  // By the position where they begin, and by whether they may assume shapes.
+  std::map<std::pair<size_t, bool>, PlanCache<Plan>> plans_;
+  // False while a call is repeated because it has other shapes than were assumed.
+  bool assumes_shapes_ = true;
   int plans_made_ = 0;
   // What guards have ruled out, for all later plans.
   Caution caution_;

@@ -48,6 +48,8 @@ def flex_options(op, attributes):
     for name, value in attributes.items():
         if isinstance(value, list):
             encoded = _field(1, _field(3, b"".join(map(_varint, value))))
+        elif name == "element_dtype":
+            encoded = _field(6, {"float32": 1, "int32": 3}[value])
         elif isinstance(value, str):
             encoded = _field(2, value.encode())
         else:
@@ -95,7 +97,16 @@ class Case:
         return [self.array(index) for index in self.inputs]
 
     def model(self):
-        builder = ModelBuilder()
+        return self._add_to(ModelBuilder()).build(*self.outputs)
+
+    def _callee(self, parent, fields):
+        """Adds a subgraph of a WHILE or IF, and gives its index."""
+        callee = dataclasses.replace(self, **fields)
+        builder = callee._add_to(ModelBuilder(parent))
+        builder.finish(*callee.outputs)
+        return builder.index
+
+    def _add_to(self, builder):
         for index, tensor in enumerate(self.tensors):
             self._add_tensor(builder, index, tensor)
         builder.graph.inputs = self.inputs
@@ -108,7 +119,7 @@ class Case:
                 continue
             self._add_node(builder, node["op"], node["inputs"], node["outputs"], node["attributes"])
             builder.graph.operators[-1].intermediates = node["intermediates"] or None
-        return builder.build(*self.outputs)
+        return builder
 
     def _add_variables(self, builder):
         """Turns the states of VAR_HANDLE nodes into handles, and sets them once."""
@@ -128,7 +139,7 @@ class Case:
     def _add_tensor(self, builder, index, tensor):
         given = tensor.get("quantization")
         # Most results have no stored shape, so the host must infer them too.
-        known = tensor["shape"] or "data" in tensor or "constant" in tensor
+        known = tensor["shape"] or "data" in tensor or "constant" in tensor or index in self.inputs
         builder.tensor(
             tensor["shape"] if known else [-1],
             tensor["type"],
@@ -155,6 +166,8 @@ class Case:
             options = {"custom": np.array(fields, np.int32).tobytes()}
         elif not hasattr(schema.BuiltinOperator, op):
             options = {"custom": bytes(flexbuffers.Dumps(attributes))}
+        elif op in ("WHILE", "IF"):
+            options = {name: self._callee(builder, callee) for name, callee in options.items()}
         elif "body" in options:
             like = self.tensors[inputs[0]]
             shape = like["shape"] if op == "STABLEHLO_COMPOSITE" else []

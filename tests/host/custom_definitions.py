@@ -4,6 +4,7 @@ import numpy as np
 
 import selection_definitions
 from definitions import BUILTIN, average_pool, convolve, max_pool, reduce, softmax
+from list_definitions import LISTS
 
 
 def _layer(filter_of):
@@ -171,7 +172,7 @@ _FLEX = {
 
 CUSTOM = {
     "FlexCombinedNonMaxSuppression": selection_definitions.combined_suppression,
-    **{f"Flex{name}": definition for name, definition in _FLEX.items()},
+    **{f"Flex{name}": definition for name, definition in (_FLEX | LISTS).items()},
     "Landmarks2TransformMatrix": _landmark_frame,
     "LiteRtMaxUnpooling2D": _flat_unpool,
     "Resampler": _resample,

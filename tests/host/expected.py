@@ -38,6 +38,8 @@ def _real(tensor, stored):
 
 
 def _stored(tensor, real, clamped):
+    if tensor["type"] == "variant":
+        return real
     if clamped and np.dtype(tensor["type"]).kind == "f":
         real = np.clip(real, np.finfo(tensor["type"]).min, np.finfo(tensor["type"]).max)
     if given := tensor.get("quantization"):

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from litegpu.model_builder import ModelBuilder, Quantization
-from litegpu.runner import Runner
-from support import SHARED, assert_right, delegate, floats, on_device, partitions
+from support import assert_right, floats, on_device, partitions
 
 INT = {"dtype": "int32"}
 
@@ -81,14 +80,3 @@ def test_a_window_moves_while_other_axes_run_to_their_ends(backend):
     content = model.build(model.op("SLICE", x, begin, [-1, 2, -1], shape=[2, 2, 4]))
     calls = [[floats(2, 6, 5), np.array(i, np.int32)] for i in range(5)]
     assert_one_plan_serves(content, backend, calls)
-
-
-@pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")
-@pytest.mark.parametrize("name", ["keras_lstm_replans", "keras_gru_while"])
-def test_a_converted_recurrent_layer_plans_each_partition_once(name):
-    path = SHARED / "cases/control" / name
-    runner = Runner(path.with_suffix(".tflite").read_bytes(), delegate("vulkan"))
-    with np.load(path.with_suffix(".npz")) as case:
-        for _ in range(2):
-            np.testing.assert_allclose(runner([case["in0"]])[0], case["out0"], atol=1e-5)
-    assert {partition["plans_made"] for partition in partitions(runner)} == {1}

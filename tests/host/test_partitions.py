@@ -96,7 +96,7 @@ def test_a_malformed_flex_op_is_declined(options):
     assert "NodeDef" in reasons(on_device(content, "vulkan", ["FlexErf"]))[0]
 
 
-def test_loop_bodies_and_every_signature_are_delegated(backend):
+def test_a_loop_and_every_signature_are_delegated(backend):
     model = ModelBuilder()
     condition, body, other = (ModelBuilder(model) for _ in range(3))
     x = condition.input([4])
@@ -107,8 +107,8 @@ def test_loop_bodies_and_every_signature_are_delegated(backend):
     other.finish(other.op("TANH", other.input([4])), signature="other")
     looped = model.op("WHILE", model.input([4]), cond_subgraph_index=1, body_subgraph_index=2)
     content = model.build(looped, signature="main")
-    for signature, plans in [("main", [1, 1, 0]), ("other", [0, 0, 1])]:
-        runner = on_device(content, backend, ["WHILE"], signature)
+    for signature, plans in [("main", [1, 0]), ("other", [0, 1])]:
+        runner = on_device(content, backend, signature=signature)
         assert_right(content, runner, signature=signature)
         assert [partition["plans_made"] for partition in partitions(runner)] == plans
 

@@ -21,7 +21,9 @@ def graphs(runner):
 
 
 def loop_of_products(side, body_first=False):
-    """Two loops deep where `body_first`, as the converter then lists the inner one first."""
+    """Two loops deep where `body_first`, as the converter then lists the inner one first.
+
+    No device has float64, so the loops stay on the CPU."""
     model = ModelBuilder()
     parts = [ModelBuilder(model) for _ in range(4 if body_first else 2)]
     for condition in parts[::2]:
@@ -38,6 +40,7 @@ def loop_of_products(side, body_first=False):
         counter, x = body.input([], "int32"), body.input([side, side])
         inner = body is parts[1]
         x = body.op("FULLY_CONNECTED", x, floats(side, side), None) if inner else loop(body, x, 1)
+        counter = body.op("CAST", body.op("CAST", counter, dtype="float64"), dtype="int32")
         body.finish(body.op("ADD", counter, np.int32(1), dtype="int32"), x)
     return model.build(loop(model, model.input([side, side]), len(parts) - 1))
 

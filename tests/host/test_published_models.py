@@ -32,8 +32,6 @@ pytestmark = [
 
 CPU_ONLY = {
     "CALL_ONCE",
-    "IF",
-    "WHILE",
 }
 
 

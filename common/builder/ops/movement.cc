@@ -69,6 +69,13 @@ Tensor Transpose(const Tensor& x, const Dims& order) {
   return Restride(x, 0, *shape, Permuted(DenseStrides(x.shape), order));
 }
 
+Tensor MoveAxis(const Tensor& x, int from, int to) {
+  Dims order = Iota(x.rank());
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return Transpose(x, order);
+}
+
 Tensor Slice(const Tensor& x, const SliceRanges& ranges) {
   const absl::StatusOr<Shape> shape = SliceShape(x.shape, ranges);
   if (!x.builder->Check(shape.status())) return x;
@@ -82,9 +89,13 @@ Tensor Slice(const Tensor& x, const SliceRanges& ranges) {
 }
 
 Tensor SliceAxis(const Tensor& x, int axis, int64_t begin, int64_t count) {
+  return SliceAxis(x, axis, SliceRange{begin, count});
+}
+
+Tensor SliceAxis(const Tensor& x, int axis, const SliceRange& range) {
   if (!x.builder->Check(ResolveAxis(axis, x.rank()).status())) return x;
   SliceRanges ranges = WholeRanges(x.shape);
-  ranges[axis] = {begin, count};
+  ranges[axis] = range;
   return Slice(x, ranges);
 }
 
@@ -96,9 +107,7 @@ Tensor Take(const Tensor& x, int axis, int64_t index) {
 
 Tensor Reverse(const Tensor& x, int axis) {
   if (x.count() == 0 || !x.builder->Check(ResolveAxis(axis, x.rank()).status())) return x;
-  SliceRanges ranges = WholeRanges(x.shape);
-  ranges[axis] = {x.shape[axis] - 1, x.shape[axis], -1};
-  return Slice(x, ranges);
+  return SliceAxis(x, axis, SliceRange{x.shape[axis] - 1, x.shape[axis], -1});
 }
 
 Tensor InsertAxis(const Tensor& x, int axis) {

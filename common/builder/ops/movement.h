@@ -14,8 +14,11 @@ Tensor Restride(const Tensor& x, int64_t offset, const Shape& shape, const Dims&
 
 Tensor Reshape(const Tensor& x, const Shape& shape);
 Tensor Transpose(const Tensor& x, const Dims& order);
+// The other axes keep their order.
+Tensor MoveAxis(const Tensor& x, int from, int to);
 Tensor Slice(const Tensor& x, const SliceRanges& ranges);
 Tensor SliceAxis(const Tensor& x, int axis, int64_t begin, int64_t count);
+Tensor SliceAxis(const Tensor& x, int axis, const SliceRange& range);
 // Element `index` along `axis`, without that axis.
 Tensor Take(const Tensor& x, int axis, int64_t index);
 Tensor Reverse(const Tensor& x, int axis);

@@ -17,8 +17,9 @@ namespace {
 bool UpdatesInPlace(const Op& op, const Graph& graph) {
   const Expression& start = op.inputs[Scatter::kStart];
   const std::optional<int> place = graph.values[op.destination.value].resident;
-  return place && start.Is(Opcode::kLoad) &&
-         graph.values[start.operands()[0].value].resident == place;
+  if (!start.Is(Opcode::kLoad)) return false;
+  const Operand& old = start.operands()[0];
+  return old == op.destination || (place && graph.values[old.value].resident == place);
 }
 
 struct OverwriteKernel {

@@ -1,0 +1,123 @@
+#include "common/builder/ops/repeat.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+
+#include "common/base/status.h"
+#include "common/builder/ops/elementwise.h"
+#include "common/builder/ops/movement.h"
+#include "common/builder/ops/reduction.h"
+
+namespace litegpu {
+
+namespace {
+
+// Whether any element fails the check.
+Tensor Fails(GraphBuilder& builder, const RangeCheck& check) {
+  const Operand whole = builder.graph().Whole(check.value);
+  const int64_t cols = std::ssize(check.most);
+  const Tensor values = {&builder, {whole.view.count() / cols, cols}, whole.type, whole};
+  const DataType type = StorageOf(values.arithmetic());
+  const auto fitted = [&](Dims bounds) {
+    for (int64_t& bound : bounds)
+      bound = std::clamp(bound, Lowest(type).integer, Highest(type).integer);
+    return builder.Integers(bounds, type);
+  };
+  const Tensor outside = Or(Less(values, fitted({check.least})), Less(fitted(check.most), values));
+  return Reshape(outside.count() == 1 ? outside : ReduceAxes(outside, Combine::kMax, {0, 1}), {});
+}
+
+// The host looks at checks when all has run, and by then later trips have overwritten their values.
+// So a loop carries the number of the first check that has failed, or 0.
+class Faults {
+ public:
+  Tensor After(const Tensor& before, const std::vector<RangeCheck>& checks) {
+    Tensor first = before;
+    for (const RangeCheck& check : checks) {
+      const auto same = [&](const RangeCheck& kind) { return kind.message == check.message; };
+      const auto number = std::ranges::find_if(kinds_, same) - kinds_.begin() + 1;
+      if (number > std::ssize(kinds_)) kinds_.push_back(check);
+      first = Select(And(Equal(first, 0), Fails(*before.builder, check)),
+                     static_cast<double>(number), first);
+    }
+    return first;
+  }
+
+  // From the highest number down, so that the first check that fails is that of `fault`.
+  void Check(const Tensor& fault) const {
+    for (auto number = std::ssize(kinds_); number > 0; --number) {
+      RangeCheck check = kinds_[number - 1];
+      check.value = fault.operand.value;
+      check.least = 0;
+      check.most = {number - 1};
+      fault.builder->Require(std::move(check));
+    }
+  }
+
+ private:
+  std::vector<RangeCheck> kinds_;
+};
+
+absl::StatusOr<Tensors> AddLoop(GraphBuilder& builder, Loop loop, const Tensors& state,
+                                TripFunction trip) {
+  Tensors carried;
+  for (const Tensor& first : state) carried.push_back(builder.Carry(first));
+  const Tensor fault = builder.Carry(builder.Scalar(DataType::kInt32, {}));
+
+  const GraphBuilder::Mark begin = builder.Here();
+  ASSIGN_OR_RETURN(Tensors next, trip(carried));
+  RETURN_IF_ERROR(builder.status());
+  for (size_t i = 0; i < carried.size(); ++i)
+    RETURN_IF_ERROR(RequireSteadyShape(carried[i].shape, next[i].shape));
+  Faults faults;
+  const std::vector<RangeCheck> checks = builder.TakeChecks(begin);
+  const Tensor next_fault = faults.After(fault, checks);
+  if (loop.kind == Loop::Kind::kConditional) {
+    loop.control = carried.back().operand.value;
+    if (!checks.empty()) next.back() = Select(next_fault, 0, next.back());
+  }
+  next.push_back(next_fault);
+  carried.push_back(fault);
+  builder.CloseLoop(std::move(loop), begin, carried, std::move(next));
+  faults.Check(fault);
+  carried.pop_back();
+  RETURN_IF_ERROR(builder.status());
+  return carried;
+}
+
+Tensor AsControl(const Tensor& tensor) { return Cast(Reshape(tensor, {}), DataType::kInt32); }
+
+}  // namespace
+
+absl::Status RequireSteadyShape(const Shape& before, const Shape& after) {
+  if (before == after) return absl::OkStatus();
+  return WithCause(Cause::kUnknownValue, Invalid("a shape is ", ToString(before), " or ",
+                                                 ToString(after), ", as values decide"));
+}
+
+absl::StatusOr<Tensors> Repeat(GraphBuilder& builder, int64_t trips, const Tensors& state,
+                               TripFunction trip) {
+  return AddLoop(builder, {.trips = trips}, state, trip);
+}
+
+absl::StatusOr<Tensors> Repeat(const Tensor& count, const Tensors& state, TripFunction trip) {
+  GraphBuilder& builder = *count.builder;
+  return AddLoop(builder,
+                 {.kind = Loop::Kind::kCounted,
+                  .trips = Highest(count.type).integer,
+                  .control = builder.Carry(AsControl(count)).operand.value},
+                 state, trip);
+}
+
+absl::StatusOr<Tensors> RepeatWhile(Tensors state, TripFunction trip) {
+  state.back() = AsControl(state.back());
+  return AddLoop(*state.back().builder, {.kind = Loop::Kind::kConditional}, state,
+                 [&](const Tensors& before) {
+                   absl::StatusOr<Tensors> after = trip(before);
+                   if (after.ok()) after->back() = AsControl(after->back());
+                   return after;
+                 });
+}
+
+}  // namespace litegpu

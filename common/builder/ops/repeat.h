@@ -1,0 +1,35 @@
+#ifndef LITEGPU_COMMON_BUILDER_OPS_REPEAT_H_
+#define LITEGPU_COMMON_BUILDER_OPS_REPEAT_H_
+
+// Tensor functions that add a Loop. Each gives the state that the last trip leaves.
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "common/builder/builder.h"
+
+namespace litegpu {
+
+using Tensors = std::vector<Tensor>;
+
+// From the state before a trip to that after it, and called once. It may read any earlier tensor.
+// If it changes a shape, the loop fails with Cause::kUnknownValue.
+using TripFunction = absl::FunctionRef<absl::StatusOr<Tensors>(const Tensors&)>;
+
+absl::StatusOr<Tensors> Repeat(GraphBuilder& builder, int64_t trips, const Tensors& state,
+                               TripFunction trip);
+
+// `count` is one int32 from 0 up, or one bool.
+absl::StatusOr<Tensors> Repeat(const Tensor& count, const Tensors& state, TripFunction trip);
+
+// Goes on while the last of the state, one bool, is true.
+absl::StatusOr<Tensors> RepeatWhile(Tensors state, TripFunction trip);
+
+// Fails with Cause::kUnknownValue unless the shapes are the same.
+absl::Status RequireSteadyShape(const Shape& before, const Shape& after);
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_BUILDER_OPS_REPEAT_H_

@@ -1,0 +1,16 @@
+#ifndef LITEGPU_DELEGATE_PARTITION_DRY_RUN_H_
+#define LITEGPU_DELEGATE_PARTITION_DRY_RUN_H_
+
+#include "common/engine/profit.h"
+#include "delegate/partition/piece.h"
+
+namespace litegpu {
+
+// Lowers the node alone, at its stored shapes. Those can be placeholders, so an
+// error that may come from a size is no reason to decline.
+absl::StatusOr<Work> DryRun(const SharedSubgraph& shared, int node,
+                            const Capabilities& capabilities);
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_DELEGATE_PARTITION_DRY_RUN_H_
