@@ -147,9 +147,8 @@ def main() -> int:
     parser.add_argument("--backend", default="opencl", choices=["opencl", "vulkan"])
     parser.add_argument("--seconds", type=float, default=1)
     arguments = parser.parse_args()
-    print(
-        "| Model | Host, ms | litegpu, ms | Ratio | Partitions on the device |\n|---|--:|--:|--:|--:|"
-    )
+    print("| Model | Host, ms | litegpu, ms | Ratio | Partitions on the device |")
+    print("|---|--:|--:|--:|--:|")
     worst = 0.0
     for name, content, values in models(arguments.paths):
         try:

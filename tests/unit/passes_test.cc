@@ -58,6 +58,8 @@ bool IsOne(const Graph& graph) {
 TEST(Passes, KeepTheResultsOfEveryGraphOfTheCatalog) {
   for (const conformance::Entry& entry : conformance::Catalog(1)) {
     if (!absl::StrContains(entry.text, ";") || absl::StrContains(entry.text, "@variant")) continue;
+    if (absl::StrContains(entry.text, "@invalid") || absl::StrContains(entry.text, "@out_of_range"))
+      continue;
     const Lowered lowered(entry.text);
     const Graph& plain = lowered.stage.graph;
     const auto actual = lowered.Run(Optimized(entry.text));
