@@ -66,12 +66,11 @@ struct NormedProductsKernel {
     if (const auto budget = launcher.device().quirks.loop_budget;
         budget && rounds * (row->step() + 2) > *budget / 2)
       return Unsupported("the depth is too long for this driver's loops");
-    return launcher.Launch(
-        kernel, {groups, 1, 1}, {lanes, slices, 1},
-        {.flops = Flops(op),
-         .shared_bytes = (depth + threads * (1 + passes * kWidth) + 8) * 4,
-         .rounds = rounds + 3 * CeilDiv(depth, threads * kWidth) + threads / 4 + slices,
-         .hot_rounds = rounds});
+    return launcher.Launch(kernel, {groups, 1, 1}, {lanes, slices, 1},
+                           {.flops = Flops(op),
+                            .shared_bytes = (depth + threads * (1 + passes * kWidth) + 16) * 4,
+                            .rounds = rounds + 3 * CeilDiv(depth, threads * kWidth),
+                            .hot_rounds = rounds});
   }
 
   int lanes = 8;
