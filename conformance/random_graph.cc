@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -26,7 +27,11 @@ class Generator {
     Add(absl::StrCat("NEG f32[", List(shape), "]"), shape);
     for (int64_t steps = Pick({3, 5, 8, 12}); steps > 0; --steps)
       Step(Below(3) == 0 ? Below(shapes_.size()) : shapes_.size() - 1);
-    if (Below(3) == 0) Remember(Below(shapes_.size()));
+    if (Below(3) == 0) {
+      Remember(Below(shapes_.size()));
+    } else if (Below(3) == 0) {
+      Select();
+    }
     return absl::StrJoin(nodes_, " ; ");
   }
 
@@ -92,6 +97,28 @@ class Generator {
     }
   }
 
+  // Ends the graph with rows of the last result whose number depends on data. New inputs decide, as
+  // a rounding could tip a decision.
+  void Select() {
+    const size_t x = shapes_.size() - 1;
+    const int64_t cols = shapes_[x][3];
+    const int64_t rows = ElementCount(shapes_[x]) / cols;
+    // Each gives four results, of which the last lists rows.
+    const char* choice = Word({
+        "ABS i32[$0]~0:$1 -> i32 ; UNIQUE %$2 -> i32 i32 idx_out_type=2 ; ABS %$3 -> i32",
+        "LESS f32[$0] f32[]{1} -> bool ; WHERE %$2 -> i64 ; CAST %$3 -> i32 ; "
+        "RESHAPE %$4 i32{-1} -> i32",
+        "NON_MAX_SUPPRESSION_V4 f32[$0,4] f32[$0] i32[]{9} f32[]{0.3} f32[]{0} -> i32 i32 ; "
+        "RESHAPE %$3 i32{1} -> i32 ; SLICE %$2 i32{0} %$4 -> i32",
+    });
+    nodes_.push_back(absl::Substitute(choice, rows, rows - 1, x + 1, x + 2, x + 3));
+    nodes_.push_back(absl::Substitute("RESHAPE %$0 i32{-1,$1} -> f32 ; GATHER %$2 %$3 -> f32", x,
+                                      cols, x + 5, x + 4));
+    nodes_.push_back(absl::Substitute(
+        Word({"TANH %$0 -> f32", "REDUCE_MAX %$0 i32{0} -> f32", "CONCATENATION %$0 %$0 -> f32"}),
+        x + 6));
+  }
+
   void Step(size_t source) {
     const std::string x = absl::StrCat("%", source);
     Shape shape = shapes_[source];
@@ -145,7 +172,8 @@ std::string Shrink(const std::string& text, absl::FunctionRef<bool(const std::st
   }
   // A node that only stands for a new input keeps the numbers of the others.
   for (size_t i = 0; i + 1 < nodes.size(); ++i) {
-    if (nodes[i].starts_with("VAR_HANDLE")) continue;
+    const bool has_shape = absl::StrContains(nodes[i].substr(nodes[i].rfind('>') + 1), "f32[");
+    if (nodes[i].starts_with("VAR_HANDLE") || !has_shape) continue;
     const size_t open = nodes[i].rfind('[') + 1;
     std::vector<std::string> simpler = nodes;
     simpler[i] = absl::Substitute("RESHAPE f32[$0] i32{$0} -> f32[$0]",

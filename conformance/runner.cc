@@ -89,10 +89,12 @@ std::optional<std::string> FirstFault(const Stage& stage, const Memory& actual,
       return absl::StrCat("the device wrote before the start of output ", i);
     if (!intact(all.last(guard)))
       return absl::StrCat("the device wrote past the end of output ", i);
-    if (const auto fault =
-            tolerance.Compare(stage.outputs[i].type, all.subspan(guard), expected.results[i])) {
-      return absl::StrCat("output ", i, " ", ToString(stage.outputs[i].shape), ": ", *fault);
-    }
+    const Value& value = stage.graph.values[stage.graph.outputs[i]];
+    const Stage::Port port = i < stage.outputs.size()
+                                 ? stage.outputs[i]
+                                 : Stage::Port{.shape = {value.count}, .type = value.type};
+    if (const auto fault = tolerance.Compare(port.type, all.subspan(guard), expected.results[i]))
+      return absl::StrCat("output ", i, " ", ToString(port.shape), ": ", *fault);
   }
   return std::nullopt;
 }

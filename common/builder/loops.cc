@@ -50,6 +50,7 @@ void GraphBuilder::Assign(const Tensor& carried, const Tensor& value) {
 
 Tensor GraphBuilder::Carry(const Tensor& first) {
   Tensor carried = NewTensor(first.type, first.shape);
+  graph_.values[carried.operand.value].carried = true;
   Assign(carried, first);
   return carried;
 }

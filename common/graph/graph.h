@@ -35,6 +35,8 @@ struct Value {
   bool narrowed = false;
   // A cache whose floats a guard keeps below kTameBound, so that the masked ones need not be read.
   bool tame = false;
+  // A Loop writes it again.
+  bool carried = false;
 };
 
 // destination = epilogue(primitive(inputs))

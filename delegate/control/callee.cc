@@ -37,6 +37,7 @@ Callee::Callee(const Lowering& caller, const Subgraph& subgraph)
 }
 
 void Callee::SetArguments(const Tensors& arguments) {
+  lowering_.counts().book().ForgetWork();
   for (size_t i = 0; i < arguments.size(); ++i) lowering_.Set(ports_.arguments[i], arguments[i]);
 }
 
@@ -62,6 +63,7 @@ absl::Status Callee::Lift(const Tensors& arguments, const std::vector<bool>& ste
       steady_.insert(step.node.outputs.begin(), step.node.outputs.end());
     } else {
       builder().Rewind(before);
+      lowering_.counts().book().ForgetWork();
     }
   }
   return absl::OkStatus();

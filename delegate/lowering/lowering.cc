@@ -126,7 +126,7 @@ absl::Status Lowering::Lower(const Node& node) {
   if (!node.flaw.empty()) return Unsupported(node.flaw);
   RETURN_IF_ERROR(CheckNode(*this, node, *node.spec));
   NodeContext context(*this, node);
-  const absl::Status status = node.spec->lower(context);
+  const absl::Status status = counts_.Lower(context);
   // The builder's error came first, and the function's may only follow from it.
   return builder_.status().ok() ? status : builder_.status();
 }
@@ -165,6 +165,8 @@ Tensor Lowering::Fetch(int tensor) {
 }
 
 Tensor Lowering::Get(int tensor) {
+  if (counts_.Hides(tensor))
+    builder_.Check(Unsupported("the size of ", TensorLabel(subgraph_, tensor), " depends on data"));
   if (!computed_.contains(tensor) && constant_producers_[tensor] >= 0)
     builder_.Check(Lower(subgraph_.nodes[constant_producers_[tensor]]));
   if (const auto found = computed_.find(tensor); found != computed_.end()) return found->second;
@@ -172,7 +174,10 @@ Tensor Lowering::Get(int tensor) {
   return fetched_[tensor] = Fetch(tensor);
 }
 
-void Lowering::Set(int tensor, const Tensor& value) { computed_[tensor] = value; }
+void Lowering::Set(int tensor, const Tensor& value) {
+  computed_[tensor] = value;
+  counts_.Set(tensor, {});
+}
 
 bool Lowering::IsConstant(int tensor) {
   if (subgraph_.tensors[tensor].constant != nullptr) return true;
@@ -194,6 +199,7 @@ absl::StatusOr<std::vector<Number>> Lowering::Known(int tensor) {
     return WithCause(Cause::kUnknownValue,
                      Invalid("a shape depends on the value of ", TensorLabel(subgraph_, tensor)));
   };
+  if (counts_.Of(tensor) != nullptr) return unknown();
   if (computed_.contains(tensor) || constant_producers_[tensor] >= 0) {
     const Tensor value = Get(tensor);
     RETURN_IF_ERROR(builder_.status());

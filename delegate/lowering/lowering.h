@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/builder/builder.h"
+#include "delegate/lowering/counts.h"
 #include "delegate/model/subgraph.h"
 
 namespace litegpu {
@@ -63,6 +64,7 @@ class Lowering {
   Shape ShapeOf(int tensor);
 
   GraphBuilder& builder() const { return builder_; }
+  Counts& counts() { return counts_; }
   const Subgraph& subgraph() const { return subgraph_; }
   std::span<const int> constant_producers() const { return constant_producers_; }
   const Capabilities& capabilities() const { return capabilities_; }
@@ -86,6 +88,7 @@ class Lowering {
   HostTensors host_tensors_;
   std::map<int, Tensor> computed_;
   std::map<int, Tensor> fetched_;
+  Counts counts_{builder_};
 
   std::vector<int> inputs_;
   std::map<int, Shape> shapes_used_;

@@ -4,7 +4,25 @@
 #include <set>
 #include <utility>
 
+#include "common/builder/ops/movement.h"
+
 namespace litegpu {
+
+namespace {
+
+void OutputCountedSizes(Lowering& lowering, Stage& stage) {
+  std::vector<Tensor> all;
+  for (Stage::Port& port : stage.outputs) {
+    const Sizes* sizes = lowering.counts().Of(port.tensor);
+    if (sizes == nullptr) continue;
+    port.counted = true;
+    for (const Size& size : *sizes) all.push_back(size.On(lowering.builder()));
+  }
+  stage.counted_sizes = std::ssize(all);
+  if (!all.empty()) lowering.builder().Output(Stack(all, 0));
+}
+
+}  // namespace
 
 absl::StatusOr<Stage> LowerStage(const NodeSet& set, size_t begin, const Capabilities& capabilities,
                                  const HostTensors& host_tensors) {
@@ -36,6 +54,7 @@ absl::StatusOr<Stage> LowerStage(const NodeSet& set, size_t begin, const Capabil
     stage.outputs.push_back({tensor, value->second.shape, value->second.type});
   }
 
+  OutputCountedSizes(lowering, stage);
   stage.shapes_used = lowering.shapes_used();
   stage.values_used = lowering.values_used();
   ASSIGN_OR_RETURN(stage.graph, std::move(builder).Finish());

@@ -15,11 +15,15 @@ struct Stage {
     int tensor;
     Shape shape;
     DataType type;  // On the device.
+    // For an output: `shape` is only the largest that it can have. See Counts.
+    bool counted = false;
   };
 
   Graph graph;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  // If outputs are counted, the graph has one more: this many int32, their shapes in a row.
+  int64_t counted_sizes = 0;
   // The position of the first node that is left for a later stage.
   size_t end = 0;
   // The graph holds only for these shapes, and for the present values of these.

@@ -8,7 +8,7 @@
 #include "common/builder/ops/indexing.h"
 #include "common/builder/ops/reduction.h"
 #include "common/builder/ops/selection.h"
-#include "delegate/ops/families.h"
+#include "delegate/ops/carrying.h"
 #include "delegate/ops/shared.h"
 
 namespace litegpu {
@@ -56,14 +56,24 @@ absl::Status LowerSuppression(NodeContext& node) {
     if (!builder.IsConstant(sigma) || builder.Numbers(sigma)[0].real > 0)
       rule.decay = Select(Less(0, sigma), -0.5 / sigma, 0);
   }
-  ASSIGN_OR_RETURN(const int64_t most, node.OneInt(2));
-  RETURN_IF_ERROR(CheckShape({most}));
-  if (scores.rank() != 1 || boxes.shape != Join(scores.shape, {4}))
-    return Invalid("boxes ", ToString(boxes.shape), " do not fit scores ", ToString(scores.shape));
-  const Picks picks = SuppressBoxes(boxes, scores, most, rule);
-  RETURN_IF_ERROR(node.Set(Max(picks.positions, 0)));
-  if (gives_scores) RETURN_IF_ERROR(node.Set(picks.scores, 1));
-  return node.Set(picks.Count(), gives_scores ? 2 : 1);
+  ASSIGN_OR_RETURN(const Size most, OneSizeIn(node, 2));
+  RETURN_IF_ERROR(most.IsConstant() ? CheckShape({most.most()}) : CheckGrowth(node, {most}));
+  RETURN_IF_ERROR(RequireAtMost(node, 0, most, "max_output_size is negative"));
+  const Sizes sizes = SizesOf(node, 1);
+  RETURN_IF_ERROR(RequireRank(scores, 1));
+  RETURN_IF_ERROR(RequireSame(node, SizesOf(node, 0), Joined(sizes, {4})));
+  const Picks picks =
+      SuppressBoxes(boxes, Filled(scores, sizes, Lowest(scores.type)), most.most(), rule);
+  RETURN_IF_ERROR(SetCounted(node, Max(picks.positions, 0), {most}));
+  if (gives_scores) RETURN_IF_ERROR(SetCounted(node, picks.scores, {most}, 1));
+  const Size count = BookOf(node).Count(picks.Count(), std::min(most.most(), scores.count()));
+  return node.Set(BookOf(node).Min(count, most).On(builder), gives_scores ? 2 : 1);
+}
+
+// The numbers of detections of a batch. That of one image may then decide sizes on the device.
+Tensor AsCount(const NodeContext& node, const Tensor& counts, int64_t most) {
+  if (counts.count() != 1) return counts;
+  return Reshape(BookOf(node).Count(counts, most).On(node.builder()), counts.shape);
 }
 
 // Each but the count is [batch, detections, ...], with zeros where nothing was detected.
@@ -192,7 +202,7 @@ absl::Status LowerPostProcess(NodeContext& node, const PostProcessOptions& optio
   RETURN_IF_ERROR(node.Set(found.boxes, 0));
   RETURN_IF_ERROR(node.Set(found.classes, 1));
   RETURN_IF_ERROR(node.Set(found.scores, 2));
-  return node.Set(Cast(found.count, DataType::kFloat32), 3);
+  return node.Set(Cast(AsCount(node, found.count, total), DataType::kFloat32), 3);
 }
 
 absl::Status LowerCombinedSuppression(NodeContext& node, const CombinedOptions& options) {
@@ -217,7 +227,7 @@ absl::Status LowerCombinedSuppression(NodeContext& node, const CombinedOptions& 
   RETURN_IF_ERROR(node.Set(options.clip_boxes ? Clamp(found.boxes, 0, 1) : found.boxes, 0));
   RETURN_IF_ERROR(node.Set(found.scores, 1));
   RETURN_IF_ERROR(node.Set(found.classes, 2));
-  return node.Set(found.count, 3);
+  return node.Set(AsCount(node, found.count, total), 3);
 }
 
 }  // namespace
@@ -227,11 +237,13 @@ OpList DetectionOps() {
       {.op = builtin::kNonMaxSuppressionV4,
        .least_inputs = 5,
        .types = kFloats,
-       .lower = LowerSuppression},
+       .lower = LowerSuppression,
+       .carry = LowerSuppression},
       {.op = builtin::kNonMaxSuppressionV5,
        .least_inputs = 6,
        .types = kFloats,
-       .lower = LowerSuppression},
+       .lower = LowerSuppression,
+       .carry = LowerSuppression},
       {.op = Custom("TFLite_Detection_PostProcess"),
        .least_inputs = 3,
        .types = kReals,

@@ -36,6 +36,7 @@ OpList LstmOps();
 OpList MediaPipeOps();
 OpList RecurrentOps();
 OpList ReductionOps();
+OpList SelectionOps();
 OpList ShapeOps();
 OpList SignalOps();
 OpList SlicingOps();

@@ -13,12 +13,6 @@ namespace litegpu {
 
 namespace {
 
-struct PackOptions {
-  int32_t values_count = 0;
-  int32_t axis = 0;
-  LITEGPU_FIELDS(values_count, axis)
-};
-
 struct MirrorPadOptions {
   MirrorMode mode = MirrorMode::kReflect;
   LITEGPU_FIELDS(mode)
@@ -104,18 +98,9 @@ absl::StatusOr<PadAmounts> Paddings(const NodeContext& node, int input, int axes
   return amounts;
 }
 
-// The stored value of a real zero.
-Tensor Zero(const NodeContext& node) {
-  const auto& quantization = node.OutputInfo().quantization;
-  const bool shifted =
-      node.OutputInfo().quantized() && quantization && !quantization->zero_points.empty();
-  return node.builder().Scalar(node.Raw(0).type,
-                               NumberOfInteger(shifted ? quantization->zero_points[0] : 0));
-}
-
 absl::Status LowerPad(NodeContext& node) {
   const Tensor x = node.Raw(0);
-  const Tensor fill = node.Has(2) ? node.Raw(2) : Zero(node);
+  const Tensor fill = node.Has(2) ? node.Raw(2) : StoredZero(node, node.OutputInfo());
   if (fill.type != x.type)
     return Unsupported("the fill value has type ", Name(fill.type), ", unlike the input");
   ASSIGN_OR_RETURN(const PadAmounts amounts, Paddings(node, 1, x.rank()));
@@ -208,7 +193,7 @@ Tensor SpaceToBatch(const Tensor& image, const Dims& block) {
 
 absl::Status LowerSpaceToBatch(NodeContext& node) {
   ASSIGN_OR_RETURN(const BatchBlocks blocks, BatchBlocks::Of(node));
-  const Tensor padded = PadWith(node.Raw(0), blocks.margins, Zero(node));
+  const Tensor padded = PadWith(node.Raw(0), blocks.margins, StoredZero(node, node.OutputInfo()));
 
   return node.Set(SpaceToBatch(padded, blocks.sizes));
 }

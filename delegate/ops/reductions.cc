@@ -18,11 +18,6 @@ namespace litegpu {
 
 namespace {
 
-struct ReducerOptions {
-  bool keep_dims = false;
-  LITEGPU_FIELDS(keep_dims)
-};
-
 struct PositionOptions {
   int32_t output_type = 0;
   LITEGPU_FIELDS(output_type)

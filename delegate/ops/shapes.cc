@@ -4,20 +4,11 @@
 #include <cmath>
 
 #include "delegate/ops/families.h"
+#include "delegate/ops/shared.h"
 
 namespace litegpu {
 
 namespace {
-
-struct ReshapeOptions {
-  CountedList<int32_t> new_shape;
-  LITEGPU_FIELDS(new_shape)
-};
-
-struct SqueezeOptions {
-  CountedList<int32_t> squeeze_dims;
-  LITEGPU_FIELDS(squeeze_dims)
-};
 
 struct ShapeOfOptions {
   int32_t out_type = 0;
@@ -28,8 +19,7 @@ absl::Status LowerReshape(NodeContext& node, const ReshapeOptions& options) {
   const Tensor x = node.Raw(0);
   Dims requested = options.new_shape.values;
   if (requested == Dims{0}) requested.clear();  // How old converters wrote a scalar.
-  if (node.Has(1) && node.ShapeOf(1).size() == 1 &&
-      (node.Info(1).type == DataType::kInt32 || !node.node().Is(builtin::kReshape))) {
+  if (ReshapesByInput(node)) {
     ASSIGN_OR_RETURN(requested, node.Ints(1));
   }
   ASSIGN_OR_RETURN(const Shape shape, ReshapeShape(x.shape, requested));

@@ -19,6 +19,18 @@ absl::Status RequireRank(const Tensor& tensor, int rank) {
   return Invalid("shape ", ToString(tensor.shape), " does not have rank ", rank);
 }
 
+bool ReshapesByInput(const NodeContext& node) {
+  return node.Has(1) && node.ShapeOf(1).size() == 1 &&
+         (node.Info(1).type == DataType::kInt32 || !node.node().Is(builtin::kReshape));
+}
+
+Tensor StoredZero(const NodeContext& node, const TensorInfo& tensor) {
+  const auto& quantization = tensor.quantization;
+  const bool shifted = tensor.quantized() && quantization && !quantization->zero_points.empty();
+  return node.builder().Scalar(node.Raw(0).type,
+                               NumberOfInteger(shifted ? quantization->zero_points[0] : 0));
+}
+
 void RequireNonZero(const Tensor& divisor) {
   if (!IsFloat(divisor.type))
     divisor.builder->RequireRange(Equal(divisor, 0), 0, {0}, "Division by 0");

@@ -62,6 +62,33 @@ struct ConcatenationOptions {
   LITEGPU_FIELDS(axis, activation)
 };
 
+struct ReshapeOptions {
+  CountedList<int32_t> new_shape;
+  LITEGPU_FIELDS(new_shape)
+};
+
+struct SqueezeOptions {
+  CountedList<int32_t> squeeze_dims;
+  LITEGPU_FIELDS(squeeze_dims)
+};
+
+struct PackOptions {
+  int32_t values_count = 0;
+  int32_t axis = 0;
+  LITEGPU_FIELDS(values_count, axis)
+};
+
+struct UnpackOptions {
+  int32_t num = 0;
+  int32_t axis = 0;
+  LITEGPU_FIELDS(num, axis)
+};
+
+struct ReducerOptions {
+  bool keep_dims = false;
+  LITEGPU_FIELDS(keep_dims)
+};
+
 struct StridedSliceOptions {
   int32_t begin_mask = 0;
   int32_t end_mask = 0;
@@ -71,6 +98,8 @@ struct StridedSliceOptions {
   bool offset = false;
   LITEGPU_FIELDS(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask, offset)
 };
+
+inline bool IsMasked(int32_t mask, size_t i) { return (mask >> i & 1) != 0; }
 
 inline Padding PaddingOf(PaddingKind kind) {
   return kind == PaddingKind::kSame ? Padding::kSame : Padding::kValid;
@@ -84,6 +113,12 @@ inline ResizeOptions ResizeOf(const Resize2dOptions& options, Interpolation inte
 }
 
 absl::Status RequireRank(const Tensor& tensor, int rank);
+
+// Whether a RESHAPE takes its shape from its second input, and not from its options.
+bool ReshapesByInput(const NodeContext& node);
+
+// A real zero as `tensor` stores it, in the type of the node's first input.
+Tensor StoredZero(const NodeContext& node, const TensorInfo& tensor);
 
 // Fails the inference if an integer divisor is zero.
 void RequireNonZero(const Tensor& divisor);

@@ -24,12 +24,6 @@ struct SplitOptions {
   LITEGPU_FIELDS(num_splits)
 };
 
-struct UnpackOptions {
-  int32_t num = 0;
-  int32_t axis = 0;
-  LITEGPU_FIELDS(num, axis)
-};
-
 bool CanMove(const NodeContext& node, int input) {
   return DeviceType(node.Info(input).type, node.lowering().capabilities()).ok() &&
          !node.IsConstant(input);
@@ -95,8 +89,6 @@ SliceRange PythonRange(int64_t size, std::optional<int64_t> begin, std::optional
       CeilDiv(std::max<int64_t>(step > 0 ? stop - first : first - stop, 0), std::abs(step));
   return {count > 0 ? first : 0, count, step};
 }
-
-bool IsMasked(int32_t mask, size_t i) { return (mask >> i & 1) != 0; }
 
 struct SliceBounds {
   Dims begin;

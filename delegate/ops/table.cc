@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "delegate/ops/carrying.h"
 #include "delegate/ops/families.h"
 
 namespace litegpu {
@@ -25,8 +26,6 @@ constexpr auto kCpuOps = std::to_array<CpuOp>({
     {builtin::kSkipGram, "strings stay on the CPU"},
     {builtin::kEmbeddingLookupSparse, kNone},
     {builtin::kDelegate, "another delegate has taken it"},
-    {builtin::kUnique, kNone},
-    {builtin::kWhere, kNone},
     {builtin::kCallOnce, kControlFlow},
     {builtin::kHashtable, kResource},
     {builtin::kHashtableFind, kResource},
@@ -51,9 +50,10 @@ const std::vector<OpSpec>& Ops() {
           LinearOps,     LogicOps,      LstmOps,       MediaPipeOps, RecurrentOps, ReductionOps,
           ShapeOps,      SignalOps,     SlicingOps,    StableHloOps, UnaryOps,     AudioOps,
           LandmarkOps,   LanguageOps,   FlexLayerOps,  FlexOps,      VariableOps,  DetectionOps,
-          IfOps,         ListOps,       WhileOps}) {
+          IfOps,         ListOps,       WhileOps,      SelectionOps}) {
       for (const OpSpec& op : family()) all->push_back(op);
     }
+    AddCarriers(*all);
     for (const OpSpec& op : FlexTwinOps(*all)) all->push_back(op);
     std::ranges::sort(*all, {}, NameOf);
     return all;

@@ -7,6 +7,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "common/base/interrupt.h"
+#include "delegate/partition/trimming.h"
 
 namespace litegpu {
 
@@ -129,10 +130,14 @@ absl::StatusOr<StageRunner::Plan> StageRunner::Compile(Stage stage, Surroundings
   ASSIGN_OR_RETURN(plan.executable, engine_->Compile(std::exchange(stage.graph, {})));
   plan.inputs.resize(stage.inputs.size());
   plan.outputs.resize(stage.outputs.size());
+  plan.counted_sizes.resize(stage.counted_sizes);
+  if (stage.counted_sizes > 0)
+    plan.outputs.push_back(std::as_writable_bytes(std::span(plan.counted_sizes)).data());
   for (const auto* ports : {&stage.inputs, &stage.outputs}) {
     for (const Stage::Port& port : *ports) {
-      if (port.type == subgraph().tensors[port.tensor].type) continue;
-      if (surroundings.Resident(port.tensor) != nullptr)
+      const bool converts = port.type != subgraph().tensors[port.tensor].type;
+      if (!converts && !port.counted) continue;
+      if (converts && surroundings.Resident(port.tensor) != nullptr)
         return Unsupported(TensorLabel(subgraph(), port.tensor), " has another type on the device");
       plan.converted[port.tensor].resize(ByteCount(port.type, ElementCount(port.shape)));
     }
@@ -149,7 +154,8 @@ absl::StatusOr<const std::vector<Stage::Port>*> StageRunner::Prepare(Surrounding
   });
   if (HasCause(status, Cause::kUnknownValue)) return nullptr;
   RETURN_IF_ERROR(status);
-  return IsLast(*first) && !first->stage.assumes_shapes ? &first->stage.outputs : nullptr;
+  const bool certain = !first->stage.assumes_shapes && first->stage.counted_sizes == 0;
+  return IsLast(*first) && certain ? &first->stage.outputs : nullptr;
 }
 
 absl::Status StageRunner::RunPlan(Plan& plan, Surroundings& surroundings) {
@@ -167,10 +173,13 @@ absl::Status StageRunner::RunPlan(Plan& plan, Surroundings& surroundings) {
                     ElementCount(port.shape));
     plan.inputs[i] = plan.converted[port.tensor].data();
   }
-  for (size_t i = 0; i < plan.outputs.size(); ++i) {
+  for (size_t i = 0; i < plan.stage.outputs.size(); ++i) {
     const Stage::Port& port = plan.stage.outputs[i];
-    ASSIGN_OR_RETURN(plan.outputs[i], surroundings.Output(port.tensor, port.shape));
-    if (port.type != host_type(port)) plan.outputs[i] = plan.converted[port.tensor].data();
+    if (!port.counted) {
+      ASSIGN_OR_RETURN(plan.outputs[i], surroundings.Output(port.tensor, port.shape));
+    }
+    if (port.counted || port.type != host_type(port))
+      plan.outputs[i] = plan.converted[port.tensor].data();
   }
   plan.has_run = true;
   const auto run = [&] { return plan.executable->Run(plan.inputs, plan.outputs); };
@@ -181,11 +190,13 @@ absl::Status StageRunner::RunPlan(Plan& plan, Surroundings& surroundings) {
   if (const std::optional<Trip> trip = plan.executable->trip()) Heed(*trip);
   if (const std::optional<Trip>& trip = plan.residents.trip()) Heed(*trip);
   RETURN_IF_ERROR(status);
-  for (size_t i = 0; i < plan.outputs.size(); ++i) {
+  std::span<const int32_t> sizes = plan.counted_sizes;
+  for (size_t i = 0; i < plan.stage.outputs.size(); ++i) {
     const Stage::Port& port = plan.stage.outputs[i];
-    if (port.type == host_type(port)) continue;
-    ASSIGN_OR_RETURN(std::byte* const data, surroundings.Output(port.tensor, port.shape));
-    ConvertElements(port.type, plan.outputs[i], host_type(port), data, ElementCount(port.shape));
+    if (port.type == host_type(port) && !port.counted) continue;
+    const Shape shape = port.counted ? Trim(port, sizes, plan.outputs[i]) : port.shape;
+    ASSIGN_OR_RETURN(std::byte* const data, surroundings.Output(port.tensor, shape));
+    ConvertElements(port.type, plan.outputs[i], host_type(port), data, ElementCount(shape));
   }
   return absl::OkStatus();
 }

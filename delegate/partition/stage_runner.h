@@ -43,8 +43,9 @@ class StageRunner {
     std::unique_ptr<Executable> executable;
     std::vector<const std::byte*> inputs = {};
     std::vector<std::byte*> outputs = {};
-    // For the ports whose type differs on the device.
+    // For the ports whose type differs on the device, and those that are counted.
     std::map<int, std::vector<std::byte>> converted = {};
+    std::vector<int32_t> counted_sizes = {};
     bool has_run = false;
   };
 

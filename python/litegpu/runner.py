@@ -103,7 +103,14 @@ class Runner:
             if value.size:
                 self._host.SetTensor(index, value, self.subgraph)
         self._host.Invoke(self.subgraph)
-        return [self._host.GetTensor(index, self.subgraph) for index in self._outputs]
+        return [self._read(index) for index in self._outputs]
+
+    def _read(self, index: int) -> Array:
+        # The host refuses to read an empty result of its own, such as a list of no detections.
+        if self.delegate is None and 0 in (shape := self._host.TensorSize(index, self.subgraph)):
+            return np.empty(shape, self._host.TensorType(index, self.subgraph))
+        result: Array = self._host.GetTensor(index, self.subgraph)
+        return result
 
     def require_device(self) -> None:
         """A check that ran nothing on a device would compare the CPU with itself."""

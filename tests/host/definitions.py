@@ -222,10 +222,7 @@ BUILTIN = {
     "MAX_POOL_2D": lambda x, padding, filter_w, stride_w, **_: max_pool(
         x, *([1] * (x.ndim - 2) + [n, 1] for n in (filter_w, stride_w)), padding
     ),
-    # The host gives 0 for the mean of nothing.
-    "MEAN": reduce(
-        lambda x, axes, keepdims: (np.mean if x.size else np.sum)(x, axes, keepdims=keepdims)
-    ),
+    "MEAN": reduce(np.mean),
     "MINIMUM": lambda a, b: np.where(a < b, a, b),
     "MUL": np.multiply,
     "PAD": np.pad,

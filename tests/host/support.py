@@ -89,6 +89,28 @@ def floats(*shape, seed=0):
     return np.random.default_rng(seed).uniform(-1, 1, shape).astype(np.float32)
 
 
+def side_by_side(length):
+    """Boxes that do not overlap."""
+    return np.float32([[0, i, 1, i + 1] for i in range(length)])
+
+
+def assert_as_on_the_cpu(content, runner, calls):
+    wanted = comparison.cpu_results(content, None, calls, [Cpu.REFERENCE])
+    for values, outputs in zip(calls, wanted, strict=True):
+        for actual, expected in zip(runner(values), outputs, strict=True):
+            np.testing.assert_allclose(actual, expected, 1e-5, 1e-6, strict=True)
+    return wanted
+
+
+def through_the_cpu(model, x):
+    """The identity, by an op that stays on the CPU: HASHTABLE_LOOKUP."""
+    shape = model.shape(x)
+    rows = np.arange(shape[0], dtype=np.int32)
+    outputs = [model.tensor(shape), model.tensor(shape[:1], "uint8")]
+    model.node("HASHTABLE_LOOKUP", [rows, rows, x], outputs)
+    return outputs[0]
+
+
 def small_convnet(shape=(1, 8, 8, 3), name="image"):
     model = ModelBuilder()
     x = model.input(shape, name=name)

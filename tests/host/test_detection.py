@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 from flatbuffers import flexbuffers
 
-from litegpu import comparison
 from litegpu.model_builder import ModelBuilder
-from litegpu.runner import Cpu
 from selection_definitions import suppress
-from support import floats, on_device, partitions
+from support import assert_as_on_the_cpu, floats, on_device, partitions, side_by_side
 
 
 def suppression(length, most, most_overlap=0.5, sigma=0.0):
@@ -18,18 +16,6 @@ def suppression(length, most, most_overlap=0.5, sigma=0.0):
     inputs = [model.input([length, 4]), model.input([length]), *limits]
     model.node("NON_MAX_SUPPRESSION_V5", inputs, outputs)
     return model.build(*outputs)
-
-
-def side_by_side(length):
-    return np.float32([[0, i, 1, i + 1] for i in range(length)])
-
-
-def assert_as_on_the_cpu(content, runner, calls):
-    wanted = comparison.cpu_results(content, None, calls, [Cpu.REFERENCE])
-    for values, outputs in zip(calls, wanted, strict=True):
-        for actual, expected in zip(runner(values), outputs, strict=True):
-            np.testing.assert_allclose(actual, expected, 1e-5, 1e-6, strict=True)
-    return wanted
 
 
 @pytest.mark.parametrize("sigma", [0.0, 0.5])

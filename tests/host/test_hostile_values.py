@@ -41,11 +41,14 @@ def free_inputs(case):
         tensor = case.tensors[index]
         # The host picks a box with no area again and again; test_detection.py has those.
         if re.search("NON_MAX|NonMax|PostProcess", case.text):
-            return index == case.nodes[-1]["inputs"][1]
+            return len(case.nodes) == 1 and index == case.nodes[0]["inputs"][1]
         if np.dtype(tensor["type"]).kind in "fc":
             return case.op not in ("RANGE", "Landmarks2TransformMatrix") and (
                 case.op != "FlexCropAndResize" or index == 0
             )
+        # A random graph gathers rows by these.
+        if "UNIQUE" in case.text and "GATHER" in case.text:
+            return False
         # The host's 16-bit product wraps around, and ours saturates.
         if case.text.startswith("REDUCE_PROD i16"):
             return False
@@ -67,6 +70,9 @@ def calls_of(case):
         # Whether its search for a box's best class skips a NaN depends on the NaN's vector lane.
         if "max_classes_per_detection=1 " in case.text and "use_regular_nms=0" in case.text:
             values[1] = np.where(np.isnan(values[1]), ordinary[1], values[1])
+        # Its UNIQUE sorts NaNs into a tree, where each passes for some number.
+        if case.nodes[-1]["op"] == "UNIQUE":
+            values[0] = np.where(np.isnan(values[0]), ordinary[0], values[0])
     return calls
 
 
@@ -79,6 +85,8 @@ def flushed(x):
 
 def nearer(actual, first, second):
     """For each element, whichever of two right answers the device gave."""
+    if first.shape != second.shape:
+        return first if actual.shape == first.shape else second
     with np.errstate(all="ignore"):
         return np.where(np.isclose(actual, second, 1e-5, 0, equal_nan=True), second, first)
 

@@ -17,30 +17,26 @@ from support import (
     python,
     reasons,
     small_convnet,
+    through_the_cpu,
 )
 
 
-def with_unique_in_the_middle():
+def with_a_lookup_in_the_middle():
     model = ModelBuilder()
     x = model.op("ROUND", model.op("MUL", model.input([40]), 3.0))
-    values, positions = model.tensor([-1]), model.tensor([40], "int32")
-    model.node("UNIQUE", [x], [values, positions], idx_out_type=2)
-    return model.build(model.op("ADD", model.op("GATHER", values, positions, shape=[40]), x))
+    return model.build(model.op("ADD", through_the_cpu(model, x), x))
 
 
 def test_an_unsupported_op_splits_the_graph_and_has_a_reason(backend):
-    runner = on_device(content := with_unique_in_the_middle(), backend, left=["UNIQUE"])
+    runner = on_device(content := with_a_lookup_in_the_middle(), backend, left=["HASHTABLE_LOOKUP"])
     assert_right(content, runner)
     assert len(partitions(runner)) == 2
     assert "no kernel" in reasons(runner)[0]
 
 
 def test_profitable_placement_leaves_small_pieces_but_not_whole_models(backend):
-    split = Runner(with_unique_in_the_middle(), delegate(backend, placement="profitable"))
-    assert cpu_ops(split) == ["MUL", "ROUND", "UNIQUE"]
-    # What follows has open sizes, and is judged once they are known.
-    split([floats(40)])
-    assert "too small" in partitions(split)[0]["reason"]
+    split = Runner(with_a_lookup_in_the_middle(), delegate(backend, placement="profitable"))
+    assert cpu_ops(split) == ["MUL", "ROUND", "HASHTABLE_LOOKUP", "ADD"]
     assert "too small" in reasons(split)[0]
     on_device(small_convnet(), backend, placement="profitable")
 
@@ -51,8 +47,10 @@ def test_half_weights_are_folded_unless_the_cpu_reads_them(backend):
         model.op("DEQUANTIZE", floats(*s).astype(np.float16), shape=s) for s in [(4, 1, 1, 3), (4,)]
     )
     x = model.op("CONV_2D", model.input([1, 2, 2, 3]), weights, shared, shape=[1, 2, 2, 4], **SAME)
-    found = model.op("WHERE", shared, shape=[-1, 1], dtype="int64")
-    runner = on_device(content := model.build(x, found), backend, left=["DEQUANTIZE", "WHERE"])
+    found = through_the_cpu(model, shared)
+    runner = on_device(
+        content := model.build(x, found), backend, left=["DEQUANTIZE", "HASHTABLE_LOOKUP"]
+    )
     assert_right(content, runner)
     assert len(dispatches(runner)) == 1
 

@@ -6,7 +6,7 @@ import pytest
 import litegpu
 from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Runner
-from support import FAULTY, SAME, SHARED, delegate, floats, partitions
+from support import FAULTY, SAME, SHARED, delegate, floats, partitions, through_the_cpu
 
 
 def planned(content, *shapes):
@@ -103,12 +103,12 @@ def test_results_stay_right_as_a_partition_moves_with_its_sizes(capfd):
 
 def test_a_size_that_is_a_value_is_judged_at_inference():
     model = ModelBuilder()
-    found = model.op("WHERE", model.input([8], "bool"), shape=[-1, 1], dtype="int64")
+    found = through_the_cpu(model, model.input([8]))
     x = model.op("SLICE", model.input([8]), [0], model.input([1], "int32"), shape=[-1])
     content = model.build(found, model.op("NEG", x, shape=[-1]))
     runner = Runner(content, litegpu.load_delegate(target="rtx3060", fallback="error"))
     for size in (3, 0, 8):
-        values = [np.ones(8, bool), floats(8), np.array([size], np.int32)]
+        values = [floats(8), floats(8), np.array([size], np.int32)]
         assert runner(values)[1].tolist() == (-values[1][:size]).tolist()
     assert [partition["plans_made"] for partition in partitions(runner)] == [0]
 

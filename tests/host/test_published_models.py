@@ -19,6 +19,7 @@ from support import (
     ORACLES,
     SHARED,
     STRICT,
+    assert_as_on_the_cpu,
     assert_right,
     delegate,
     dispatches,
@@ -186,6 +187,32 @@ def test_case(path, backend, precision):
         verdict = comparison.judge(tensor, actual, data[f"out{i}"], precision)
         assert verdict.right, verdict
     assert_whole(runner)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_a_detectors_tail_keeps_one_plan(backend, precision):
+    path = SHARED / "cases/control/where_nms_unique_tail.tflite"
+    content, data = path.read_bytes(), np.load(path.with_suffix(".npz"))
+    runner = Runner(content, delegate(backend, precision=precision))
+    boxes, logits = data["in0"], data["in1"]
+    for i, actual in enumerate(runner([boxes, logits])):
+        assert_each_element(actual, data[f"out{i}"], precision)
+    calls = [[boxes, logits + shift] for shift in (-99, 2, -1)]
+    wanted = comparison.cpu_results(content, None, calls, [Cpu.REFERENCE])
+    for values, outputs in zip(calls, wanted, strict=True):
+        for actual, one in zip(runner(values), outputs, strict=True):
+            assert_each_element(actual, one, precision)
+    assert_whole(runner, set())
+    assert [(p["plans_made"], len(p["stages"])) for p in partitions(runner)] == [(1, 1)]
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_a_quantised_detectors_results_are_the_hosts(backend, precision):
+    """Its scores have 8 bits, so many are equal."""
+    content = (SHARED / "models/ssd_mobilenet_v1_coco_uint8.tflite").read_bytes()
+    runner = Runner(content, delegate(backend, precision=precision))
+    assert_as_on_the_cpu(content, runner, five_calls(runner)[:2])
+    assert_whole(runner, set())
 
 
 @files("cases/ops")

@@ -4,13 +4,13 @@ from hypothesis import strategies as st
 
 from litegpu.runner import Cpu, Runner
 from streams import Stateful
-from support import SAME, delegate, floats, left_by_report
+from support import SAME, delegate, floats, left_by_report, through_the_cpu
 
 SHAPE = [2, 4, 4, 4]
 
 
-def unsupported(model, x, _):
-    """The identity, through an op that stays on the CPU."""
+def by_unique_values(model, x, _):
+    """The identity, through a size that depends on data."""
     flat = model.op("RESHAPE", x, [-1], shape=[128])
     values, positions = model.tensor([-1]), model.tensor([128], "int32")
     model.node("UNIQUE", [flat], [values, positions], idx_out_type=2)
@@ -40,7 +40,8 @@ STEPS = [
         shape=SHAPE,
     ),
     exchange,
-    unsupported,
+    by_unique_values,
+    lambda m, x, _: through_the_cpu(m, x),
 ]
 
 
@@ -69,7 +70,7 @@ def test_random_graphs_match_the_host(backend, steps):
     read = {tensor for node in model.graph.operators for tensor in node.inputs}
     content = model.build(*(t for t in tensors[2:] if t in outputs or t not in read))
     runner, host = Runner(content, delegate(backend)), Runner(content, cpu=Cpu.REFERENCE)
-    assert set(left_by_report(runner)) <= {"CALL_ONCE", "UNIQUE"}
+    assert set(left_by_report(runner)) <= {"CALL_ONCE", "HASHTABLE_LOOKUP"}
     for call in range(2):
         values = [floats(*SHAPE, seed=2 * call + i) for i in range(2)]
         np.testing.assert_allclose(runner(values), host(values), 1e-4, 1e-5)

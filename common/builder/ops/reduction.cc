@@ -1,6 +1,7 @@
 #include "common/builder/ops/reduction.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "common/builder/ops/elementwise.h"
 #include "common/builder/ops/movement.h"
@@ -49,7 +50,7 @@ Tensor ReduceAxes(const Tensor& x, Combine combine, const Dims& axes) {
 
 Tensor Mean(const Tensor& x, const Dims& axes) {
   Tensor sum = ReduceAxes(x, Combine::kSum, axes);
-  if (x.count() == 0) return sum;
+  if (x.count() == 0) return IsFloat(x.type) ? sum + std::numeric_limits<double>::quiet_NaN() : sum;
   const int64_t length = x.count() / std::max<int64_t>(sum.count(), 1);
   return sum / static_cast<double>(length);
 }

@@ -11,6 +11,43 @@
 
 namespace litegpu {
 
+namespace {
+
+// The list in which element i of `x` is at places[i], which is a permutation.
+Tensor MovedTo(const Tensor& x, const Tensor& places) {
+  return x.builder->Compute(Scatter{Combine::kLast, x.count(), x.count(), 1, /*distinct=*/true},
+                            {Full(*x.builder, x.type, x.shape, {}), places, x}, x.type, x.shape);
+}
+
+}  // namespace
+
+Chosen Choose(const Tensor& flags) {
+  GraphBuilder& builder = *flags.builder;
+  const Tensor all = Positions(builder, flags.count());
+  if (flags.count() == 0) return {all, all, builder.Scalar(DataType::kInt32, {})};
+  const Tensor so_far = RunningSum(flags, 0, /*exclusive=*/false);
+  const Tensor count = Take(so_far, 0, flags.count() - 1);
+  const Tensor places = Select(flags, so_far - 1, count + all - so_far);
+  return {MovedTo(all, places), places, count};
+}
+
+Tensor AsKeys(const Tensor& x) {
+  if (!IsFloat(x.type)) return x;
+  const Tensor bits = Reinterpret(Cast(x, DataType::kFloat32), DataType::kInt32, x.shape);
+  return Select(Equal(bits, INT32_MIN), 0, bits);
+}
+
+Tensor FirstEquals(const Tensor& x) {
+  const Tensor all = Positions(*x.builder, x.count());
+  if (x.count() <= 1) return Reshape(all, x.shape);
+  // Equal elements become a run, with the first of them at its head.
+  const Tensor order = TopPositions(x, x.count());
+  const Tensor sorted = GatherAxis(x, 0, order);
+  const Tensor heads = Or(Equal(all, 0), Not(Equal(sorted, GatherAxis(sorted, 0, all - 1))));
+  const Tensor runs = RunningSum(heads, 0, /*exclusive=*/false) - 1;
+  return MovedTo(GatherAxis(order, 0, GatherAxis(Choose(heads).positions, 0, runs)), order);
+}
+
 Tensor Picks::made() const { return LessEqual(0, positions); }
 
 Tensor Picks::Count() const {

@@ -11,6 +11,25 @@
 
 namespace litegpu {
 
+struct Chosen {
+  // Those of the true flags in order, and then the others.
+  Tensor positions;
+  // Where each position is in that list.
+  Tensor places;
+  // Of the true flags.
+  Tensor count;
+};
+
+// For a list of bools.
+Chosen Choose(const Tensor& flags);
+
+// Integers that are equal, or zero, where the elements are. NaNs with the same bits are equal, and
+// subnormal floats stay apart even on a device that reads them as zero.
+Tensor AsKeys(const Tensor& x);
+
+// For each element of a list of integers, the position of the first that equals it.
+Tensor FirstEquals(const Tensor& x);
+
 struct SuppressionRule {
   // Scalars.
   Tensor least_score;

@@ -1,0 +1,96 @@
+#ifndef LITEGPU_COMMON_BUILDER_OPS_SIZE_H_
+#define LITEGPU_COMMON_BUILDER_OPS_SIZE_H_
+
+// Sizes that only the device knows. Planning knows their bounds, and which of them are equal.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "common/builder/builder.h"
+
+namespace litegpu {
+
+// A constant plus multiples of counts. A count is an int32 scalar of the graph, with bounds.
+class Size {
+ public:
+  Size(int64_t constant = 0) : constant_(constant) {}  // NOLINT(google-explicit-constructor)
+
+  bool IsConstant() const { return terms_.empty(); }
+  int64_t least() const { return -(*this * -1).most(); }
+  int64_t most() const;
+  // As an int32 scalar.
+  Tensor On(GraphBuilder& builder) const;
+
+  // Whether they are equal whatever the counts are.
+  bool operator==(const Size&) const = default;
+  friend Size operator+(Size a, const Size& b);
+  friend Size operator-(const Size& a, const Size& b) { return a + b * -1; }
+  Size operator*(int64_t factor) const;
+  // Null unless it is always a multiple of `divisor`.
+  std::optional<Size> Over(int64_t divisor) const;
+
+ private:
+  friend class SizeBook;
+
+  struct Multiple {
+    bool operator==(const Multiple&) const = default;
+
+    int64_t factor;
+    // Of the count.
+    int64_t least;
+    int64_t most;
+  };
+
+  int64_t constant_;
+  std::map<ValueId, Multiple> terms_;
+};
+
+using Sizes = std::vector<Size>;
+
+// The counts of one graph.
+class SizeBook {
+ public:
+  explicit SizeBook(GraphBuilder& builder) : builder_(builder) {}
+
+  bool empty() const { return counts_.empty(); }
+
+  // For a tensor of one int32, from 0 to `most`.
+  Size Count(const Tensor& count, int64_t most) { return Enter(count, 0, most); }
+  Size Min(const Size& a, const Size& b);
+  Size Max(const Size& a, const Size& b) { return Min(a * -1, b * -1) * -1; }
+  // False if that cannot be told.
+  bool IsAtMost(const Size& a, const Size& b) const { return IsNeverNegative(b - a, 0); }
+
+  // The elements of a short list, if the graph computes them from counts and constants by moves,
+  // sums, multiples, minima and maxima.
+  std::optional<Sizes> Trace(const Tensor& list);
+
+  // Later sizes use no minimum that is already computed, as its ops may not have run by then.
+  void ForgetWork();
+
+ private:
+  struct Minimum {
+    Size result;
+    Size a;
+    Size b;
+  };
+
+  Size Enter(const Tensor& count, int64_t least, int64_t most);
+  bool IsNeverNegative(const Size& size, int depth) const;
+  std::optional<Size> TraceLoad(const Operand& operand, int64_t index, int depth);
+  std::optional<Size> TraceFormula(const Expression& formula, int64_t index, int depth);
+  std::optional<Size> TraceStep(const Term& term, const Sizes& earlier);
+
+  GraphBuilder& builder_;
+  std::map<ValueId, Size> counts_;
+  std::vector<Minimum> minima_;
+  // By value and address.
+  std::map<std::pair<ValueId, int64_t>, Size> traced_;
+};
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_BUILDER_OPS_SIZE_H_

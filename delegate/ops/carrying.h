@@ -1,0 +1,71 @@
+#ifndef LITEGPU_DELEGATE_OPS_CARRYING_H_
+#define LITEGPU_DELEGATE_OPS_CARRYING_H_
+
+// What the `carry` functions of ops share. Such a function lowers a node whose sizes depend on
+// data; see Counts. Where it cannot, it gives CannotCarry before it sets an output.
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "common/builder/ops/size.h"
+#include "delegate/ops/families.h"
+
+namespace litegpu {
+
+struct Carrier {
+  OpCode op;
+  OpFunction carry;
+};
+using Carriers = std::vector<Carrier>;
+
+Carriers IndexCarriers();
+Carriers LayoutCarriers();
+Carriers ValueCarriers();
+
+// Gives the ops in these lists their `carry`.
+void AddCarriers(OpList& ops);
+
+inline SizeBook& BookOf(const NodeContext& node) { return node.lowering().counts().book(); }
+
+// An input's shape.
+Sizes SizesOf(const NodeContext& node, int input);
+// The values of an input that decides a shape.
+absl::StatusOr<Sizes> SizesIn(const NodeContext& node, int input);
+absl::StatusOr<Size> OneSizeIn(const NodeContext& node, int input);
+
+Shape Largest(const Sizes& sizes);
+Sizes Subsizes(const Sizes& sizes, int begin, int end);
+Sizes Joined(Sizes first, const Sizes& second, const Sizes& third = {});
+bool AreConstant(const Sizes& sizes);
+// Null unless they broadcast in the same way whatever the counts are.
+std::optional<Sizes> BroadcastSizes(Sizes a, Sizes b);
+
+// CannotCarry if a result of the largest size would be far more work than a new plan.
+absl::Status CheckGrowth(const NodeContext& node, const Sizes& result);
+// Fails the inference, or the plan if it never holds.
+absl::Status RequireAtMost(const NodeContext& node, const Size& a, const Size& b,
+                           absl::string_view message);
+// For an op that needs two shapes to be the same. Different counts are compared on the device.
+absl::Status RequireSame(const NodeContext& node, const Sizes& a, const Sizes& b);
+
+// `x` with `fill` as its padding.
+Tensor Filled(Tensor x, const Sizes& sizes, const Tensor& fill);
+Tensor Filled(const Tensor& x, const Sizes& sizes, const Number& fill = {});
+
+// NodeContext::Set for a value of these sizes. Its shape is cut or padded to the largest.
+absl::Status SetCounted(const NodeContext& node, Tensor value, const Sizes& sizes, int output = 0);
+
+// Other values for some of a node's inputs.
+using Substitutes = std::map<int, Tensor>;
+// The largest of `values`, which SizesIn gave for that input.
+Substitutes WithLargest(const NodeContext& node, int input, const Sizes& values);
+
+// Runs the op's `lower` on the padded tensors. Its outputs have the sizes in `result` that are not
+// constant, and keep their others.
+absl::Status LowerPadded(NodeContext& node, const Sizes& result,
+                         const Substitutes& substitutes = {});
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_DELEGATE_OPS_CARRYING_H_
