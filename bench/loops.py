@@ -156,7 +156,7 @@ def main() -> int:
                 continue
             ratio, cells = compare(content, values, arguments.backend, arguments.seconds)
         except (RuntimeError, ValueError) as error:
-            print(f"{name} was not timed: {str(error).splitlines()[0]}", file=sys.stderr)
+            print(f"{name} was not timed: {str(error).partition('.')[0]}", file=sys.stderr)
             continue
         print(f"| {name} | {cells} |", flush=True)
         worst = max(worst, ratio)

@@ -231,7 +231,9 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
     const Node& caller = subgraph.nodes[body.caller];
     const bool runs_subgraphs = IsControlFlow(caller) || caller.Is(builtin::kStablehloComposite);
     const std::lock_guard lock(mutex_);
-    if (claim.reasons[body.caller].empty() || !runs_subgraphs) skipped_.insert(body.context);
+    if (claim.reasons[body.caller].empty() || claim.small_loops.contains(body.caller) ||
+        !runs_subgraphs)
+      skipped_.insert(body.context);
   }
 
   Replacement replacement{shared, claim, early_plans, std::vector<int>(subgraph.nodes.size(), -1)};

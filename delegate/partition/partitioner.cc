@@ -39,7 +39,7 @@ class Partitioner {
       RETURN_IF_ERROR(LeaveWhatCannotBePlanned());
       LeaveConstantsThatTheCpuReads();
     }
-    return Claim{Claimed(), reasons_, grounds_};
+    return Claim{Claimed(), reasons_, grounds_, small_loops_};
   }
 
  private:
@@ -136,8 +136,10 @@ class Partitioner {
         continue;
       Work work = estimates_[index];
       work.round_trips -= 1;
-      if (const Verdict verdict = request_.weigh(work); !verdict.pays)
-        reasons_[index] = absl::StrCat("over all its trips, it is ", verdict.reason);
+      const Verdict verdict = request_.weigh(work);
+      if (verdict.pays) continue;
+      reasons_[index] = absl::StrCat("over all its trips, it is ", verdict.reason);
+      small_loops_.insert(index);
     }
   }
 
@@ -221,6 +223,7 @@ class Partitioner {
   std::vector<std::string> reasons_;
   std::vector<Grounds> grounds_;
   std::vector<Work> estimates_;
+  std::set<int> small_loops_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -52,6 +53,8 @@ struct Claim {
   std::vector<std::string> reasons;
   // By node index, those of its partition.
   std::vector<Grounds> grounds;
+  // The loops that do not pay as a whole. No part of their bodies would, trip by trip.
+  std::set<int> small_loops = {};
 };
 
 // Claims every node whose dry run passes. The host groups them into as few

@@ -304,6 +304,7 @@ def test_a_loop_reads_and_writes_lists(backend, trips_are_input):
 def test_a_signature_with_a_loop_must_pay(sizes, taken):
     runner = planned(lstm(*sizes))
     assert len(partitions(runner)) == taken
+    assert left_by_report(runner) == ([] if taken else ["WHILE"])
     assert taken or "over all its trips, it is too small" in reasons(runner)[0]
 
 
