@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "common/graph/work.h"
+#include "common/passes/passes.h"
 
 namespace litegpu {
 
@@ -28,6 +29,7 @@ Work WorkOfOp(const Op& op, double runs) {
       static_cast<double>(ByteCount(op.destination.type, op.destination.view.count()));
   return {.cpu_seconds =
               runs * std::max(Flops(op) / kCpuFlopsPerSecond, 2 * written / kCpuBytesPerSecond),
+          .ops = runs,
           // Elementwise work mostly fuses.
           .dispatches = op.As<Map>() == nullptr ? runs : 0,
           .multiplies = op.As<MatMul>() != nullptr || op.As<Convolution>() != nullptr};
@@ -58,6 +60,8 @@ Work WorkOfSteps(const Graph& graph, size_t begin, size_t end, std::span<const L
 
 Work& Work::operator+=(const Work& other) {
   cpu_seconds += other.cpu_seconds;
+  interpreting_seconds += other.interpreting_seconds;
+  ops += other.ops;
   dispatches += other.dispatches;
   round_trips += other.round_trips;
   copied_bytes += other.copied_bytes;
@@ -67,8 +71,19 @@ Work& Work::operator+=(const Work& other) {
 
 Work WorkOf(const Graph& graph) { return WorkOfSteps(graph, 0, graph.ops.size(), graph.loops, 1); }
 
+Work WorkOfLoop(Graph graph) {
+  // Half of what LiteRT takes for each op of a small LSTM, on a server's core.
+  constexpr double kInterpretingSeconds = 0.25e-6;
+  constexpr int kUsualBindings = 8;
+  Work work = WorkOf(graph);
+  work.interpreting_seconds = work.ops * kInterpretingSeconds;
+  Optimize(graph, {.max_bindings = kUsualBindings});
+  work.dispatches = WorkOf(graph).ops;
+  return work;
+}
+
 Verdict Weigh(const Work& work, const DeviceCosts& costs, const DeviceInfo& device) {
-  const double saved = work.cpu_seconds * SavedShare(device);
+  const double saved = work.cpu_seconds * SavedShare(device) + work.interpreting_seconds;
   const double spent = work.round_trips * costs.round_trip_seconds +
                        work.dispatches * costs.dispatch_seconds +
                        work.copied_bytes / costs.copied_bytes_per_second;

@@ -14,6 +14,9 @@ struct Work {
   Work& operator+=(const Work& other);
 
   double cpu_seconds = 0;
+  // What the host spends on going from node to node, all of which a device saves.
+  double interpreting_seconds = 0;
+  double ops = 0;
   double dispatches = 0;
   double round_trips = 0;
   double copied_bytes = 0;
@@ -23,6 +26,9 @@ struct Work {
 
 // Of the graph's ops and all trips of its loops, without the call's own round trip or copies.
 Work WorkOf(const Graph& graph);
+
+// The same for the graph of one of the host's loops, whose small ops count once for each trip.
+Work WorkOfLoop(Graph graph);
 
 struct Verdict {
   bool pays = true;

@@ -25,8 +25,13 @@ absl::StatusOr<Work> LowerAlone(const Subgraph& subgraph, std::span<const int> c
   };
   GraphBuilder builder;
   Lowering lowering(builder, subgraph, constant_producers, capabilities, from_host);
-  if (absl::Status status = lowering.Lower(node); absl::IsUnimplemented(status)) return status;
-  return WorkOf(builder.graph());
+  absl::Status status = lowering.Lower(node);
+  if (absl::IsUnimplemented(status)) return status;
+  if (!status.ok() || !subgraph.nodes[node].Is(builtin::kWhile)) return WorkOf(builder.graph());
+  for (const int output : subgraph.nodes[node].outputs) {
+    if (output != Node::kAbsent) builder.Output(lowering.Get(output));
+  }
+  return WorkOfLoop(builder.graph());
 }
 
 // A placeholder may end the lowering of a body early, so each of its nodes is also tried alone.
