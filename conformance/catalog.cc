@@ -15,6 +15,7 @@
 #include "conformance/case.h"
 #include "conformance/corners.h"
 #include "conformance/random_graph.h"
+#include "conformance/random_loop.h"
 #include "delegate/ops/table.h"
 
 namespace litegpu {
@@ -28,6 +29,8 @@ namespace {
 
 constexpr int kRandomGraphs = 120;
 constexpr int kQuickRandomGraphs = 5;
+constexpr int kRandomLoops = 30;
+constexpr int kQuickRandomLoops = 1;
 
 // A line that starts with a space continues the row above.
 std::vector<std::string> Rows() {
@@ -127,6 +130,8 @@ std::vector<Entry> Catalog(uint64_t seed) {
   for (Entry& entry : entries) entry.quick |= absl::StrContains(entry.text, "@invalid");
   for (int i = 0; i < kRandomGraphs; ++i)
     entries.push_back(EntryOf(RandomGraph(seed * kRandomGraphs + i), i < kQuickRandomGraphs));
+  for (int i = 0; i < kRandomLoops; ++i)
+    entries.push_back(EntryOf(RandomLoop(seed * kRandomLoops + i), i < kQuickRandomLoops));
   return entries;
 }
 

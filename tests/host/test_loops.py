@@ -120,6 +120,19 @@ def test_a_number_of_trips_that_is_an_input_needs_one_plan(backend):
         runner([floats(2, 4), np.array(81, np.int32)])
 
 
+def test_carried_tensors_may_trade_places(backend):
+    def rotate(graph, i, a, b, c, trips):
+        return plus(graph, i), c, a, b, trips
+
+    model = ModelBuilder()
+    state = [ZERO, *(model.input([5]) for _ in range(3)), model.input([], "int32")]
+    content = model.build(*while_loop(model, state, below_the_last, rotate)[1:4])
+    rows, runner = floats(3, 5), on_device(content, backend)
+    for trips in (1, 8):
+        actual = runner([*rows, np.array(trips, np.int32)])
+        np.testing.assert_array_equal(actual, np.roll(rows, trips, 0))
+
+
 def window(graph, x, begin, length):
     bounds = packed(graph, begin), packed(graph, plus(graph, begin, length))
     return graph.op("STRIDED_SLICE", x, *bounds, [1], shape=[-1, 2])
@@ -206,17 +219,19 @@ def test_a_branch_in_a_loop_and_a_loop_in_a_branch(backend):
 
 
 def test_an_overflow_in_float16_before_a_loop_does_not_make_it_endless(capfd):
-    def condition(graph, x):
+    def condition(graph, _, x):
         return graph.op("GREATER", graph.op("REDUCE_MAX", x, [0, 1], shape=[]), 1.0, dtype="bool")
 
     model = ModelBuilder()
     x = model.input([32, 32])
     for scale in (1e4, 1):
         x = model.op("FULLY_CONNECTED", x, np.abs(floats(32, 32)) * scale, None)
-    halved = while_loop(model, [x], condition, lambda graph, x: graph.op("MUL", x, 0.5))
-    content = model.build(*halved)
+    trips, _ = while_loop(
+        model, [ZERO, x], condition, lambda graph, i, x: (plus(graph, i), graph.op("SUB", x, 2e6))
+    )
+    content = model.build(trips)
     runner = on_device(content, "vulkan", precision="fp16")
-    assert_as_the_host(content, runner, [np.abs(floats(32, 32)) + 1], limit=2e-2)
+    assert_as_the_host(content, runner, [np.abs(floats(32, 32)) + 1])
     assert "too large for float16" in capfd.readouterr().err
 
 
@@ -300,12 +315,20 @@ def test_a_loop_reads_and_writes_lists(backend, trips_are_input):
         np.testing.assert_array_equal(actual, wanted, strict=True)
 
 
-@pytest.mark.parametrize(("sizes", "taken"), [((100, 1, 16, 32), False), ((9, 8, 256, 256), True)])
+@pytest.mark.parametrize(("sizes", "taken"), [((4, 1, 4, 4), False), ((100, 1, 16, 32), True)])
 def test_a_signature_with_a_loop_must_pay(sizes, taken):
     runner = planned(lstm(*sizes))
     assert len(partitions(runner)) == taken
-    assert left_by_report(runner) == ([] if taken else ["WHILE"])
-    assert taken or "over all its trips, it is too small" in reasons(runner)[0]
+    assert taken or "its partition is too small" in reasons(runner)[0]
+
+
+def test_a_small_loop_that_reads_its_condition_does_not_keep_its_neighbours_from_the_device():
+    model = ModelBuilder()
+    x = model.op("FULLY_CONNECTED", model.input([512, 512]), floats(512, 512), None)
+    x = model.op("SUM", x, [0], shape=[512])
+    runner = planned(model.build(until_large(model, x, lambda graph, x: graph.op("ADD", x, 1.0))))
+    assert left_by_report(runner) == ["WHILE"] and len(partitions(runner)) == 1
+    assert "over all its trips, it is too small" in reasons(runner)[0]
 
 
 @pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")
