@@ -52,7 +52,7 @@ Tensor Picks::made() const { return LessEqual(0, positions); }
 
 Tensor Picks::Count() const {
   const int last = positions.rank() - 1;
-  return Take(ReduceAxes(made(), Combine::kSum, {last}), last, 0);
+  return Take(ReduceAxes(Min(positions + 1, 1), Combine::kSum, {last}), last, 0);
 }
 
 Picks SuppressBoxes(const Tensor& boxes, const Tensor& scores, int64_t k,

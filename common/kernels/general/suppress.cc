@@ -65,11 +65,11 @@ absl::Status SettleTies(const Op& op, const Operand& picks, Launcher& launcher) 
   kernel.Output(op, 2 * suppress.k, 1);
   const int64_t candidates = std::min(suppress.length, slots);
   const int64_t steps = std::min(suppress.k, candidates);
-  const int64_t rounds = CeilDiv(2 * suppress.length + suppress.k, threads) + threads +
+  const int64_t rounds = CeilDiv(2 * suppress.length + suppress.k, threads) + 2 * threads +
                          (candidates + steps) * (CeilDiv(candidates, threads) + 1) + kMostPops;
   return launcher.Launch(kernel, {1, suppress.rows, 1}, {threads, 1, 1},
                          {.flops = GroupFlops(suppress, launcher.device(), candidates * steps),
-                          .shared_bytes = 4 * (4 * slots + 2),
+                          .shared_bytes = 4 * (4 * slots + 1),
                           .rounds = rounds});
 }
 
