@@ -1,12 +1,11 @@
-// A composite means what its decomposition computes, so that is what is lowered. The host lists
-// neither the inputs nor the outputs of a subgraph in order, and this file finds out which is
-// which.
+// A composite means what its decomposition computes, so that is what is lowered. The model's file
+// has the order of the decomposition's inputs and outputs. For a model with no constant, which
+// leads to no file, this finds out which is which.
 
 #include "delegate/ops/composite.h"
 
 #include <algorithm>
 #include <optional>
-#include <set>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -17,16 +16,6 @@
 namespace litegpu {
 
 namespace {
-
-// For litert-torch's composites with several results: for each result but the last, an operand that
-// it depends on and no later result does.
-std::vector<int> TellingOperands(absl::string_view name) {
-  if (name == "odml.cache_update") return {0};                // Keys, values.
-  if (name == "odml.fused_sdpa_cache_update") return {0, 1};  // Attention, keys, values.
-  if (name == "odml.qkv_norm_rope") return {2, 3};            // Queries, keys, values.
-  if (name == "odml.short_conv_step") return {2};             // Output, state.
-  return {};
-}
 
 absl::Status UncertainOrder(absl::string_view ports) {
   return Unsupported("the order of its decomposition's ", ports,
@@ -64,61 +53,56 @@ absl::StatusOr<std::vector<int>> MatchOperands(const NodeContext& node, const Su
   return ports;
 }
 
-std::set<int> ComputedFrom(const Subgraph& body, int port) {
-  std::set<int> reached = {port};
-  for (const int index : body.plan) {
-    const Node& step = body.nodes[index];
-    if (std::ranges::any_of(step.inputs, [&](int tensor) { return reached.contains(tensor); }))
-      reached.insert(step.outputs.begin(), step.outputs.end());
-  }
-  return reached;
-}
-
 // The decomposition's tensor for each result. Their numbers follow the order in which they are
 // computed, which need not be that of the results.
-absl::StatusOr<std::vector<int>> MatchResults(const NodeContext& node, const Subgraph& body,
-                                              const std::vector<int>& operands,
-                                              const std::vector<int>& telling) {
+absl::StatusOr<std::vector<int>> MatchResults(const NodeContext& node, const Subgraph& body) {
   if (std::ssize(body.outputs) != node.output_count()) return UncertainOrder("results");
-  std::vector<int> unmatched = body.outputs;
   std::vector<int> ports;
   for (int i = 0; i < node.output_count(); ++i) {
-    std::vector<int> fitting = unmatched;
+    std::vector<int> fitting = body.outputs;
     std::erase_if(fitting, [&](int port) {
       return node.output_count() == 1 ? body.tensors[port].type != node.OutputInfo(i).type
                                       : !AreAlike(body.tensors[port], node.OutputInfo(i));
     });
-    if (fitting.size() > 1 && i < std::ssize(telling) && telling[i] < std::ssize(operands) &&
-        operands[telling[i]] != Node::kAbsent) {
-      const std::set<int> reached = ComputedFrom(body, operands[telling[i]]);
-      std::erase_if(fitting, [&](int port) { return !reached.contains(port); });
-    }
-    if (fitting.size() != 1) return UncertainOrder("results");
+    if (fitting.size() != 1 || std::ranges::count(ports, fitting.front()) > 0)
+      return UncertainOrder("results");
     ports.push_back(fitting.front());
-    std::erase(unmatched, fitting.front());
   }
   return ports;
 }
 
+absl::StatusOr<Subgraph::Ports> PortsOf(const NodeContext& node, const Subgraph& body) {
+  if (!body.ports) {
+    Subgraph::Ports ports;
+    ASSIGN_OR_RETURN(ports.arguments, MatchOperands(node, body));
+    ASSIGN_OR_RETURN(ports.results, MatchResults(node, body));
+    return ports;
+  }
+  if (std::ssize(body.ports->arguments) != node.input_count() ||
+      std::ssize(body.ports->results) != node.output_count())
+    return Unsupported("its decomposition has another number of operands or results");
+  return *body.ports;
+}
+
 }  // namespace
 
-absl::Status LowerComposite(NodeContext& node, const CompositeOptions& options) {
+absl::Status LowerComposite(NodeContext& node, const CompositeOptions&) {
   if (node.node().bodies.empty()) return Unsupported("its decomposition cannot be read");
   const Subgraph& body = *node.node().bodies.front();
-  ASSIGN_OR_RETURN(const std::vector<int> operands, MatchOperands(node, body));
-  ASSIGN_OR_RETURN(const std::vector<int> results,
-                   MatchResults(node, body, operands, TellingOperands(options.name.value)));
+  ASSIGN_OR_RETURN(const Subgraph::Ports ports, PortsOf(node, body));
   const std::vector<int> constant_producers = ConstantProducers(body);
   Lowering inner(node.builder(), body, constant_producers, node.lowering().capabilities(), nullptr);
   for (int i = 0; i < node.input_count(); ++i) {
-    if (operands[i] != Node::kAbsent) inner.Set(operands[i], node.Raw(i));
+    if (node.Has(i) && ports.arguments[i] != Node::kAbsent)
+      inner.Set(ports.arguments[i], node.Raw(i));
   }
   for (const int index : body.plan) {
     const absl::Status status = WithContext(
         absl::StrCat("in its decomposition, ", NodeLabel(body, index)), inner.Lower(index));
     RETURN_IF_ERROR(IsUnknownValue(status) ? Unsupported(status.message()) : status);
   }
-  for (int i = 0; i < node.output_count(); ++i) RETURN_IF_ERROR(node.Set(inner.Get(results[i]), i));
+  for (int i = 0; i < node.output_count(); ++i)
+    RETURN_IF_ERROR(node.Set(inner.Get(ports.results[i]), i));
   return absl::OkStatus();
 }
 

@@ -1,9 +1,11 @@
 """Which tensor of a decomposition is which operand or result of its composite."""
 
-import pytest
+import numpy as np
 
+from compiled import Compiled, environment
+from litegpu.inputs import random_inputs
 from litegpu.model_builder import ModelBuilder
-from support import assert_right, on_device, partitions, reasons
+from support import assert_right, floats, on_device, partitions, reasons
 
 SHAPE = [2, 8]
 
@@ -58,24 +60,39 @@ def test_results_of_different_shapes_may_be_computed_in_any_order():
     assert_whole(alone("some.op", 1, decompose))
 
 
-@pytest.mark.parametrize(
-    ("name", "count", "sources"),
-    [
-        ("odml.cache_update", 7, [(0, 3), (1, 4)]),
-        ("odml.fused_sdpa_cache_update", 7, [(0, 1), (1, 3), (2, 4)]),
-        ("odml.qkv_norm_rope", 4, [(0, 2), (0, 3), (0, 1)]),
-        ("odml.short_conv_step", 3, [(0, 2), (0, 1)]),
-    ],
-)
-def test_a_known_name_tells_results_that_look_alike_apart(name, count, sources):
-    assert_whole(alone(name, count, backwards(*sources)))
+def beside_a_constant(count, decompose):
+    """The constant leads to the model's file. The decomposition's tensors have no telling names."""
+    model = ModelBuilder()
+    operands = [model.op("MUL", model.input(SHAPE), [1.0 + i]) for i in range(count)]
+    outputs = composite(model, "some.op", operands, decompose)
+    for tensor in model.model.subgraphs[1].tensors:
+        tensor.name = "tensor"
+    return model.build(*outputs)
 
 
-@pytest.mark.parametrize(
-    ("name", "sources"), [("some.op", [(0, 2), (1, 2)]), ("odml.cache_update", [(0, 1), (0, 2)])]
-)
-def test_results_that_cannot_be_told_apart_are_not_guessed(name, sources):
-    content = alone(name, 3, backwards(*sources))
+def test_operands_and_results_that_look_alike_are_in_the_files_order():
+    content = beside_a_constant(3, backwards((0, 2), (1, 2), (2, 0)))
+    runner = on_device(content, "vulkan")
+    assert_right(content, runner)
+    compiled = Compiled(content, environment("vulkan"))
+    values = random_inputs(runner.inputs, 0)
+    np.testing.assert_array_equal(compiled(values), runner(values))
+    assert len(partitions(runner)) == len(partitions(compiled)) == 1
+
+
+def test_a_result_may_be_an_operand_a_constant_or_another_result():
+    def decompose(body, x, y):
+        difference = body.op("SUB", x, y)
+        return y, difference, body.constant(floats(*SHAPE)), difference
+
+    # The host's own kernel leaves one of two equal results unwritten.
+    x, y = floats(*SHAPE, seed=1), floats(*SHAPE, seed=2)
+    results = on_device(beside_a_constant(2, decompose), "vulkan")([x, y])
+    np.testing.assert_array_equal(results, [2 * y, x - 2 * y, floats(*SHAPE), x - 2 * y])
+
+
+def test_with_no_file_results_that_look_alike_are_not_guessed():
+    content = alone("some.op", 3, backwards((0, 2), (1, 2)))
     runner = on_device(content, "vulkan", left=["STABLEHLO_COMPOSITE"])
     assert_right(content, runner)
     assert "results is not certain" in reasons(runner)[0]
