@@ -4,6 +4,7 @@
 // Finding and opening the device that the options ask for.
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,10 @@ absl::Status BeginDriverUse();
 // Whether this is the child of a process that had used a driver. Drivers do not
 // survive a fork: their threads are gone, and a call would hang.
 bool ForkedAfterUse();
+// In such a child, a lock may be held by a thread that is not there.
+inline std::unique_lock<std::mutex> LockUnlessForked(std::mutex& mutex) {
+  return ForkedAfterUse() ? std::unique_lock<std::mutex>() : std::unique_lock(mutex);
+}
 
 }  // namespace litegpu
 

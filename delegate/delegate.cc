@@ -7,6 +7,7 @@
 #include "common/base/interrupt.h"
 #include "common/engine/reference_engine.h"
 #include "core/devices.h"
+#include "delegate/host/kernel_calls.h"
 #include "delegate/host/node_table.h"
 #include "delegate/host/subgraph_facts.h"
 #include "delegate/host/subgraph_reader.h"
@@ -204,12 +205,13 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
     if (ForkedAfterUse() && session_->engines().had_engine())
       session_->logger().Log(LogLevel::kWarning,
                              "the model runs on the CPU: ", engine.status().message());
-    if (!host::HasVariables(context) && !host::LacksAnyKernel(context)) return absl::OkStatus();
   }
   if (TakeSkipped(context)) {
     Remember({});
     return absl::OkStatus();
   }
+  if (!engine.ok() && !host::MayUseVariables(context) && !host::LacksAnyKernel(context))
+    return absl::OkStatus();
 
   // One Ctrl-C then ends all that is measured and planned ahead for this subgraph.
   const InterruptWatch interrupt;
@@ -230,10 +232,10 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
     // The host's StableHLO kernels read their function's node, so it must stay.
     const Node& caller = subgraph.nodes[body.caller];
     const bool runs_subgraphs = IsControlFlow(caller) || caller.Is(builtin::kStablehloComposite);
-    const std::lock_guard lock(mutex_);
+    const std::unique_lock lock = LockUnlessForked(mutex_);
     if (claim.reasons[body.caller].empty() || claim.small_loops.contains(body.caller) ||
         !runs_subgraphs)
-      skipped_.insert(body.context);
+      skipped_.emplace(host::FirstSubgraph(context), body.context);
   }
 
   Replacement replacement{shared, claim, early_plans, std::vector<int>(subgraph.nodes.size(), -1)};
@@ -247,7 +249,8 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
   if (engine.ok()) RETURN_IF_ERROR(OfferBuffers(*session_, context, *shared, claim));
   for (const int node : subgraph.plan) {
     if (session_->options().fall_back && !claim.reasons[node].empty() &&
-        subgraph.nodes[node].host_lacks && DryRun(*shared, node, OfTheReference(*session_)).ok())
+        subgraph.nodes[node].host_lacks && host::XnnpackRuns(subgraph.nodes[node].op) &&
+        DryRun(*shared, node, OfTheReference(*session_)).ok())
       RETURN_IF_ERROR(Kernel::Lend(*this, context, shared, node));
   }
 
@@ -266,9 +269,13 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
   return absl::OkStatus();
 }
 
-bool Delegate::TakeSkipped(const host::Context& context) {
-  const std::lock_guard lock(mutex_);
-  return skipped_.erase(&context) > 0;
+bool Delegate::TakeSkipped(host::Context& context) {
+  const host::Context* const interpreter = host::FirstSubgraph(context);
+  const std::unique_lock lock = LockUnlessForked(mutex_);
+  // The host need not show every body, and a new interpreter may have an old one's addresses.
+  if (&context == interpreter)
+    std::erase_if(skipped_, [&](const auto& body) { return body.first == interpreter; });
+  return skipped_.erase({interpreter, &context}) > 0;
 }
 
 void Delegate::Remember(Placement placement) {
@@ -277,7 +284,7 @@ void Delegate::Remember(Placement placement) {
   const auto unused = [](const Placement& one) {
     return std::ranges::all_of(one.partitions, &std::weak_ptr<Partition>::expired);
   };
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock lock = LockUnlessForked(mutex_);
   std::erase_if(placements_,
                 [&](const Placement& one) { return !one.partitions.empty() && unused(one); });
   if (std::ranges::count_if(placements_, unused) >= kMostUnused)

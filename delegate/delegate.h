@@ -6,6 +6,7 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "delegate/host/abi.h"
@@ -47,7 +48,7 @@ class Delegate : public std::enable_shared_from_this<Delegate> {
   struct Replacement;
 
   absl::Status PrepareSubgraph(host::Context& context);
-  bool TakeSkipped(const host::Context& context);
+  bool TakeSkipped(host::Context& context);
   void Remember(Placement placement);
 
   host::Delegate handle_{};
@@ -56,8 +57,9 @@ class Delegate : public std::enable_shared_from_this<Delegate> {
 
   std::mutex mutex_;
   std::deque<Placement> placements_;
-  // Bodies that belong to another node, and that the host will show us later.
-  std::set<const host::Context*> skipped_;
+  // Bodies that belong to another node, and that the host will show us later. Each comes behind
+  // the first subgraph of its interpreter.
+  std::set<std::pair<const host::Context*, const host::Context*>> skipped_;
 };
 
 }  // namespace litegpu

@@ -7,6 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 #include "delegate/host/kernel_calls.h"
+#include "delegate/ops/variables.h"
 
 namespace litegpu::host {
 
@@ -41,11 +42,10 @@ bool LacksAnyKernel(Context& context) {
   return found;
 }
 
-bool HasVariables(Context& context) {
+bool MayUseVariables(Context& context) {
   bool found = false;
   ForEachNode(context, [&](const Node&, const Registration& registration, bool) {
-    for (const OpCode& op :
-         {builtin::kVarHandle, builtin::kReadVariable, builtin::kAssignVariable, kUpdateKvCache}) {
+    for (const OpCode& op : {builtin::kVarHandle, builtin::kWhile, builtin::kIf, kUpdateKvCache}) {
       found |= registration.builtin_code == op.number &&
                (!op.custom() || absl::NullSafeStringView(registration.custom_name) == op.name);
     }

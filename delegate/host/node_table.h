@@ -7,12 +7,13 @@
 #include <vector>
 
 #include "delegate/host/abi.h"
-#include "delegate/ops/variables.h"
+#include "delegate/ops/variable_uses.h"
 
 namespace litegpu::host {
 
 bool LacksAnyKernel(Context& context);
-bool HasVariables(Context& context);
+// Itself, or in the bodies of its nodes.
+bool MayUseVariables(Context& context);
 
 // Those that may have a value elsewhere: a delegate has taken their handle's node, or the host has
 // prepared it.

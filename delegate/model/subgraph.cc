@@ -1,5 +1,7 @@
 #include "delegate/model/subgraph.h"
 
+#include <algorithm>
+
 #include "absl/strings/escaping.h"
 
 namespace litegpu {
@@ -11,6 +13,12 @@ std::string TensorLabel(const Subgraph& subgraph, int tensor) {
 
 std::string NodeLabel(const Subgraph& subgraph, int node) {
   return absl::StrCat("node ", node, " (", absl::Utf8SafeCEscape(subgraph.nodes[node].op), ")");
+}
+
+bool HostLacksAnyOf(const Node& node) {
+  return node.host_lacks || std::ranges::any_of(node.bodies, [](const auto& body) {
+           return std::ranges::any_of(body->nodes, HostLacksAnyOf);
+         });
 }
 
 bool MayDecideShapes(const TensorInfo& info, const Shape& shape) {

@@ -117,6 +117,9 @@ inline bool IsControlFlow(const Node& node) {
   return node.Is(builtin::kWhile) || node.Is(builtin::kIf);
 }
 
+// Whether the host has no kernel for the node, or for one in its bodies.
+bool HostLacksAnyOf(const Node& node);
+
 // Whether it is a few integers, as sizes, counters and flags are.
 bool MayDecideShapes(const TensorInfo& info, const Shape& shape);
 

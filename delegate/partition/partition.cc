@@ -49,13 +49,8 @@ absl::Status Partition::CaptureHostKernels(const Piece& piece) {
 
 Partition::~Partition() = default;
 
-// In a forked child, the lock may be held by a thread that is not there.
-std::unique_lock<std::mutex> Partition::Lock() {
-  return ForkedAfterUse() ? std::unique_lock<std::mutex>() : std::unique_lock(mutex_);
-}
-
 void Partition::Close() {
-  const std::unique_lock lock = Lock();
+  const std::unique_lock lock = LockUnlessForked(mutex_);
   if (context_.tensors != nullptr) empty_outputs_.Restore(context_);
   // If the host undoes delegation, another delegate must be able to take these.
   for (const int tensor : listed_outputs_) {
@@ -111,7 +106,7 @@ absl::Status Partition::PrepareOnDevice() {
 }
 
 absl::Status Partition::Prepare() {
-  const std::unique_lock lock = Lock();
+  const std::unique_lock lock = LockUnlessForked(mutex_);
   empty_outputs_.Restore(context_);
   if (!fallback_cause_.ok() && fallback_shapes_ != ShapesOf(context_, inputs_))
     fallback_cause_ = absl::OkStatus();
@@ -134,7 +129,7 @@ absl::Status Partition::InvokeOnDevice() {
 }
 
 absl::Status Partition::Invoke() {
-  const std::unique_lock lock = Lock();
+  const std::unique_lock lock = LockUnlessForked(mutex_);
   empty_outputs_.Restore(context_);
   const absl::Cleanup hide = [&] { empty_outputs_.Hide(context_, outputs_); };
   const absl::Cleanup forget = [&] { bound_.Forget(); };
@@ -155,7 +150,7 @@ absl::Status Partition::Invoke() {
 }
 
 absl::StatusOr<PartitionReport> Partition::Report(const ReportDetail& detail) {
-  const std::unique_lock lock = Lock();
+  const std::unique_lock lock = LockUnlessForked(mutex_);
   PartitionReport report{.fallback_cause = std::string(fallback_cause_.message()),
                          .reason = verdict_.reason};
   if (runner_ == nullptr) return report;

@@ -49,7 +49,6 @@ class Partition {
   absl::StatusOr<PartitionReport> Report(const ReportDetail& detail);
 
  private:
-  std::unique_lock<std::mutex> Lock();
   // Asks the judge, if there is one. Gives false if it cannot tell before inference.
   bool Judge(HostSurroundings::Phase phase);
   void MakeOutputsDynamic();

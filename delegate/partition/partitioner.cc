@@ -27,7 +27,7 @@ class Partitioner {
       if (!estimate.ok() && !OnlyTheReferenceRuns(node))
         reasons_[node] = std::string(estimate.status().message());
     }
-    if (!request_.no_device.empty()) LeaveAllThatTheHostRuns();
+    if (!request_.no_device.empty()) RETURN_IF_ERROR(LeaveAllThatTheHostRuns());
     LeaveListsThatTheCpuUses();
     if (request_.weigh) {
       LeaveUnprofitableLoops();
@@ -54,15 +54,28 @@ class Partitioner {
            DryRun(request_.shared, node, *request_.of_the_reference).ok();
   }
 
+  // The bodies of any other node are delegated by themselves.
   bool NeedsUs(int node) const {
-    return request_.shared.IsBeyondTheHost(node) && !host::XnnpackRuns(subgraph_.nodes[node].op);
+    const Node& described = subgraph_.nodes[node];
+    return (described.host_lacks && !host::XnnpackRuns(described.op)) ||
+           request_.shared.VariableBytes(node) || request_.shared.UsesLists(node);
   }
 
-  void LeaveAllThatTheHostRuns() {
+  absl::Status LeaveAllThatTheHostRuns() {
+    std::ranges::fill(grounds_, Grounds{.reason = request_.no_device, .on_the_cpu = true});
+    const std::vector<std::string> before = reasons_;
     for (const int node : subgraph_.plan) {
-      grounds_[node] = {.reason = request_.no_device, .on_the_cpu = true};
       if (!NeedsUs(node)) reasons_[node] = request_.no_device;
     }
+    // A list cannot leave its partition, which then takes the host's nodes too, and calls their
+    // kernels.
+    ASSIGN_OR_RETURN(const std::vector<PartitionPreview> partitions, request_.preview(Claimed()));
+    for (const PartitionPreview& partition : partitions) {
+      if (std::ranges::any_of(partition.outputs,
+                              [&](int one) { return subgraph_.tensors[one].list; }))
+        reasons_ = before;
+    }
+    return absl::OkStatus();
   }
 
   std::vector<int> Claimed() const {
@@ -190,7 +203,7 @@ class Partitioner {
   // The reference is slow, and so is moving a large variable.
   bool HostCanRun(const PartitionPreview& partition) const {
     return std::ranges::none_of(partition.nodes, [&](int node) {
-      return subgraph_.nodes[node].host_lacks ||
+      return HostLacksAnyOf(subgraph_.nodes[node]) ||
              request_.shared.VariableBytes(node).value_or(0) > kMostMirroredBytes;
     });
   }

@@ -7,6 +7,7 @@
 
 #include "delegate/host/subgraph_facts.h"
 #include "delegate/ops/row_update.h"
+#include "delegate/ops/variables.h"
 
 namespace litegpu {
 
@@ -32,8 +33,14 @@ std::optional<int64_t> SharedSubgraph::VariableBytes(int node) const {
   return most;
 }
 
+bool SharedSubgraph::UsesLists(int node) const {
+  const auto is_list = [&](int tensor) { return tensor >= 0 && subgraph.tensors[tensor].list; };
+  return std::ranges::any_of(subgraph.nodes[node].inputs, is_list) ||
+         std::ranges::any_of(subgraph.nodes[node].outputs, is_list);
+}
+
 bool SharedSubgraph::IsBeyondTheHost(int node) const {
-  return subgraph.nodes[node].host_lacks || VariableBytes(node).has_value();
+  return HostLacksAnyOf(subgraph.nodes[node]) || VariableBytes(node) || UsesLists(node);
 }
 
 Piece Piece::Of(std::shared_ptr<const SharedSubgraph> shared, std::span<const int> listed_nodes,

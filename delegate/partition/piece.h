@@ -29,7 +29,8 @@ struct SharedSubgraph {
   bool AnyOpen(std::span<const int> tensors) const;
   // The size of the largest of those variables that the node uses, if it uses any.
   std::optional<int64_t> VariableBytes(int node) const;
-  // Whether the host's kernels cannot run the node.
+  bool UsesLists(int node) const;
+  // Whether the host's kernels cannot run the node, once it is claimed.
   bool IsBeyondTheHost(int node) const;
 };
 

@@ -42,19 +42,32 @@ class ReferenceKernel : public host::StandIn {
   StageRunner runner_;
 };
 
-// The nodes, behind those that make constants for the host's kernels. The reference folds them.
-std::vector<int> WithConstantProducers(const Piece& piece) {
+// The nodes, behind those that make constants for the host's kernels; the reference folds them.
+// A list is made as late as it can be, as the reference runs all nodes while one is alive.
+std::vector<int> OrderOnTheCpu(const Piece& piece) {
   const SharedSubgraph& shared = *piece.shared;
+  const Subgraph& subgraph = shared.subgraph;
+  const auto is_list = [&](int tensor) { return tensor >= 0 && subgraph.tensors[tensor].list; };
   std::vector<int> ordered;
   std::set<int> seen;
+  std::map<int, int> put_off;  // By the list that each makes.
   const std::function<void(int)> add = [&](int node) {
     if (!seen.insert(node).second) return;
-    for (const int tensor : shared.subgraph.nodes[node].inputs) {
+    for (const int tensor : subgraph.nodes[node].inputs) {
+      if (put_off.contains(tensor)) add(put_off[tensor]);
       if (tensor >= 0 && shared.constant_producers[tensor] >= 0 && !shared.IsBeyondTheHost(node))
         add(shared.constant_producers[tensor]);
     }
     ordered.push_back(node);
   };
+  for (const int index : piece.nodes) {
+    const Node& node = subgraph.nodes[index];
+    if (node.outputs.size() == 1 && is_list(node.outputs[0]) && !IsControlFlow(node)) {
+      put_off[node.outputs[0]] = index;
+    } else {
+      add(index);
+    }
+  }
   std::ranges::for_each(piece.nodes, add);
   return ordered;
 }
@@ -80,7 +93,7 @@ std::vector<int> HostInputsOf(const Piece& piece) {
 std::vector<host::HostKernels::Step> StepsOnTheCpu(const Piece& piece, const Session& session,
                                                    host::Context& context) {
   const Subgraph& subgraph = piece.shared->subgraph;
-  const std::vector<int> nodes = WithConstantProducers(piece);
+  const std::vector<int> nodes = OrderOnTheCpu(piece);
   std::map<int, size_t> last_read;
   for (size_t position = 0; position < nodes.size(); ++position) {
     for (const int tensor : subgraph.nodes[nodes[position]].inputs) last_read[tensor] = position;
@@ -91,8 +104,16 @@ std::vector<host::HostKernels::Step> StepsOnTheCpu(const Piece& piece, const Ses
   std::shared_ptr<Session> reference;
   for (size_t position = 0; position < nodes.size();) {
     Piece run{piece.shared, {}, {}};
-    while (position < nodes.size() && piece.shared->IsBeyondTheHost(nodes[position]))
-      run.nodes.push_back(nodes[position++]);
+    for (size_t lists_end = 0;
+         position < nodes.size() &&
+         (position < lists_end || piece.shared->IsBeyondTheHost(nodes[position]));
+         ++position) {
+      run.nodes.push_back(nodes[position]);
+      for (const int tensor : subgraph.nodes[nodes[position]].outputs) {
+        if (tensor >= 0 && subgraph.tensors[tensor].list)
+          lists_end = std::max(lists_end, last_read[tensor] + 1);
+      }
+    }
     if (run.nodes.empty()) {
       steps.push_back({nodes[position++]});
       continue;

@@ -10,7 +10,7 @@
 namespace litegpu {
 
 // How a piece runs on the CPU. The reference stands in where the host's kernels cannot serve: for
-// ops that the host lacks, and for variables that are ours.
+// ops that the host lacks, and for lists and variables that are ours.
 std::vector<host::HostKernels::Step> StepsOnTheCpu(const Piece& piece, const Session& session,
                                                    host::Context& context);
 

@@ -7,11 +7,12 @@ namespace litegpu {
 VariablePorts::VariablePorts(const Piece& piece, const Session& session) {
   const absl::StatusOr<Engine*> engine = session.engines().Current();
   resident_ = engine.ok() && (*engine)->driver() != nullptr;
-  const auto add = [&](int tensor, bool assigns) {
+  const auto add = [&](const Node& node, int tensor, bool assigns) {
     const auto found = piece.shared->variables.find(tensor);
     if (found == piece.shared->variables.end()) return;
     const Variable& variable = *found->second;
-    Port& port = ports_.try_emplace(tensor, Port{found->second, !assigns}).first->second;
+    Port& port = ports_.try_emplace(tensor, Port{found->second, !assigns, IsControlFlow(node)})
+                     .first->second;
     if (assigns && !std::exchange(port.assigned, true))
       assigned_bytes_ += variable.contents.bytes();
     // Types are converted on the host.
@@ -20,23 +21,21 @@ VariablePorts::VariablePorts(const Piece& piece, const Session& session) {
   };
   for (const int index : piece.nodes) {
     const Node& node = piece.shared->subgraph.nodes[index];
-    for (const int tensor : node.inputs) add(tensor, /*assigns=*/false);
-    for (const int tensor : node.outputs) add(tensor, /*assigns=*/true);
+    for (const int tensor : node.inputs) add(node, tensor, /*assigns=*/false);
+    for (const int tensor : node.outputs) add(node, tensor, /*assigns=*/true);
   }
 }
 
 absl::Status VariablePorts::Open(Port& port) const {
   Variable& variable = *port.variable;
-  const auto refuse = [&](absl::string_view why) {
-    return WithCause(Cause::kBadValue, Invalid(variable.name.Label(), why));
-  };
-  if (!variable.awaited_bodies.empty())
-    return refuse(" is used in a loop or branch that was not delegated; select all signatures");
   if (!port.needs_value) return absl::OkStatus();
-  if (!variable.has_value) {
-    if (variable.initial_value == nullptr) return refuse(" is read before it is assigned");
+  if (!variable.has_value && variable.initial_value != nullptr) {
     RETURN_IF_ERROR(variable.contents.CopyFrom(variable.initial_value->bytes()));
     variable.has_value = true;
+  }
+  if (!variable.has_value && !port.only_in_bodies) {
+    return WithCause(Cause::kBadValue,
+                     Invalid(variable.name.Label(), " is read before it is assigned"));
   }
   if (resident_) return absl::OkStatus();
   ASSIGN_OR_RETURN(port.present, variable.contents.Read());

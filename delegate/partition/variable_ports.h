@@ -39,6 +39,8 @@ class VariablePorts {
     std::shared_ptr<Variable> variable;
     // It is read before it is assigned.
     bool needs_value = false;
+    // That is by a loop or branch, which may assign it first.
+    bool only_in_bodies = false;
     bool assigned = false;
     // In host memory: what it holds, during a call, and what it will hold after one.
     const std::byte* present = nullptr;

@@ -34,7 +34,6 @@ struct Finding {
   std::string flaw;
   bool claimed = false;
   ConstantPtr initial_value;
-  std::set<const host::Context*> bodies;
 };
 using Findings = std::map<VariableName, Finding>;
 
@@ -47,6 +46,15 @@ int Bind(SharedSubgraph& shared, const VariableName& name, const VariableUse& us
   return tensor;
 }
 
+// What `node` makes of the tensor, from the stored shapes of its inputs.
+std::optional<Shape> ShapeFrom(const SharedSubgraph& shared, int node, int tensor,
+                               const Capabilities& capabilities) {
+  GraphBuilder builder;
+  Lowering lowering(builder, shared.subgraph, shared.constant_producers, capabilities,
+                    [&](int input) { return HostTensor{shared.subgraph.tensors[input].shape}; });
+  return lowering.Lower(node).ok() ? std::optional(lowering.ShapeOf(tensor)) : std::nullopt;
+}
+
 // A tensor of unknown rank is stored as a scalar too, so this follows it back to tensors with axes.
 bool IsSurelyScalar(const SharedSubgraph& shared, int tensor, const Capabilities& capabilities) {
   const Subgraph& subgraph = shared.subgraph;
@@ -57,16 +65,29 @@ bool IsSurelyScalar(const SharedSubgraph& shared, int tensor, const Capabilities
     pending.pop_back();
     const std::optional<int> producer = terms.ProducerOf(next);
     if (!producer || subgraph.tensors[next].is_variable) continue;
-    GraphBuilder builder;
-    Lowering lowering(builder, subgraph, shared.constant_producers, capabilities,
-                      [&](int input) { return HostTensor{subgraph.tensors[input].shape}; });
-    if (!lowering.Lower(*producer).ok() || !lowering.ShapeOf(next).empty()) return false;
+    if (ShapeFrom(shared, *producer, next, capabilities) != Shape()) return false;
     for (const int input : subgraph.nodes[*producer].inputs) {
       if (input >= 0 && subgraph.tensors[input].shape.empty() && seen.insert(input).second)
         pending.push_back(input);
     }
   }
   return subgraph.tensors[tensor].shape.empty();
+}
+
+// The host reads a variable in the stored shape of the result, unless that has no axes.
+bool KeepsItsKind(const SharedSubgraph& bound, const VariableUse& use, const VariableKind& kind,
+                  const Capabilities& capabilities) {
+  const auto fits = [&](int value) {
+    const TensorInfo& info = bound.subgraph.tensors[value];
+    return info.type == kind.type &&
+           (info.constant == nullptr || ElementCount(info.shape) == ElementCount(kind.shape)) &&
+           (!kind.shape.empty() || IsSurelyScalar(bound, value, capabilities));
+  };
+  const auto lowers = [&](const auto& call) {
+    const int operand = bound.subgraph.nodes[call.first].inputs.back();
+    return !kind.shape.empty() || ShapeFrom(bound, call.first, operand, capabilities).has_value();
+  };
+  return std::ranges::all_of(use.values, fits) && std::ranges::all_of(use.calls, lowers);
 }
 
 class Survey {
@@ -103,7 +124,6 @@ class Survey {
 
   absl::Status Read(host::Context& context) {
     reached_own_ |= &context == &own_;
-    if (!host::HasVariables(context)) return absl::OkStatus();
     for (const VariableName& name : host::VariablesInUse(context)) {
       if (Finding* finding = Candidate(name))
         finding->Object("the host or another delegate had set it up before litegpu came");
@@ -111,32 +131,29 @@ class Survey {
     ASSIGN_OR_RETURN(host::ReadResult read, host::ReadSubgraph(context));
     User user{&context, SharedSubgraph::Of(context, std::move(read.subgraph)), {}};
     const VariableUses uses = FindVariableUses(user.shared.subgraph);
+    const std::optional<OpCode> caller = host::CallerOf(context);
+    const bool runs_once = caller && caller->number == builtin::kCallOnce.number;
     for (auto& [name, finding] : findings_) {
-      if (uses.by_number) finding.Object("a node picks its variable by number");
+      finding.Object(uses.flaw);
       const auto use = uses.by_name.find(name);
       if (use == uses.by_name.end()) continue;
       if (!reached_own_) finding.Object("an earlier subgraph has left it there");
-      Note(user.shared, use->second, host::CallerOf(context), &context, finding);
+      // A body is part of its caller.
+      if (caller && !runs_once && !use->second.is_cache) continue;
+      Note(user.shared, use->second, runs_once, finding);
       user.uses.insert(*use);
     }
-    if (reached_own_) users_.push_back(std::move(user));
+    if (reached_own_ && !user.uses.empty()) users_.push_back(std::move(user));
     return absl::OkStatus();
   }
 
-  static void Note(const SharedSubgraph& shared, const VariableUse& use,
-                   const std::optional<OpCode>& caller, const host::Context* context,
+  static void Note(const SharedSubgraph& shared, const VariableUse& use, bool runs_once,
                    Finding& finding) {
-    const std::vector<TensorInfo>& tensors = shared.subgraph.tensors;
     finding.Object(use.flaw);
-    for (const VariableKind& cache : use.caches) finding.Expect(cache);
-    for (const int read : use.reads) finding.Expect({tensors[read].type, tensors[read].shape});
+    for (const VariableKind& kind : use.kinds) finding.Expect(kind);
     if (shared.AnyOpen(use.reads)) finding.Object("its size is open");
-    if (!caller) return;
-    if (caller->number != builtin::kCallOnce.number) {
-      finding.bodies.insert(context);
-    } else if (!use.values.empty()) {
-      finding.initial_value = tensors[use.values.back()].constant;
-    }
+    if (runs_once && !use.values.empty())
+      finding.initial_value = shared.subgraph.tensors[use.values.back()].constant;
   }
 
   SharedSubgraph WithCandidatesBound(const User& user) {
@@ -154,15 +171,9 @@ class Survey {
       if (finding == nullptr) continue;
       for (const int node : use.nodes)
         finding->Object(std::string(DryRun(bound, node, capabilities).status().message()));
-      for (const int value : use.values) {
-        const std::optional<VariableKind>& kind = finding->kind;
-        if (!kind || !finding->flaw.empty()) break;
-        const TensorInfo& info = bound.subgraph.tensors[value];
-        if (info.type != kind->type ||
-            (info.constant != nullptr && ElementCount(info.shape) != ElementCount(kind->shape)) ||
-            (kind->shape.empty() && !IsSurelyScalar(bound, value, capabilities)))
-          finding->Object("its type or shape may change");
-      }
+      if (finding->kind && finding->flaw.empty() &&
+          !KeepsItsKind(bound, use, *finding->kind, capabilities))
+        finding->Object("its type or shape may change");
     }
   }
 
@@ -175,6 +186,10 @@ class Survey {
       for (const int node : use.nodes) {
         if (!user->shared.subgraph.nodes[node].Is(builtin::kVarHandle))
           finding.claimed |= claim.reasons[node].empty();
+        // The host's loop would use the host's variable.
+        if (use.calls.contains(node) && !claim.reasons[node].empty())
+          finding.Object(
+              absl::StrCat(NodeLabel(user->shared.subgraph, node), " does: ", claim.reasons[node]));
       }
     }
     return absl::OkStatus();
@@ -188,14 +203,13 @@ class Survey {
 
 // The host has no kernel for it, so there is nothing to decide.
 bool CanOnlyBeOurs(const Subgraph& subgraph, const VariableUse& use) {
-  return use.flaw.empty() && subgraph.nodes[use.nodes.front()].host_lacks;
+  return use.is_cache && use.flaw.empty() && subgraph.nodes[use.nodes.front()].host_lacks;
 }
 
 std::shared_ptr<Variable> NewVariable(const VariableName& name, const VariableUse& use,
                                       const Finding& finding) {
   auto variable = std::make_shared<Variable>(name, finding.Kind());
-  variable->has_value = !use.caches.empty();
-  variable->awaited_bodies = finding.bodies;
+  variable->has_value = use.is_cache;
   if (finding.initial_value != nullptr &&
       std::ssize(finding.initial_value->bytes()) == variable->contents.bytes())
     variable->initial_value = finding.initial_value;
@@ -233,11 +247,7 @@ absl::Status AdoptVariables(const Session& session, host::Context& context, Shar
     if (variable == nullptr) {
       Finding& finding = findings[name];
       if (CanOnlyBeOurs(shared.subgraph, use)) {
-        if (const VariableKind& cache = use.caches.front(); CheckShape(cache.shape).ok()) {
-          finding.Expect(cache);
-        } else {
-          finding.Object("it is too large");
-        }
+        finding.Expect(use.kinds.front());
       } else if (!finding.claimed) {
         finding.Object(
             "no partition that uses it is large enough to pay for its copies; placement=all "
@@ -252,7 +262,6 @@ absl::Status AdoptVariables(const Session& session, host::Context& context, Shar
       variable = NewVariable(name, use, finding);
       store.Add(interpreter, variable);
     }
-    variable->awaited_bodies.erase(&context);
     Hold(shared, use, variable);
   }
   return absl::OkStatus();

@@ -1,17 +1,19 @@
 #include "delegate/session/variable_store.h"
 
+#include "core/devices.h"
+
 namespace litegpu {
 
 std::shared_ptr<Variable> VariableStore::Find(const host::Context* interpreter,
                                               const VariableName& name) {
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock lock = LockUnlessForked(mutex_);
   const auto found = variables_.find({interpreter, name});
   return found != variables_.end() ? found->second.lock() : nullptr;
 }
 
 void VariableStore::Add(const host::Context* interpreter,
                         const std::shared_ptr<Variable>& variable) {
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock lock = LockUnlessForked(mutex_);
   std::erase_if(variables_, [](const auto& entry) { return entry.second.expired(); });
   variables_[{interpreter, variable->name}] = variable;
 }

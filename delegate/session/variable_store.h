@@ -4,11 +4,10 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <utility>
 
 #include "delegate/host/abi.h"
-#include "delegate/ops/variables.h"
+#include "delegate/ops/variable_uses.h"
 #include "delegate/session/resident_tensor.h"
 
 namespace litegpu {
@@ -26,10 +25,9 @@ struct Variable {
   ResidentTensor contents;
   // Until then, reading it is an error.
   bool has_value = false;
-  // A CompiledModel with selected signatures shows us no other subgraph. So this is the constant
-  // that CALL_ONCE assigns, if there is one, and these are the bodies that we have yet to take.
+  // The constant that CALL_ONCE assigns, if there is one. A CompiledModel with selected signatures
+  // does not show us that subgraph, and so runs it on the host's variables.
   ConstantPtr initial_value = nullptr;
-  std::set<const host::Context*> awaited_bodies;
 };
 
 // The variables of each interpreter, for as long as a partition holds them. An interpreter is known

@@ -18,6 +18,15 @@ class Stateful(ModelBuilder):
     def call_once(self, index):
         self.node("CALL_ONCE", [], [], init_subgraph_index=index)
 
+    def tensor_like(self, other):
+        tensor = self.tensor(other.shape)
+        self.graph.tensors[tensor].type = other.type
+        return tensor
+
+    def input_like(self, other):
+        self.graph.inputs.append(self.tensor_like(other))
+        return self.graph.inputs[-1]
+
     def handle(self, name):
         return self.op("VAR_HANDLE", shape=[], dtype="resource", shared_name=name, container="")
 

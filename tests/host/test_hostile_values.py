@@ -9,6 +9,7 @@ import pytest
 import cases
 import expected
 import hostile
+from litegpu.runner import Cpu, Runner
 from support import on_device
 
 PROFILES = ["h100", "mali-g610"]
@@ -112,6 +113,9 @@ def check(case, engine, **options):
     sizes = list(map(expected.size_of, runner(case.input_values())))
     for name, values in {"ordinary": case.input_values(), **calls_of(case)}.items():
         runner.interpreter.reset_all_variables()
+        if "VAR_HANDLE" in case.text:
+            # Nothing resets a resource variable.
+            runner = Runner(case.model(), runner.delegate, cpu=Cpu.BUILTIN)
         try:
             compare(case, name, values, runner(values), sizes)
         except AssertionError as error:

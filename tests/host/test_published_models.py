@@ -230,6 +230,18 @@ def test_op_case(path, where):
         assert_whole(runner, {"CALL_ONCE"})
 
 
+@pytest.mark.parametrize("name", ["control/flex_tensorlist_lstm", "flex_combined_nms"])
+@pytest.mark.parametrize("device", ["none such", "any"])
+def test_select_tf_with_no_device_or_one_that_fails(name, device, faults):
+    path = SHARED / f"cases/{name}.tflite"
+    runner = Runner(path.read_bytes(), delegate("vulkan", FAULTY, fallback="cpu", device=device))
+    data = np.load(path.with_suffix(".npz"))
+    faults.litegpu_test_drop_submission(0)
+    for i, actual in enumerate(runner([data[f"in{i}"] for i in range(len(runner.inputs))])):
+        assert_each_element(actual, data[f"out{i}"], "fp32")
+    assert not any(partition["stages"] for partition in partitions(runner))
+
+
 @pytest.mark.parametrize(
     "name",
     [

@@ -12,6 +12,7 @@ from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Cpu, Runner
 from streams import Stateful
 from support import FAULTY, delegate, floats, left_by_report, partitions, python
+from test_loops import running_sums
 
 NO_DEVICE = {"device": "none such", "fallback": "cpu"}
 erf = np.vectorize(math.erf)
@@ -97,6 +98,17 @@ def test_a_training_step_keeps_its_variable(device, faults):
         faults.litegpu_test_drop_submission(0 if call == 2 else -1)
         weights = weights - floats(4, seed=call + 1) * (weights > 0)
         np.testing.assert_allclose(runner([floats(4, seed=call + 1)]), [weights], atol=1e-6)
+
+
+@pytest.mark.parametrize("device", ["failing", "none"])
+def test_a_loop_over_lists(device, faults):
+    options = NO_DEVICE if device == "none" else {"fallback": "cpu"}
+    runner = Runner(running_sums(trips_are_input=False), delegate("vulkan", FAULTY, **options))
+    for call, length in enumerate((5, 5, 300)):
+        faults.litegpu_test_drop_submission(0 if call == 1 else -1)
+        x = (floats(length, 2, seed=call) * 99).astype(np.int32)
+        np.testing.assert_array_equal(runner([x]), [np.cumsum(-x, 0)])
+    assert not any(partition["stages"] for partition in partitions(runner))
 
 
 def test_an_op_that_the_device_cannot_hold():

@@ -249,6 +249,112 @@ def test_a_signature_that_does_not_pay_shares_the_variable_of_one_that_does():
     assert not any(partition["stages"] for partition in partitions(runner))
 
 
+def loop(model, trips, operands, step):
+    """`step(body, counter, *arguments)` gives the next values of `operands`."""
+    like = [model.graph.tensors[tensor] for tensor in operands]
+    graphs = [Stateful(model) for _ in range(2)]
+    ports = [[graph.input([], "int32"), *map(graph.input_like, like)] for graph in graphs]
+    condition, body = graphs
+    condition.finish(condition.op("LESS", ports[0][0], np.int32(trips), dtype="bool"))
+    body.finish(body.op("ADD", ports[1][0], np.int32(1), dtype="int32"), *step(body, *ports[1]))
+    results = [model.tensor([], "int32"), *map(model.tensor_like, like)]
+    indices = {"cond_subgraph_index": condition.index, "body_subgraph_index": body.index}
+    model.node("WHILE", [np.int32(0), *operands], results, **indices)
+    return results[1:]
+
+
+def decay(model, handle, x):
+    old = model.op("READ_VARIABLE", handle, shape=[4])
+    new = model.op("ADD", model.op("MUL", old, np.float32(0.9)), x)
+    model.node("ASSIGN_VARIABLE", [handle, new], [])
+    return model.op("SUB", old, x)
+
+
+def named_in_a_loop(model, x):
+    return loop(model, 3, [x], lambda body, _, x: [decay(body, body.handle("v"), x)])[0]
+
+
+def passed_through_nested_loops(model, x):
+    def outer(body, _, handle, x):
+        return loop(body, 2, [handle, x], lambda inner, _, h, x: [h, decay(inner, h, x)])
+
+    handle, y = loop(model, 2, [model.handle("v"), x], outer)
+    return decay(model, handle, y)
+
+
+def only_read_in_a_long_loop(model, x):
+    def step(body, _, x):
+        return [body.op("TANH", body.op("ADD", x, body.read("v", [4])))]
+
+    return decay(model, model.handle("v"), loop(model, 40, [x], step)[0])
+
+
+def assigned_in_one_branch(model, x):
+    branches = [Stateful(model) for _ in range(2)]
+    for assigns, branch in zip((True, False), branches, strict=True):
+        handle, y = branch.input([], "resource"), branch.input([4])
+        branch.finish(decay(branch, handle, y) if assigns else branch.op("NEG", y))
+    positive = model.op("GREATER", model.op("SUM", x, [0], shape=[]), np.float32(0), dtype="bool")
+    indices = {"then_subgraph_index": branches[0].index, "else_subgraph_index": branches[1].index}
+    return model.op("IF", positive, model.handle("v"), x, shape=[4], **indices)
+
+
+def in_a_loop_on_the_cpu(model, x):
+    def step(body, _, x):
+        x = body.op("CAST", body.op("CAST", x, dtype="float64"))
+        return [decay(body, body.handle("v"), x)]
+
+    return loop(model, 3, [x], step)[0]
+
+
+def swapped_by_a_loop(model, x):
+    model.assign("w", x)
+    handles = [model.handle(name) for name in "vw"]
+    return loop(model, 3, [*handles, x], lambda body, _, v, w, x: [w, v, decay(body, v, x)])[2]
+
+
+def with_control_flow(user):
+    model = Stateful()
+    model.initialize(v=floats(4, seed=9))
+    y = user(model, model.input([4]))
+    return model.build(y, model.op("NEG", model.read("v", [4])))
+
+
+@pytest.mark.parametrize(
+    "user",
+    [
+        named_in_a_loop,
+        passed_through_nested_loops,
+        only_read_in_a_long_loop,
+        assigned_in_one_branch,
+    ],
+)
+def test_loops_and_branches_carry_them(user, backend, faults):
+    content = with_control_flow(user)
+    runner = Runner(content, delegate(backend, FAULTY, fallback="cpu"))
+    host = Runner(content, cpu=Cpu.REFERENCE)
+    for call in range(8):
+        if call == 4:
+            assert left_by_report(runner) == ["CALL_ONCE"]
+            assert [len(partition["stages"]) for partition in partitions(runner)] == [1, 0]
+            faults.litegpu_test_drop_submission(0)
+        assert_same_call(runner, host, [floats(4, seed=call) + (-1) ** call])
+    assert partitions(runner)[0]["fallback"]
+
+
+@pytest.mark.parametrize(
+    ("user", "placement"),
+    [(in_a_loop_on_the_cpu, "all"), (swapped_by_a_loop, "all"), (named_in_a_loop, "profitable")],
+)
+def test_a_loop_on_the_cpu_keeps_its_variable_there(user, placement):
+    content = with_control_flow(user)
+    runner = Runner(content, delegate("vulkan", placement=placement), cpu=Cpu.BUILTIN)
+    host = Runner(content, cpu=Cpu.REFERENCE)
+    for call in range(3):
+        assert_same_call(runner, host, [floats(4, seed=call)])
+    assert left_by_report(runner).count("READ_VARIABLE") == 2
+
+
 def cached_layers():
     """Two layers, whose caches of six rows a prefill of three positions shares with a decode."""
     model = None
