@@ -42,7 +42,7 @@ void Callee::SetArguments(const Tensors& arguments) {
 }
 
 absl::Status Callee::Lower(const Step& step) {
-  const absl::Status status = lowering_.Lower(step.node);
+  absl::Status status = lowering_.Lower(step.node);
   if (status.ok()) return status;
   return WithContext(absl::StrCat("in its subgraph, ", NodeLabel(subgraph(), step.index)), status);
 }

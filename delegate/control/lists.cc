@@ -54,7 +54,7 @@ absl::StatusOr<Tensor> NewList(const NodeContext& node, const ListOptions& optio
 
 // The list of a node that reads elements. Where those were never set, `input` has their shape.
 absl::StatusOr<Tensor> ListToRead(const NodeContext& node, int input) {
-  ASSIGN_OR_RETURN(const Tensor list, ListOf(node));
+  ASSIGN_OR_RETURN(Tensor list, ListOf(node));
   if (!IsBlankList(list)) return list;
   ASSIGN_OR_RETURN(const Dims sizes, node.Ints(input));
   if (std::ranges::any_of(sizes, [](int64_t size) { return size < 0; }))

@@ -11,6 +11,7 @@ import pytest
 import litegpu
 from bench.loops import call, lstm, while_loop, with_row
 from cases import flex_options
+from compiled import CompiledRunner, environment
 from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Cpu, Runner
 from support import (
@@ -183,6 +184,27 @@ def test_a_shape_that_grows_until_a_value_stops_it_stays_with_the_host():
     runner = on_device(content, "vulkan", ["WHILE"])
     assert "as values decide" in reasons(runner)[0]
     assert_as_the_host(content, runner, [floats(3)], [floats(2) + 20])
+
+
+def test_a_shape_that_grows_for_too_many_trips_moves_to_the_hosts_kernels():
+    def body(graph, i, x, trips):
+        return plus(graph, i), graph.op("CONCATENATION", x, [7.0], shape=[-1]), trips
+
+    model = ModelBuilder()
+    state = [ZERO, model.input([-1]), model.input([], "int32")]
+    content = model.build(while_loop(model, state, below_the_last, body)[1])
+    runner = Runner(content, delegate("vulkan", fallback="cpu"))
+    for trips, on_the_cpu in [(3, False), (5000, True), (5, False)]:
+        assert_as_the_host(content, runner, [floats(2), np.array(trips, np.int32)])
+        assert bool(partitions(runner)[0]["fallback"]) == on_the_cpu
+
+
+def test_compiled_model_runs_loops_on_its_own_buffers(backend):
+    model = ModelBuilder()
+    content = model.build(until_large(model, model.input([4]), lambda g, x: g.op("MUL", x, 1.5)))
+    runner = CompiledRunner(content, environment(backend), None)
+    assert_as_the_host(content, runner, *([np.full(4, x, np.float32)] for x in (1, 99, 0.01)))
+    assert left_by_report(runner) == [] and partitions(runner)[0]["stages"]
 
 
 def test_an_op_of_the_cpu_keeps_its_loop_there_and_the_rest_of_the_body_is_delegated():
