@@ -41,6 +41,7 @@ OpList ShapeOps();
 OpList SignalOps();
 OpList SlicingOps();
 OpList StableHloOps();
+OpList StridedSliceOps();
 OpList UnaryOps();
 OpList VariableOps();
 

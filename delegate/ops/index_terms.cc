@@ -109,6 +109,11 @@ std::vector<IndexTerm> IndexTerms::Through(const Node& node, int depth) const {
   return terms;
 }
 
+bool CanMove(const NodeContext& node, int input) {
+  return DeviceType(node.Info(input).type, node.lowering().capabilities()).ok() &&
+         !node.IsConstant(input);
+}
+
 std::vector<std::optional<IndexTerm>> TermsOfInput(const NodeContext& node, int input) {
   std::vector<std::optional<IndexTerm>> all(ElementCount(node.ShapeOf(input)));
   const std::vector<IndexTerm> terms =

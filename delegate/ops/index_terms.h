@@ -41,6 +41,9 @@ class IndexTerms {
   std::vector<std::optional<int>> producers_;
 };
 
+// Whether an input is indices that the device can read, and that are not constant.
+bool CanMove(const NodeContext& node, int input);
+
 // One for each element of an input; nothing for those that are not understood.
 std::vector<std::optional<IndexTerm>> TermsOfInput(const NodeContext& node, int input);
 

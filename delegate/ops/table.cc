@@ -46,11 +46,11 @@ const std::vector<OpSpec>& Ops() {
   static const std::vector<OpSpec>& ops = *[] {
     auto* all = new std::vector<OpSpec>();
     for (const auto family :
-         {ActivationOps, ArithmeticOps, ConversionOps, ImageOps,     IndexingOps,  LayoutOps,
-          LinearOps,     LogicOps,      LstmOps,       MediaPipeOps, RecurrentOps, ReductionOps,
-          ShapeOps,      SignalOps,     SlicingOps,    StableHloOps, UnaryOps,     AudioOps,
-          LandmarkOps,   LanguageOps,   FlexLayerOps,  FlexOps,      VariableOps,  DetectionOps,
-          IfOps,         ListOps,       WhileOps,      SelectionOps}) {
+         {ActivationOps, ArithmeticOps, ConversionOps, ImageOps,        IndexingOps,  LayoutOps,
+          LinearOps,     LogicOps,      LstmOps,       MediaPipeOps,    RecurrentOps, ReductionOps,
+          ShapeOps,      SignalOps,     SlicingOps,    StableHloOps,    UnaryOps,     AudioOps,
+          LandmarkOps,   LanguageOps,   FlexLayerOps,  FlexOps,         VariableOps,  DetectionOps,
+          IfOps,         ListOps,       WhileOps,      StridedSliceOps, SelectionOps}) {
       for (const OpSpec& op : family()) all->push_back(op);
     }
     AddCarriers(*all);
