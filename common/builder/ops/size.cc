@@ -62,7 +62,8 @@ Size operator+(Size a, const Size& b) {
   a.constant_ += b.constant_;
   for (const auto& [value, term] : b.terms_) {
     const auto [sum, fresh] = a.terms_.emplace(value, term);
-    if (!fresh && (sum->second.factor += term.factor) == 0) a.terms_.erase(sum);
+    if (!fresh) sum->second.factor += term.factor;
+    if (sum->second.factor == 0) a.terms_.erase(sum);
   }
   return a;
 }
