@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -81,6 +82,10 @@ Graph Optimized(const Case& test, const Graph& graph, DeviceEngine& engine) {
 absl::StatusOr<std::unique_ptr<Executable>> BuildAsAsked(const Case& test, const Graph& graph,
                                                          DeviceEngine& engine,
                                                          std::string& forced) {
+  int64_t& binding_bytes = engine.target().device.limits.binding_bytes;
+  const absl::Cleanup restore = [&, own = binding_bytes] { binding_bytes = own; };
+  if (test.Has("binding") && !absl::SimpleAtoi(test.directives.at("binding"), &binding_bytes))
+    return Invalid("the size of a binding is no number");
   if (!test.Has("variant")) return engine.Build(graph, nullptr);
   const Variant* variant = VariantOfCase(test);
   if (variant == nullptr) return Invalid("the variant is unknown");

@@ -14,14 +14,14 @@ const std::vector<Variant>& Variants() {
   static const auto& variants = *new std::vector<Variant>{
       CpuDepthwiseVariant(),
       DepthwiseVariant(),
-      QuantisedGemvVariant(),
       MatrixUnitGemmVariant(),
       WinogradVariant(),
       CpuGemvVariant(),
       CpuGemmVariant(),
-      LanesGemmVariant(),
       HalfGemmVariant(),
       SharedGemmVariant(),
+      QuantisedGemvVariant(),
+      LanesGemmVariant(),
       RegisterGemmVariant(),
       GemvVariant(),
 

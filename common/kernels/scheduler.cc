@@ -32,6 +32,10 @@ enum class Step { kSuited, kWeakened, kUnsuited, kPlain };
 }  // namespace
 
 absl::Status Scheduler::Schedule(const Op& op) {
+  if (FusesWeightsToCut(op, graph(), device())) {
+    const Variant& steps = *FindVariant("steps");
+    return Emit(op, {&steps, steps.plain});
+  }
   ASSIGN_OR_RETURN(const std::vector<Op> parts, CutToFitBindings(op, graph(), device()));
   for (const Op& part : parts) RETURN_IF_ERROR(Schedule(part));
   if (!parts.empty()) return absl::OkStatus();

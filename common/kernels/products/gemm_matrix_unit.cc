@@ -77,18 +77,33 @@ absl::Status DefineWeightsByColumn(KernelWriter& kernel, const Op& op, const Pro
   return absl::OkStatus();
 }
 
-// In the layout that the kernels for few rows share.
-void DefineWeightsByRow(KernelWriter& kernel, const Op& op, const Product& product,
-                        const DeviceInfo& device) {
+// In the layout that the kernels for few rows share. Each thread stages about `words_each`.
+absl::Status DefineWeightsByRow(KernelWriter& kernel, const Op& op, const Product& product,
+                                int64_t words_each, const DeviceInfo& device) {
   const Expression& weights = WeightsOf(op);
   const Reading reading = WeightsReading(product, weights, kUnitWidth, /*texture=*/false, device);
+  const std::optional<QuantisedWeights> quantised = QuantisedWeights::Of(weights);
   kernel.needs().half_arithmetic = !OnIntegers(op);
-  const bool raw = !OnIntegers(op) && kernel.RawInput("weights", KernelWriter::Raw::kHalves,
-                                                      weights, DataType::kFloat16, reading);
-  kernel.Flag("RAW_WEIGHTS", raw);
-  if (!raw) kernel.Input("weights", weights, reading);
-  kernel.Cursor("weights", product.depth);
+  kernel.Flag("IN_BRICKS", reading.bricks);
+  if (quantised && reading.bricks) {
+    const int rows = BrickRows(quantised->steps.type);
+    kernel.Define("SLOT_DEPTH", rows);
+    kernel.Define("STEP", quantised->step());
+    kernel.Include("parts/bricks");
+    RETURN_IF_ERROR(quantised->DefineBricks(kernel, "brick", reading));
+    kernel.Cursor("brick", product.depth / rows);
+    kernel.Input("scales", quantised->scales, reading);
+  } else {
+    const int64_t words = std::clamp<int64_t>(words_each / kUnitWidth, 1, 4);
+    kernel.Define("SLOT_DEPTH", OnIntegers(op) ? words : 2 * words);
+    const bool raw = !OnIntegers(op) && kernel.RawInput("weights", KernelWriter::Raw::kHalves,
+                                                        weights, DataType::kFloat16, reading);
+    kernel.Flag("RAW_WEIGHTS", raw);
+    if (!raw) kernel.Input("weights", weights, reading);
+    kernel.Cursor("weights", product.depth);
+  }
   kernel.Include("parts/right_by_row");
+  return absl::OkStatus();
 }
 
 // A group has `subgroup_rows` by `subgroup_cols` subgroups, `slices` times over: the slices share
@@ -225,7 +240,8 @@ struct MatrixUnitGemm {
     kernel.Define("TILE_COLS", matrix_cols);
     DefineStagedSource(kernel, op, product);
     if (Is<MatMul>(op) && IsConstant(WeightsOf(op), launcher.graph())) {
-      DefineWeightsByRow(kernel, op, product, device);
+      const int64_t words_each = Cols(*shape) * block_depth / 2 / Threads(device);
+      RETURN_IF_ERROR(DefineWeightsByRow(kernel, op, product, words_each, device));
     } else {
       RETURN_IF_ERROR(DefineWeightsByColumn(kernel, op, product));
     }

@@ -29,7 +29,9 @@ struct QuantisedGemv : Tiling {
     return IsProduct(op) && FitsBricks(Product::Of(op), WeightsOf(op));
   }
   static bool Suits(const Op& op, const Graph& graph, const DeviceInfo& device) {
-    return Product::Of(op).rows < 16 && IsConstant(WeightsOf(op), graph) && PrefersBricks(device);
+    // On a GPU it also unpacks bricks for many rows more cheaply than gemm_register does.
+    return (Product::Of(op).rows < 16 || !HasFewThreads(device)) &&
+           IsConstant(WeightsOf(op), graph) && PrefersBricks(device);
   }
 
   static QuantisedGemv Defaults(const Op& op, const DeviceInfo& device) {
@@ -69,6 +71,7 @@ struct QuantisedGemv : Tiling {
                                            /*texture=*/false, launcher.device());
     RETURN_IF_ERROR(weights->DefineBricks(kernel, "brick", reading));
     kernel.Input("scales", weights->scales, reading);
+    kernel.Cursor("brick", product.depth / BrickRows(weights->steps.type));
     kernel.Cursor("source", product.rows);
     DefineUnsplit(kernel);
     kernel.Output(op, product.all_cols(), kQuantisedWidth);

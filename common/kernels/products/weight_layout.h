@@ -40,6 +40,9 @@ struct ColumnRange {
 std::vector<ColumnRange> RangesThatFit(const Expression& weights, int64_t cols, const Graph& graph,
                                        const DeviceInfo& device);
 
+// Whether `op` joins a product that has several such ranges with other work.
+bool FusesWeightsToCut(const Op& op, const Graph& graph, const DeviceInfo& device);
+
 // An op for each such range, if `op` is a matrix product that has several; otherwise none.
 absl::StatusOr<std::vector<Op>> CutToFitBindings(const Op& op, const Graph& graph,
                                                  const DeviceInfo& device);
