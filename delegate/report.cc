@@ -60,6 +60,7 @@ absl::StatusOr<std::string> ReportJson(Delegate& delegate, const ReportDetail& d
   const absl::StatusOr<Engine*> engine = delegate.session().engines().Current();
   Json json = {{"device", engine.ok() ? DeviceJson((*engine)->device()) : Json()},
                {"problem", engine.ok() ? Json() : Json(std::string(engine.status().message()))},
+               {"shared_arena_bytes", engine.ok() ? (*engine)->shared_arena_bytes() : 0},
                {"uploaded_bytes", engine.ok() ? (*engine)->uploaded_bytes() : 0},
                {"resident_copied_in_bytes", delegate.session().traffic().to_device.load()},
                {"resident_copied_out_bytes", delegate.session().traffic().to_host.load()},

@@ -96,6 +96,8 @@ class Engine {
   virtual absl::StatusOr<std::unique_ptr<Executable>> Compile(Graph graph) = 0;
   // How many bytes of weights have gone to the device so far.
   virtual int64_t uploaded_bytes() = 0;
+  // The device memory that all plans now have for their intermediate tensors.
+  virtual int64_t shared_arena_bytes() { return 0; }
   // How many searches for faster kernels have run out of time.
   virtual int unfinished_searches() const { return 0; }
 };

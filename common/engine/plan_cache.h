@@ -74,7 +74,7 @@ class PlanCache {
   bool shapes_vary() const { return shapes_seen_.size() >= kVaryingShapes; }
 
  private:
-  // Each plan has an arena of its own; weights and programs are shared.
+  // Each plan has its own memory for inputs and results; all else is shared.
   static constexpr size_t kPlansKept = 4;
   static constexpr size_t kVaryingShapes = 3;
 

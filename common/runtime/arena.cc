@@ -1,6 +1,7 @@
 #include "common/runtime/arena.h"
 
 #include <algorithm>
+#include <iterator>
 
 namespace litegpu {
 
@@ -22,8 +23,9 @@ absl::StatusOr<PlanArena> PlanArena::LayOut(const Graph& graph,
                          " bytes is above the device's bindings of ", limits.binding_bytes);
     }
   }
-  ASSIGN_OR_RETURN(arena.plan_,
-                   PlanMemory(arena.lifetimes_, limits.alignment, limits.buffer_bytes));
+  RETURN_IF_ERROR(arena.PlaceAll(/*ports=*/false, limits));
+  if (!arena.plan_.buffer_bytes.empty()) arena.shared_bytes_ = arena.plan_.buffer_bytes.front();
+  RETURN_IF_ERROR(arena.PlaceAll(/*ports=*/true, limits));
   return arena;
 }
 
@@ -44,14 +46,16 @@ void PlanArena::FindLifetimes(const Graph& graph, std::span<const Dispatch> disp
     }
   }
   for (const ValueId value : graph.inputs) {
-    const Slot& slot = slots_[value];
+    Slot& slot = slots_[value];
+    slot.is_port = true;
     if (!slot.lifetime) continue;
     lifetimes_[*slot.lifetime].first = 0;
     if (keep_inputs) lifetimes_[*slot.lifetime].last = steps - 1;
   }
   for (const ValueId value : graph.Results()) {
-    if (const Slot& slot = slots_[value]; slot.written && slot.lifetime)
-      lifetimes_[*slot.lifetime].last = steps - 1;
+    Slot& slot = slots_[value];
+    slot.is_port = true;
+    if (slot.written && slot.lifetime) lifetimes_[*slot.lifetime].last = steps - 1;
   }
 }
 
@@ -70,8 +74,29 @@ void PlanArena::KeepThrough(const Loop& loop, const Graph& graph) {
   if (loop.kind != Loop::Kind::kFixed) keep(lifetimes_[slots_[loop.control].lifetime.value()]);
 }
 
+absl::Status PlanArena::PlaceAll(bool ports, const Limits& limits) {
+  std::vector<size_t> chosen;
+  for (const Slot& slot : slots_) {
+    if (slot.lifetime && slot.is_port == ports) chosen.push_back(*slot.lifetime);
+  }
+  if (chosen.empty()) return absl::OkStatus();
+  std::ranges::sort(chosen);
+  std::vector<Lifetime> lifetimes(chosen.size());
+  std::ranges::transform(chosen, lifetimes.begin(), [&](size_t one) { return lifetimes_[one]; });
+  ASSIGN_OR_RETURN(const MemoryPlan part,
+                   PlanMemory(lifetimes, limits.alignment, limits.buffer_bytes));
+  const auto earlier = static_cast<int>(plan_.buffer_bytes.size());
+  plan_.places.resize(lifetimes_.size());
+  for (size_t i = 0; i < chosen.size(); ++i)
+    plan_.places[chosen[i]] = {earlier + part.places[i].buffer, part.places[i].offset};
+  std::ranges::copy(part.buffer_bytes, std::back_inserter(plan_.buffer_bytes));
+  return absl::OkStatus();
+}
+
 absl::Status PlanArena::Allocate(Device& device) {
-  for (const int64_t bytes : plan_.buffer_bytes) {
+  if (shared_bytes_ > 0) buffers_.push_back(std::make_unique<Buffer>());
+  while (buffers_.size() < plan_.buffer_bytes.size()) {
+    const int64_t bytes = plan_.buffer_bytes[buffers_.size()];
     ASSIGN_OR_RETURN(buffers_.emplace_back(), device.Allocate(bytes, {}));
   }
   return absl::OkStatus();

@@ -12,7 +12,8 @@
 
 namespace litegpu {
 
-// The device memory of the values that a plan's dispatches bind.
+// The device memory of the values that a plan's dispatches bind. Inputs and results, which the host
+// may map, have buffers of the plan's own. The first buffer of the others is a shared arena.
 class PlanArena {
  public:
   // Needs no device, so a graph that passes a limit is found before anything is compiled.
@@ -24,6 +25,9 @@ class PlanArena {
   Range RangeOf(ValueId value) const;
   // One for each of the buffers that Executable::Bind is given.
   std::span<const Buffer> stand_ins() const { return stand_ins_; }
+  // What stands in for the shared arena, and the bytes that it needs. Null and 0 if there is none.
+  const Buffer* shared_stand_in() const { return shared_bytes_ > 0 ? buffers_[0].get() : nullptr; }
+  int64_t shared_bytes() const { return shared_bytes_; }
   bool IsWritten(ValueId value) const { return slots_[value].written; }
 
   int64_t bytes() const { return plan_.TotalBytes(); }
@@ -33,6 +37,7 @@ class PlanArena {
   struct Slot {
     int64_t bytes = 0;
     bool written = false;
+    bool is_port = false;  // An input or a result.
     std::optional<size_t> lifetime = std::nullopt;
     std::optional<int> resident = std::nullopt;
   };
@@ -41,11 +46,14 @@ class PlanArena {
   void FindLifetimes(const Graph& graph, std::span<const Dispatch> dispatches, bool keep_inputs);
   // What a trip takes from before its loop must last through all trips.
   void KeepThrough(const Loop& loop, const Graph& graph);
+  // Adds buffers for the ports, or for the other values.
+  absl::Status PlaceAll(bool ports, const Limits& limits);
 
   std::vector<Slot> slots_;  // By value.
   std::vector<Buffer> stand_ins_;
   std::vector<Lifetime> lifetimes_;
   MemoryPlan plan_;
+  int64_t shared_bytes_ = 0;
   std::vector<std::unique_ptr<Buffer>> buffers_;
 };
 

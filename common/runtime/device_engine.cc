@@ -17,6 +17,7 @@ DeviceEngine::DeviceEngine(std::unique_ptr<Device> device, const Settings& setti
       logger_(settings.logger),
       programs_(*device_, ProgramCache(settings.program_folder), logger_),
       weights_(*device_),
+      arenas_(*device_),
       tuner_(target_, settings.tuning, logger_),
       speedometer_({target_.device.traits.flops_per_second, target_.device.traits.bytes_per_second},
                    settings.measures_speed ? Speedometer::Measure([this](const Speed& prior) {
@@ -76,7 +77,7 @@ absl::StatusOr<std::unique_ptr<Executable>> DeviceEngine::Build(Graph graph,
 }
 
 PlanResources DeviceEngine::ResourcesWith(ProgramStore& programs, const Speed& speed) {
-  return {*device_, device(), programs, weights_, speed};
+  return {*device_, device(), programs, weights_, arenas_, speed};
 }
 
 Builder DeviceEngine::BuilderWith(ProgramStore& programs, const Speed& speed) {

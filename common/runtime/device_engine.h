@@ -36,6 +36,7 @@ class DeviceEngine : public Engine {
   absl::StatusOr<DevicePeaks> MeasurePeaks() override;
   absl::StatusOr<std::unique_ptr<Executable>> Compile(Graph graph) override;
   int64_t uploaded_bytes() override { return weights_.uploaded_bytes(); }
+  int64_t shared_arena_bytes() override { return arenas_.bytes(); }
   int unfinished_searches() const override { return tuner_.unfinished_searches(); }
 
   // Compile is Optimize with these options, and then Build, but that Build reports a
@@ -55,6 +56,7 @@ class DeviceEngine : public Engine {
   Logger logger_;
   ProgramStore programs_;
   WeightStore weights_;
+  SharedArenas arenas_;
   Tuner tuner_;
   Speedometer speedometer_;
   std::once_flag costs_measured_;

@@ -39,6 +39,8 @@ class Plan : public Executable {
     ASSIGN_OR_RETURN(arena_, PlanArena::LayOut(graph, dispatches_, loops_.loops, resources_.info));
     ASSIGN_OR_RETURN(programs_, resources_.programs.Get(dispatches_, refusals));
     RETURN_IF_ERROR(arena_.Allocate(resources_.device));
+    tenant_.emplace(resources_.arenas, arena_.shared_bytes());
+    RETURN_IF_ERROR(tenant_->Take().status());
     ASSIGN_OR_RETURN(weights_, resources_.weights.Place(dispatches_, resources_.info.limits));
     for (Dispatch& dispatch : dispatches_) dispatch.constants = {};  // They are on the device now.
 
@@ -55,26 +57,34 @@ class Plan : public Executable {
     }
     commands.timeout += ExtraTimeout(flops);
     LayOutLoops(commands);
-    recordings_.emplace(std::move(commands), arena_.stand_ins(), [this](const Commands& bound) {
-      return loops_.loops.empty() ? Record(bound, programs_) : RecordLoops(bound, loops_);
-    });
+    recordings_.emplace(std::move(commands), arena_.stand_ins(), arena_.shared_stand_in(),
+                        [this](const Commands& bound) {
+                          return loops_.loops.empty() ? Record(bound, programs_)
+                                                      : RecordLoops(bound, loops_);
+                        });
     return arena_.stand_ins().empty() ? Bind({}) : absl::OkStatus();
   }
 
   absl::Status Bind(std::span<const std::shared_ptr<const Buffer>> buffers) override {
-    ASSIGN_OR_RETURN(recording_, recordings_->For(buffers));
-    return absl::OkStatus();
+    ASSIGN_OR_RETURN(const SharedArenas::Turn turn, tenant_->Take());
+    return recordings_->For(buffers, turn.buffer()).status();
   }
 
   absl::Status Run(std::span<const std::byte* const> inputs,
                    std::span<std::byte* const> outputs) override {
-    transfers_.CopyIn(inputs, *recording_);
-    if (guard_buffer_ != nullptr) std::memset(recording_->Input(guard_input_), 0, guards_.bytes());
-    if (!dispatches_.empty() || copied_out_bytes_ > 0) RETURN_IF_ERROR(recording_->Run());
+    ASSIGN_OR_RETURN(SharedArenas::Turn turn, tenant_->Take());
+    ASSIGN_OR_RETURN(Recording* const recording, recordings_->Latest(turn.buffer()));
+    transfers_.CopyIn(inputs, *recording);
+    if (guard_buffer_ != nullptr) std::memset(recording->Input(guard_input_), 0, guards_.bytes());
+    if (!dispatches_.empty() || copied_out_bytes_ > 0) {
+      const absl::Status ran = recording->Run();
+      if (HasCause(ran, Cause::kDeviceFailed)) turn.Abandon();
+      RETURN_IF_ERROR(ran);
+    }
     if (!std::exchange(has_run_, true)) resources_.programs.SaveAfterRun();
     if (guard_buffer_ != nullptr)
-      RETURN_IF_ERROR(HeedGuards(recording_->Output(guard_output_), dispatches_.size()));
-    return transfers_.CheckAndCopyOut(inputs, *recording_, outputs);
+      RETURN_IF_ERROR(HeedGuards(recording->Output(guard_output_), dispatches_.size()));
+    return transfers_.CheckAndCopyOut(inputs, *recording, outputs);
   }
 
   std::optional<Trip> trip() const override { return trip_; }
@@ -87,7 +97,9 @@ class Plan : public Executable {
                       .copied_out_bytes = copied_out_bytes_};
     for (size_t i = 0; i < dispatches_.size(); ++i) report.steps.push_back(StepOf(i, detail));
     if (detail.times && !dispatches_.empty()) {
-      ASSIGN_OR_RETURN(const std::vector<double> seconds, recordings_->Time(resources_.device));
+      ASSIGN_OR_RETURN(const SharedArenas::Turn turn, tenant_->Take());
+      ASSIGN_OR_RETURN(const std::vector<double> seconds,
+                       recordings_->Time(resources_.device, turn.buffer()));
       for (size_t i = 0; i < seconds.size(); ++i) report.steps[i].seconds = seconds[i];
     }
     return report;
@@ -188,6 +200,7 @@ class Plan : public Executable {
   std::vector<std::shared_ptr<StoredProgram>> programs_;
   std::vector<std::vector<WeightStore::Resident>> weights_;
   PlanArena arena_;
+  std::optional<SharedArenas::Tenant> tenant_;
   Transfers transfers_;
   GuardRecords guards_;
   std::unique_ptr<Buffer> guard_buffer_;  // Null if nothing is guarded.
@@ -199,7 +212,6 @@ class Plan : public Executable {
   int64_t copied_in_bytes_ = 0;
   int64_t copied_out_bytes_ = 0;
   bool has_run_ = false;
-  Recording* recording_ = nullptr;        // For the buffers that are bound.
   std::optional<Recordings> recordings_;  // Last, so that they go first.
 };
 

@@ -6,6 +6,7 @@
 
 #include "common/engine/engine.h"
 #include "common/runtime/program_store.h"
+#include "common/runtime/shared_arenas.h"
 #include "common/runtime/watchdog.h"
 #include "common/runtime/weight_store.h"
 
@@ -17,6 +18,7 @@ struct PlanResources {
   const DeviceInfo& info;
   ProgramStore& programs;
   WeightStore& weights;
+  SharedArenas& arenas;
   Speed speed;
 };
 

@@ -22,29 +22,41 @@ void ForEachRange(Commands& commands, const Visitor& visit) {
 
 }  // namespace
 
-Recordings::Recordings(Commands commands, std::span<const Buffer> stand_ins, Recorder record)
-    : commands_(std::move(commands)), stand_ins_(stand_ins), record_(std::move(record)) {
+Recordings::Recordings(Commands commands, std::span<const Buffer> stand_ins,
+                       const Buffer* arena_stand_in, Recorder record)
+    : commands_(std::move(commands)),
+      stand_ins_(stand_ins),
+      arena_stand_in_(arena_stand_in),
+      record_(std::move(record)) {
   commands_.shares_buffers = !stand_ins.empty();
 }
 
-Commands Recordings::CommandsFor(std::span<const std::shared_ptr<const Buffer>> buffers) const {
-  std::map<const Buffer*, const Buffer*> real;
+absl::StatusOr<std::unique_ptr<Recording>> Recordings::Record(BufferList buffers,
+                                                              const Buffer* arena) const {
+  std::map<const Buffer*, const Buffer*> real = {{arena_stand_in_, arena}};
   for (size_t i = 0; i < stand_ins_.size(); ++i) real[&stand_ins_[i]] = buffers[i].get();
   Commands commands = commands_;
   ForEachRange(commands, [&](Range& range) {
     if (const auto found = real.find(range.buffer); found != real.end())
       range.buffer = found->second;
   });
-  return commands;
+  ASSIGN_OR_RETURN(std::unique_ptr<Recording> recording, record_(commands));
+  for (size_t i = 0; i < commands_.inputs.size() && !entries_.empty(); ++i) {
+    std::memmove(recording->Input(i), entries_.front().recording->Input(i),
+                 commands_.inputs[i].bytes);
+  }
+  return recording;
 }
 
-absl::StatusOr<Recording*> Recordings::For(std::span<const std::shared_ptr<const Buffer>> buffers) {
+absl::StatusOr<Recording*> Recordings::For(BufferList buffers,
+                                           const std::shared_ptr<const Buffer>& arena) {
+  const bool moved = arena_.lock() != arena;
   const auto known = std::ranges::find_if(entries_, [&](const Entry& entry) {
     return std::ranges::equal(entry.buffers, buffers, [](const auto& held, const auto& given) {
       return held.lock() == given;
     });
   });
-  if (known != entries_.end()) {
+  if (!moved && known != entries_.end()) {
     entries_.splice(entries_.begin(), entries_, known);
     return known->recording.get();
   }
@@ -52,13 +64,28 @@ absl::StatusOr<Recording*> Recordings::For(std::span<const std::shared_ptr<const
     return std::ranges::any_of(entry.buffers, [](const auto& buffer) { return buffer.expired(); });
   });
   if (entries_.size() >= kRecordingsKept) entries_.pop_back();
-  ASSIGN_OR_RETURN(std::unique_ptr<Recording> recording, record_(CommandsFor(buffers)));
+  ASSIGN_OR_RETURN(std::unique_ptr<Recording> recording, Record(buffers, arena.get()));
+  if (moved) entries_.clear();
+  arena_ = arena;
   entries_.push_front({{buffers.begin(), buffers.end()}, std::move(recording)});
   return entries_.front().recording.get();
 }
 
-absl::StatusOr<std::vector<double>> Recordings::Time(Device& device) {
-  if (stand_ins_.empty()) return entries_.front().recording->Time();
+absl::StatusOr<Recording*> Recordings::Latest(const std::shared_ptr<const Buffer>& arena) {
+  const Entry& latest = entries_.front();
+  if (arena_.lock() == arena) return latest.recording.get();
+  std::vector<std::shared_ptr<const Buffer>> buffers;
+  buffers.reserve(latest.buffers.size());
+  for (const auto& buffer : latest.buffers) buffers.push_back(buffer.lock());
+  return For(buffers, arena);
+}
+
+absl::StatusOr<std::vector<double>> Recordings::Time(Device& device,
+                                                     const std::shared_ptr<const Buffer>& arena) {
+  if (stand_ins_.empty()) {
+    ASSIGN_OR_RETURN(Recording* const only, Latest(arena));
+    return only->Time();
+  }
   std::vector<std::shared_ptr<const Buffer>> buffers(stand_ins_.size());
   for (size_t i = 0; i < buffers.size(); ++i) {
     Range whole{&stand_ins_[i], 0, 1};
@@ -70,11 +97,7 @@ absl::StatusOr<std::vector<double>> Recordings::Time(Device& device) {
     if (buffers[i] != nullptr) continue;
     ASSIGN_OR_RETURN(buffers[i], device.Allocate(whole.bytes, {}));
   }
-  ASSIGN_OR_RETURN(const std::unique_ptr<Recording> recording, record_(CommandsFor(buffers)));
-  for (size_t i = 0; i < commands_.inputs.size() && !entries_.empty(); ++i) {
-    std::memmove(recording->Input(i), entries_.front().recording->Input(i),
-                 commands_.inputs[i].bytes);
-  }
+  ASSIGN_OR_RETURN(const std::unique_ptr<Recording> recording, Record(buffers, arena.get()));
   return recording->Time();
 }
 

@@ -17,13 +17,20 @@ class Recordings {
  public:
   using Recorder = std::function<absl::StatusOr<std::unique_ptr<Recording>>(const Commands&)>;
 
-  // `commands` name `stand_ins` in place of the buffers.
-  Recordings(Commands commands, std::span<const Buffer> stand_ins, Recorder record);
+  using BufferList = std::span<const std::shared_ptr<const Buffer>>;
 
-  // Valid until the next call. With no stand-ins there is only one, and it lasts.
-  absl::StatusOr<Recording*> For(std::span<const std::shared_ptr<const Buffer>> buffers);
+  // `commands` name `stand_ins` in place of the buffers, and `arena_stand_in` in place of the
+  // arena.
+  Recordings(Commands commands, std::span<const Buffer> stand_ins, const Buffer* arena_stand_in,
+             Recorder record);
+
+  // These two give a recording that is valid until the next call.
+  absl::StatusOr<Recording*> For(BufferList buffers, const std::shared_ptr<const Buffer>& arena);
+  // For the buffers of the last call of For, which must still be there.
+  absl::StatusOr<Recording*> Latest(const std::shared_ptr<const Buffer>& arena);
   // Gives each launch's seconds. Launches write to spare buffers, so resident values are unharmed.
-  absl::StatusOr<std::vector<double>> Time(Device& device);
+  absl::StatusOr<std::vector<double>> Time(Device& device,
+                                           const std::shared_ptr<const Buffer>& arena);
 
  private:
   struct Entry {
@@ -31,10 +38,13 @@ class Recordings {
     std::unique_ptr<Recording> recording;
   };
 
-  Commands CommandsFor(std::span<const std::shared_ptr<const Buffer>> buffers) const;
+  // With the inputs of the latest recording, which timing reuses.
+  absl::StatusOr<std::unique_ptr<Recording>> Record(BufferList buffers, const Buffer* arena) const;
 
   Commands commands_;
   std::span<const Buffer> stand_ins_;
+  const Buffer* arena_stand_in_;
+  std::weak_ptr<const Buffer> arena_;  // Of all entries.
   Recorder record_;
   std::list<Entry> entries_;  // The most recently used first.
 };

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/base/integers.h"
+#include "common/base/mapped_pages.h"
 
 namespace litegpu {
 
@@ -32,6 +33,7 @@ absl::StatusOr<std::vector<std::vector<WeightStore::Resident>>> WeightStore::Pla
       batch.constants[std::exchange(batch.bytes, batch.bytes + bytes)] = &constants;
     }
   }
+  if (batches.size() > 1) ReleaseFreeHeap();
   for (const Batch& batch : batches) {
     ASSIGN_OR_RETURN(held.emplace_back(), Upload(batch));
   }
