@@ -5,8 +5,8 @@
 
 #include "common/base/catching.h"
 #include "common/base/interrupt.h"
-#include "common/engine/reference_engine.h"
 #include "core/devices.h"
+#include "delegate/claiming.h"
 #include "delegate/host/kernel_calls.h"
 #include "delegate/host/node_table.h"
 #include "delegate/host/subgraph_facts.h"
@@ -32,60 +32,6 @@ host::Status CopyHandle(host::Context* context, host::Delegate* handle, int, hos
     RETURN_IF_ERROR(BeginDriverUse());
     return (Delegate::From(handle).session().handles().*kCopy)(*tensor);
   }));
-}
-
-Capabilities OfTheReference(const Session& session) {
-  return session.CapabilitiesOf(ReferenceEngine());
-}
-
-PartitionRequest RequestFor(const Session& session, const absl::StatusOr<Engine*>& engine,
-                            host::Context& context, const SharedSubgraph& shared) {
-  PartitionRequest request{
-      shared, engine.ok() ? session.CapabilitiesOf(**engine) : OfTheReference(session)};
-  if (session.options().fall_back) request.of_the_reference = OfTheReference(session);
-  if (!engine.ok()) {
-    request.no_device = "there is no device";
-  } else if (!session.options().place_all) {
-    request.weigh = [device = *engine](const Work& work) {
-      return Weigh(work, device->costs(), device->device());
-    };
-    request.caller = host::CallerOf(context);
-  }
-  request.preview =
-      [&context](std::span<const int> nodes) -> absl::StatusOr<std::vector<PartitionPreview>> {
-    ASSIGN_OR_RETURN(const std::span<const host::DelegateParams> partitions,
-                     host::Preview(context, nodes));
-    std::vector<PartitionPreview> previews;
-    for (const host::DelegateParams& one : partitions)
-      previews.push_back(
-          {host::ToVector(one.nodes), host::ToVector(one.inputs), host::ToVector(one.outputs)});
-    return previews;
-  };
-  return request;
-}
-
-// A CompiledModel may bind resident buffers to the tensors that only claimed nodes use. It keeps
-// the size that it is told here, so open tensors stay in host memory.
-absl::Status OfferBuffers(const Session& session, host::Context& context,
-                          const SharedSubgraph& shared, const Claim& claim) {
-  const Subgraph& subgraph = shared.subgraph;
-  std::set<int> offered(subgraph.inputs.begin(), subgraph.inputs.end());
-  offered.insert(subgraph.outputs.begin(), subgraph.outputs.end());
-  std::vector<bool> claimed(subgraph.nodes.size());
-  for (const int node : claim.nodes) claimed[node] = true;
-  for (const int node : subgraph.plan) {
-    if (claimed[node]) continue;
-    for (const int tensor : subgraph.nodes[node].inputs) offered.erase(tensor);
-    for (const int tensor : subgraph.nodes[node].outputs) offered.erase(tensor);
-  }
-  for (const int tensor : offered) {
-    const TensorInfo& info = subgraph.tensors[tensor];
-    // Bfloat16 is converted on the host.
-    if (!shared.open_tensors[tensor] && info.constant == nullptr &&
-        info.type != DataType::kBfloat16 && context.tensors[tensor].bytes > 0)
-      RETURN_IF_ERROR(session.model_buffers().Offer(context, tensor));
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace
@@ -252,6 +198,11 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
         subgraph.nodes[node].host_lacks && host::XnnpackRuns(subgraph.nodes[node].op) &&
         DryRun(*shared, node, OfTheReference(*session_)).ok())
       RETURN_IF_ERROR(Kernel::Lend(*this, context, shared, node));
+  }
+
+  if (OnlyStartsVariables(context, subgraph, claim)) {
+    Remember({});
+    return absl::OkStatus();
   }
 
   const Logger& logger = session_->logger();

@@ -26,6 +26,10 @@ absl::Status ForEachSubgraph(Context& context, absl::FunctionRef<absl::Status(Co
 // The op of the node that runs the subgraph, such as WHILE for a loop's body or condition.
 // A signature has none.
 std::optional<OpCode> CallerOf(Context& context);
+inline bool RunsOnce(Context& context) {
+  const std::optional<OpCode> caller = CallerOf(context);
+  return caller && caller->number == builtin::kCallOnce.number;
+}
 
 // For each tensor, whether its stored shape is a placeholder for a size that is known later.
 std::vector<bool> OpenTensors(const Context& context, const Subgraph& subgraph);

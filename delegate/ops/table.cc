@@ -26,7 +26,7 @@ constexpr auto kCpuOps = std::to_array<CpuOp>({
     {builtin::kSkipGram, "strings stay on the CPU"},
     {builtin::kEmbeddingLookupSparse, kNone},
     {builtin::kDelegate, "another delegate has taken it"},
-    {builtin::kCallOnce, kControlFlow},
+    {builtin::kCallOnce, "it runs once, to give variables and tables their first values"},
     {builtin::kHashtable, kResource},
     {builtin::kHashtableFind, kResource},
     {builtin::kHashtableImport, kResource},

@@ -131,15 +131,16 @@ class Survey {
     ASSIGN_OR_RETURN(host::ReadResult read, host::ReadSubgraph(context));
     User user{&context, SharedSubgraph::Of(context, std::move(read.subgraph)), {}};
     const VariableUses uses = FindVariableUses(user.shared.subgraph);
-    const std::optional<OpCode> caller = host::CallerOf(context);
-    const bool runs_once = caller && caller->number == builtin::kCallOnce.number;
+    if (uses.by_name.empty() && uses.flaw.empty()) return absl::OkStatus();
+    const bool runs_once = host::RunsOnce(context);
+    const bool is_body = !runs_once && host::CallerOf(context);
     for (auto& [name, finding] : findings_) {
       finding.Object(uses.flaw);
       const auto use = uses.by_name.find(name);
       if (use == uses.by_name.end()) continue;
       if (!reached_own_) finding.Object("an earlier subgraph has left it there");
       // A body is part of its caller.
-      if (caller && !runs_once && !use->second.is_cache) continue;
+      if (is_body && !use->second.is_cache) continue;
       Note(user.shared, use->second, runs_once, finding);
       user.uses.insert(*use);
     }

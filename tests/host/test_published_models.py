@@ -261,7 +261,7 @@ def test_streaming_model(name, backend, faults):
         runner, host = runners[call % 2], hosts[call % 2]
         if call == 120:
             assert_whole(runner, {"CALL_ONCE"})
-            assert [len(p["stages"]) for p in partitions(runner)] == [1, 0] * 2
+            assert [len(p["stages"]) for p in partitions(runner)] == [1, 1]
             faults.litegpu_test_drop_submission(0)
         values = inputs.random_inputs(runner.inputs, call)
         for tensor, *results in zip(runner.outputs, runner(values), host(values), strict=True):

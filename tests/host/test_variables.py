@@ -39,8 +39,8 @@ def test_a_stream_is_right_over_100_calls_and_stays_on_the_device(backend):
     for call in range(100):
         assert_same_call(runner, host, chunk(call))
     assert left_by_report(runner) == ["CALL_ONCE"]
-    main, start = partitions(runner)
-    assert main["plans_made"] == 1 and main["stages"] and not start["stages"]
+    (main,) = partitions(runner)
+    assert main["plans_made"] == 1 and main["stages"]
     assert main["copied_in_bytes"] == chunk(0)[0].nbytes
     assert litegpu.report(runner.delegate)["resident_copied_in_bytes"] == 12 * 4 + 4
 
@@ -336,7 +336,7 @@ def test_loops_and_branches_carry_them(user, backend, faults):
     for call in range(8):
         if call == 4:
             assert left_by_report(runner) == ["CALL_ONCE"]
-            assert [len(partition["stages"]) for partition in partitions(runner)] == [1, 0]
+            assert [len(partition["stages"]) for partition in partitions(runner)] == [1]
             faults.litegpu_test_drop_submission(0)
         assert_same_call(runner, host, [floats(4, seed=call) + (-1) ** call])
     assert partitions(runner)[0]["fallback"]
