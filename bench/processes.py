@@ -24,6 +24,7 @@ def _call(method: str, *arguments: Any) -> Any:
 def _drop() -> None:
     with native_log.without_the_hosts_notes():
         _held.clear()
+    native_log.drop_the_hosts_last_notes()
 
 
 class _Proxy:

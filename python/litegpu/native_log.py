@@ -1,5 +1,6 @@
 """What native code writes to standard error, which `contextlib.redirect_stderr` does not reach."""
 
+import atexit
 import contextlib
 import io
 import os
@@ -45,6 +46,11 @@ def without_the_hosts_notes() -> Iterator[None]:
         for line in log.getvalue().splitlines():
             if line.startswith(("litegpu", "ERROR")):
                 print(line, file=sys.stderr)
+
+
+def drop_the_hosts_last_notes() -> None:
+    """CompiledModel keeps an environment of its own, and logs its end after Python's."""
+    atexit.register(lambda: os.dup2(os.open(os.devnull, os.O_WRONLY), 2))
 
 
 def spend_the_hosts_notice() -> None:

@@ -15,12 +15,12 @@ from litert_lm_builder.runtime.proto.llm_metadata_pb2 import LlmMetadata
 
 import tiny_llama
 from bench.llama_tflite import finish_with_names
-from litegpu import cli, model_file
+from litegpu import model_file
 from litegpu.language.bundle import Tokenizer
 from litegpu.language.chat import Chat
 from litegpu.language.sampling import Sampler
 from litegpu.model_builder import ModelBuilder
-from support import small_convnet
+from support import python, small_convnet
 
 TEMPLATE = "{% for m in messages %}<{{ m.role }}>{{ m.content }}{% endfor %}<model>"
 BYTES = Tokenizer(lambda text: list(text.encode()), lambda b: bytes(b).decode(errors="replace"))
@@ -112,10 +112,11 @@ def test_draws_follow_the_top_logits():
     np.testing.assert_allclose(counts / 2000, [0, 0.75, 0, 0.25], atol=0.03)
 
 
-def test_plain_output_has_no_control_codes_and_ends_with_the_rate(generate, capfd):
+def test_plain_output_has_no_control_codes_and_ends_with_the_rate(generate):
     flags = ["--prompt", "Hi", "--temperature", "99", "--seed", "0"]
-    assert cli.main(["generate", "m.litertlm", *flags, *NO_DEVICE]) == 0
-    out, err = capfd.readouterr()
+    result = python("-m", "litegpu", "generate", "m.litertlm", *flags, *NO_DEVICE)
+    out, err = result.stdout, result.stderr
+    assert result.returncode == 0, err
     assert "\\x" in out and out.replace("\n", "").replace("\t", "").isprintable()
     assert "tokens a second" in err.splitlines()[-1] and "INFO" not in err
 

@@ -45,6 +45,8 @@ def main(argv: list[str] | None = None) -> int:
             conformance.replace_process(words[1:])
         arguments = _parse(words)
         native_log.spend_the_hosts_notice()
+        if argv is None and arguments.execute is generate.execute:
+            native_log.drop_the_hosts_last_notes()
         try:
             return int(arguments.execute(arguments))
         finally:
