@@ -130,11 +130,7 @@ def _row_name(text: str) -> str:
     return text
 
 
-def main(argv: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument(
-        "rows", nargs="*", type=_row_name, metavar="NETWORK[:BATCH|fp16|int8]", default=ROWS
-    )
+def add_shared_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--backend", action="append", choices=["vulkan", "opencl"])
     parser.add_argument("--device", default="any")
     parser.add_argument("--cache-dir", help="where tuning results and programs are")
@@ -142,10 +138,18 @@ def main(argv: list[str] | None = None) -> int:
         "--threads",
         type=int,
         default=len(os.sched_getaffinity(0)),
-        help="XNNPACK's (default: all cores, as a CPU driver takes)",
+        help="the peers' (default: all cores, as a CPU driver takes)",
     )
-    parser.add_argument("--seconds", type=float, default=2, help="for each engine on each row")
     parser.add_argument("--json", metavar="FILE")
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument(
+        "rows", nargs="*", type=_row_name, metavar="NETWORK[:BATCH|fp16|int8]", default=ROWS
+    )
+    add_shared_flags(parser)
+    parser.add_argument("--seconds", type=float, default=2, help="for each engine on each row")
     arguments = parser.parse_args(argv)
     rows = [_measure(row, arguments) for row in arguments.rows]
     _print(rows)

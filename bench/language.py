@@ -5,7 +5,6 @@ import contextlib
 import dataclasses
 import itertools
 import json
-import os
 import statistics
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bench import decoding, llama_cpp
+from bench.benchmark import add_shared_flags
 from bench.checks import WrongResultError
 from bench.decoding import Engine, Step, Traffic
 from bench.llama import LLAMAS
@@ -240,18 +240,9 @@ def main(argv: list[str] | None = None) -> int:
         metavar="NAME[:CACHE,...]|FILE",
         help=f"{', '.join(LLAMAS)}, or an export (default: {' '.join(MODELS)})",
     )
-    parser.add_argument("--backend", action="append", choices=["vulkan", "opencl"])
-    parser.add_argument("--device", default="any")
+    add_shared_flags(parser)
     parser.add_argument("--precision", choices=["fp32", "fp16"], default="fp32")
-    parser.add_argument("--cache-dir", help="where tuning results and programs are")
-    parser.add_argument(
-        "--threads",
-        type=int,
-        default=len(os.sched_getaffinity(0)),
-        help="the peers' (default: all cores, as a CPU driver takes)",
-    )
     parser.add_argument("--seconds", type=float, default=3, help="for each engine on each step")
-    parser.add_argument("--json", metavar="FILE")
     arguments = parser.parse_args(argv)
     rows: list[Row] = []
     for text in arguments.models:
