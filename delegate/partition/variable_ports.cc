@@ -44,7 +44,7 @@ absl::Status VariablePorts::Open(Port& port) const {
 
 absl::Status VariablePorts::Around(absl::FunctionRef<absl::Status()> run) {
   for (auto& [tensor, port] : ports_) RETURN_IF_ERROR(Open(port));
-  const absl::Status status = run();
+  absl::Status status = run();
   for (auto& [tensor, port] : ports_) {
     port.present = nullptr;
     if (!status.ok() || !port.assigned) continue;
