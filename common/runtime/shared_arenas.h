@@ -7,6 +7,7 @@
 #include <mutex>
 #include <set>
 #include <thread>
+#include <tuple>
 
 #include "common/device/device.h"
 
@@ -24,7 +25,7 @@ class SharedArenas {
     // Null for a plan that needs no memory. It may be another one at each turn.
     std::shared_ptr<const Buffer> buffer() const { return arena_ ? arena_->buffer : nullptr; }
     // The turn never ends, as a device that has stopped answering may yet write there.
-    void Abandon() { static_cast<void>(arena_.release()); }
+    void Abandon() { std::ignore = arena_.release(); }
 
    private:
     friend class SharedArenas;
