@@ -114,9 +114,10 @@ class Generator {
     nodes_.push_back(absl::Substitute(choice, rows, rows - 1, x + 1, x + 2, x + 3));
     nodes_.push_back(absl::Substitute("RESHAPE %$0 i32{-1,$1} -> f32 ; GATHER %$2 %$3 -> f32", x,
                                       cols, x + 5, x + 4));
-    nodes_.push_back(absl::Substitute(
-        Word({"TANH %$0 -> f32", "REDUCE_MAX %$0 i32{0} -> f32", "CONCATENATION %$0 %$0 -> f32"}),
-        x + 6));
+    nodes_.push_back(
+        absl::Substitute(Word({"TANH %$0 -> f32", "SUM %$0 i32{0} -> f32",
+                               "REDUCE_MAX %$0 i32{0} -> f32", "CONCATENATION %$0 %$0 -> f32"}),
+                         x + 6));
   }
 
   void Step(size_t source) {

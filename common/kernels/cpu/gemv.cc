@@ -3,13 +3,11 @@
 #include <optional>
 
 #include "absl/status/status.h"
-#include "absl/strings/str_cat.h"
 #include "common/base/integers.h"
 #include "common/base/status.h"
 #include "common/graph/work.h"
 #include "common/kernels/base/fields.h"
 #include "common/kernels/cpu/variants.h"
-#include "common/kernels/cpu/wide_tile.h"
 #include "common/kernels/products/row_products.h"
 
 namespace litegpu {
@@ -46,16 +44,21 @@ struct CpuGemv {
     KernelWriter kernel = launcher.Kernel("cpu/cpu_gemv");
     const int64_t groups = row->Define(kernel, width, int64_t{panels} * kVectors * width, device);
     kernel.Define("VECTORS", kVectors);
+    kernel.Define("BITS", BitsOf(row->parts.front().quantised.steps.type));
     const bool one_scale = std::ranges::all_of(row->parts, [&](const RowProducts::Part& part) {
       return part.quantised.ScalesHoldFor(depth, part.product.cols);
     });
     kernel.Define("RUN", one_scale ? depth : row->step());
     for (const RowProducts::Part& part : row->parts) {
-      const std::optional<KernelWriter::Addressed> packed = kernel.Input(
-          part.Named("steps"), Expression::Load(part.quantised.steps), part.Stored(width, device));
-      if (!packed) return Unsupported("the weights cannot be repacked");
-      kernel.Define(absl::StrCat(part.Named("prefetch"), "(row, col)"),
-                    PrefetchText(*packed, "row, col"));
+      const Reading stored = part.Stored(width, device);
+      const std::optional<KernelWriter::Addressed> packed =
+          kernel.Input(part.Named("steps"), Expression::Load(part.quantised.steps), stored);
+      // Rows that repeat are stored once, so they would not follow each other.
+      if (!packed || part.quantised.steps.view.Repeats())
+        return Unsupported("the weights cannot be repacked");
+      kernel.Define(part.Named("STEPS_BUFFER"), packed->buffer);
+      kernel.Define(part.Named("steps_at"), packed->macro);
+      kernel.Define(part.Named("PANEL"), stored.panel);
     }
     return launcher.Launch(kernel, {groups, 1, 1}, {1, 1, 1},
                            {.flops = Flops(op), .shared_bytes = (depth + 2) * 4});

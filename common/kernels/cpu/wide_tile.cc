@@ -17,11 +17,6 @@ WideTile WideTile::For(const DeviceInfo& device, int64_t rows, int64_t cols, int
   return {vectors * 8 <= (few_registers ? 12 : 24) ? 8 : 6, vectors};
 }
 
-std::string PrefetchText(const KernelWriter::Addressed& packed, absl::string_view place) {
-  return absl::StrCat("PREFETCH(", packed.element_bits, ", ", packed.buffer, ", ", packed.macro,
-                      "(", place, "));");
-}
-
 Reading TilePanels(int64_t cols, int width, int64_t tile_cols) {
   return {.cols = cols, .width = width, .layout = Reading::Layout::kPanels, .panel = tile_cols};
 }
@@ -31,7 +26,8 @@ void DefinePanels(KernelWriter& kernel, const Expression& weights, const Reading
   const std::optional<KernelWriter::Addressed> packed = kernel.Input("weights", weights, reading);
   std::string prefetches;
   for (int64_t col = 0; packed && HasSerialCores(device) && col < tile_cols; col += reading.panel) {
-    prefetches += PrefetchText(*packed, absl::StrCat("row, (col) + ", col));
+    absl::StrAppend(&prefetches, "PREFETCH(", packed->element_bits, ", ", packed->buffer, ", ",
+                    packed->macro, "(row, (col) + ", col, "));");
   }
   kernel.Define("prefetch_weights(row, col)", prefetches);
 }

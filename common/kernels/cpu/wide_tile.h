@@ -2,9 +2,7 @@
 #define LITEGPU_COMMON_KERNELS_CPU_WIDE_TILE_H_
 
 #include <cstdint>
-#include <string>
 
-#include "absl/strings/string_view.h"
 #include "common/codegen/kernel_writer.h"
 
 namespace litegpu {
@@ -15,9 +13,6 @@ struct WideTile {
   int rows;
   int vectors;
 };
-
-// The statement that asks for the element at `place`, which is "row, col".
-std::string PrefetchText(const KernelWriter::Addressed& packed, absl::string_view place);
 
 // A panel for each tile.
 Reading TilePanels(int64_t cols, int width, int64_t tile_cols);
