@@ -152,7 +152,7 @@ class Survey {
                    Finding& finding) {
     finding.Object(use.flaw);
     for (const VariableKind& kind : use.kinds) finding.Expect(kind);
-    if (shared.AnyOpen(use.reads)) finding.Object("its size is open");
+    if (shared.AnyOpen(use.reads) || shared.AnyOpen(use.values)) finding.Object("its size is open");
     if (runs_once && !use.values.empty())
       finding.initial_value = shared.subgraph.tensors[use.values.back()].constant;
   }

@@ -141,11 +141,22 @@ def test_a_read_before_any_assignment_is_an_error():
         Runner(content, delegate("vulkan", fallback="cpu"))([floats(4)])
 
 
-def test_a_value_of_another_size_is_an_error():
+def test_a_variable_that_takes_values_of_open_size_stays_with_the_host():
     model = Stateful()
     model.initialize(last=floats(4))
     before = model.op("NEG", model.read("last", [4]))
     model.assign("last", model.input([-1]))
+    content = model.build(before)
+    runner, host = Runner(content, delegate("vulkan")), Runner(content, cpu=Cpu.REFERENCE)
+    for size in (4, 3, 4):
+        np.testing.assert_array_equal(runner([floats(size)]), host([floats(size)]))
+
+
+def test_a_resize_that_changes_a_variables_fixed_size_is_an_error():
+    model = Stateful()
+    model.initialize(last=floats(4))
+    before = model.op("NEG", model.read("last", [4]))
+    model.assign("last", model.input([4]))
     runner = Runner(model.build(before), delegate("vulkan", fallback="cpu"))
     np.testing.assert_array_equal(runner([floats(4, seed=1)]), [-floats(4)])
     with pytest.raises(RuntimeError, match=r"read as \[4\] cannot take \[3\]"):
