@@ -206,12 +206,15 @@ void TypeLists(Subgraph& subgraph) {
   for (const int index : subgraph.plan) {
     const Node& node = subgraph.nodes[index];
     const auto* options = std::any_cast<ListOptions>(&node.options);
-    std::optional<DataType> type = options != nullptr ? ElementType(*options) : std::nullopt;
     for (size_t i = 0; i < node.outputs.size() && i < node.inputs.size(); ++i) {
-      // A loop, and an op that changes a list, has that at the same position on both sides.
-      if (options == nullptr && is_list(node.inputs[i]))
+      if (!is_list(node.outputs[i])) continue;
+      DataType& type = subgraph.tensors[node.outputs[i]].type;
+      if (options != nullptr) {
+        type = ElementType(*options).value_or(type);
+      } else if (is_list(node.inputs[i])) {
+        // A loop, and an op that changes a list, has that at the same position on both sides.
         type = subgraph.tensors[node.inputs[i]].type;
-      if (type && is_list(node.outputs[i])) subgraph.tensors[node.outputs[i]].type = *type;
+      }
     }
   }
 }
