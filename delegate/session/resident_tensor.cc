@@ -19,6 +19,10 @@ bool AllTame(std::span<const std::byte> bytes) {
   return std::ranges::all_of(floats, [](float value) { return std::abs(value) < kTameBound; });
 }
 
+bool AllZero(std::span<const std::byte> bytes) {
+  return std::ranges::all_of(bytes, [](std::byte value) { return value == std::byte{0}; });
+}
+
 }  // namespace
 
 ResidentTensor::ResidentTensor(int64_t bytes, Home home, std::shared_ptr<const Buffer> imported)
@@ -108,6 +112,9 @@ absl::StatusOr<std::shared_ptr<const Buffer>> ResidentTensor::Begin(Use use, con
     if (!on_host_) return loss_;
     RETURN_IF_ERROR(Upload(HostCopy()));
     tame_ = use == Use::kUpdate && AllTame(HostCopy());
+    // Otherwise a new cache would be held twice until the call ends.
+    if (use == Use::kUpdate && locks_ == 0 && !has_mirror_ && AllZero(HostCopy()))
+      host_ = std::vector<Line>();
     on_device_ = true;
   }
   return buffer;
@@ -169,6 +176,7 @@ absl::StatusOr<const std::byte*> ResidentTensor::Read() {
 
 std::byte* ResidentTensor::Mirror() {
   const std::lock_guard lock(mutex_);
+  has_mirror_ = true;
   return HostCopy().data();
 }
 

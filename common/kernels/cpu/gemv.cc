@@ -30,7 +30,7 @@ struct CpuGemv {
     const int64_t all =
         op.destination.view.count() / (int64_t{kVectors} * device.traits.vector_width);
     CpuGemv choice;
-    while (choice.panels < 16 && all >= int64_t{choice.panels} * 8 * device.traits.cores)
+    while (choice.panels < 16 && all >= int64_t{choice.panels} * 16 * device.traits.cores)
       choice.panels *= 2;
     return choice;
   }

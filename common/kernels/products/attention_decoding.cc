@@ -36,7 +36,7 @@ struct DecodingAttention {
   static constexpr char kName[] = "attention_decoding";
   static constexpr int kShortestSpan = 32;
   static constexpr int kLongestSpan = 1024;
-  // A span is skipped whole or not at all.
+  // Several spans keep the cores busy while most of the cache is masked.
   static constexpr int kLongestSkippedSpan = 128;
   static Fields<DecodingAttention> Space() {
     return {{"width", &DecodingAttention::width, kWidths},
@@ -117,7 +117,7 @@ struct DecodingAttention {
   bool Skips(const Op& op) const {
     return op.As<Attention>()->may_skip && op.As<Attention>()->scores.cols > span;
   }
-  // The threads that look whether any key of the span may have a share.
+  // The threads that look for the last key of the span that may have a share.
   int64_t Voters(const Op& op) const {
     return Skips(op)
                ? std::min<int64_t>(threads, op.As<Attention>()->scores.rows * span / Width(op))
