@@ -110,11 +110,11 @@ absl::StatusOr<std::shared_ptr<const Buffer>> ResidentTensor::Begin(Use use, con
   }
   if (!on_device_ && (use == Use::kRead || use == Use::kUpdate)) {
     if (!on_host_) return loss_;
-    RETURN_IF_ERROR(Upload(HostCopy()));
-    tame_ = use == Use::kUpdate && AllTame(HostCopy());
-    // Otherwise a new cache would be held twice until the call ends.
-    if (use == Use::kUpdate && locks_ == 0 && !has_mirror_ && AllZero(HostCopy()))
-      host_ = std::vector<Line>();
+    const std::vector<std::byte> zeros(host_.empty() ? bytes_ : 0);
+    const std::span<const std::byte> contents =
+        host_.empty() ? std::span(zeros) : std::span<const std::byte>(HostCopy());
+    RETURN_IF_ERROR(Upload(contents));
+    tame_ = use == Use::kUpdate && AllTame(contents);
     on_device_ = true;
   }
   return buffer;
@@ -166,6 +166,8 @@ absl::StatusOr<std::byte*> ResidentTensor::Lock(bool overwrites) {
 void ResidentTensor::Unlock() {
   const std::lock_guard lock(mutex_);
   if (locks_ > 0) --locks_;
+  // Applications clear a cache before its first use, and it would then be held twice.
+  if (locks_ == 0 && device_ == nullptr && AllZero(HostCopy())) host_ = std::vector<Line>();
 }
 
 absl::StatusOr<const std::byte*> ResidentTensor::Read() {
@@ -176,7 +178,6 @@ absl::StatusOr<const std::byte*> ResidentTensor::Read() {
 
 std::byte* ResidentTensor::Mirror() {
   const std::lock_guard lock(mutex_);
-  has_mirror_ = true;
   return HostCopy().data();
 }
 

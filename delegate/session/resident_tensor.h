@@ -116,7 +116,6 @@ class ResidentTensor : public std::enable_shared_from_this<ResidentTensor> {
   bool on_device_ = false;
   absl::Status loss_;
   int locks_ = 0;
-  bool has_mirror_ = false;
   std::atomic<bool> tame_ = false;  // Of the device's copy.
 };
 
