@@ -20,9 +20,9 @@ thread_local const InterruptWatch* innermost_watch = nullptr;
 std::mutex watch_mutex;
 int watch_count = 0;
 bool handler_installed = false;
-// Another handler was installed over ours, as LLVM does, and passes the signal on to it.
-// Installing ours again would make the two call each other for ever.
-bool handler_buried = false;
+// A handler that was installed over ours, as LLVM's is, and passes the signal on to it. Installing
+// ours over that one would make the two call each other for ever.
+void (*covering_handler)(int) = nullptr;
 
 void CountAndPassOn(int signal, siginfo_t* info, void* context) {
   ++signals_seen;
@@ -46,7 +46,7 @@ bool IsHandled(const SignalAction& action) {
 bool InstallHandler() {
   SignalAction action = PresentAction();
   if (action.sa_sigaction == CountAndPassOn) return true;
-  if (!IsHandled(action) || handler_buried) return false;
+  if (!IsHandled(action) || action.sa_handler == covering_handler) return false;
   process_action = action;
   action.sa_sigaction = CountAndPassOn;
   action.sa_flags |= SA_SIGINFO;
@@ -57,7 +57,7 @@ void RemoveHandler() {
   const SignalAction action = PresentAction();
   const bool on_top = action.sa_sigaction == CountAndPassOn;
   if (on_top) sigaction(SIGINT, &process_action, nullptr);
-  handler_buried = !on_top && IsHandled(action);
+  covering_handler = !on_top && IsHandled(action) ? action.sa_handler : nullptr;
 }
 
 }  // namespace

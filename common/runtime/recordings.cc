@@ -98,6 +98,8 @@ absl::StatusOr<std::vector<double>> Recordings::Time(Device& device,
     ASSIGN_OR_RETURN(buffers[i], device.Allocate(whole.bytes, {}));
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<Recording> recording, Record(buffers, arena.get()));
+  // The first touch of new memory would count as a kernel's time.
+  RETURN_IF_ERROR(recording->Run());
   return recording->Time();
 }
 

@@ -23,6 +23,7 @@ from support import (
     left_by_report,
     on_device,
     partitions,
+    python,
     reasons,
 )
 
@@ -257,17 +258,24 @@ def test_an_overflow_in_float16_before_a_loop_does_not_make_it_endless(capfd):
     assert "too large for float16" in capfd.readouterr().err
 
 
-@pytest.mark.parametrize("engine", ["vulkan", "opencl", "reference"])
-def test_ctrl_c_ends_a_loop_that_never_does(engine):
+def interrupt_an_endless_loop(engine):
     model = ModelBuilder()
     content = model.build(until_large(model, model.input([4]), lambda g, x: g.op("MUL", x, 2.0)))
     runner = on_device(content, engine)
     assert_as_the_host(content, runner, [np.ones(4, np.float32)])
+    # A background job starts out ignoring the signal, and notebooks set a handler for each cell.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
     # The call fails, and Python acts on the signal as soon as it has.
     with pytest.raises(KeyboardInterrupt), contextlib.suppress(RuntimeError):
         runner([np.zeros(4, np.float32)])
     assert_as_the_host(content, runner, [np.ones(4, np.float32)])
+
+
+@pytest.mark.parametrize("engine", ["vulkan", "opencl", "reference"])
+def test_ctrl_c_ends_a_loop_that_never_does(engine):
+    done = python("-c", f"import test_loops; test_loops.interrupt_an_endless_loop({engine!r})")
+    assert done.returncode == 0, done.stderr
 
 
 def passing_on():

@@ -50,6 +50,7 @@ volatile std::sig_atomic_t signals_handled = 0;
 void HandleSignal(int) { signals_handled = signals_handled + 1; }
 
 TEST(InterruptWatch, SeesTheSignalAndLeavesItToTheProcess) {
+  signals_handled = 0;
   const auto original = std::signal(SIGINT, HandleSignal);
   {
     const InterruptWatch outer;
@@ -60,6 +61,21 @@ TEST(InterruptWatch, SeesTheSignalAndLeavesItToTheProcess) {
   EXPECT_EQ(signals_handled, 1);
   EXPECT_TRUE(InterruptWatch().Check().ok());
   EXPECT_EQ(std::signal(SIGINT, original), &HandleSignal);
+}
+
+TEST(InterruptWatch, WatchesAgainOnceADriversHandlerHasBeenReplaced) {
+  const auto original = std::signal(SIGINT, HandleSignal);
+  {
+    const InterruptWatch compiling;
+    std::signal(SIGINT, [](int /*signal*/) {});
+  }
+  std::signal(SIGINT, HandleSignal);
+  {
+    const InterruptWatch running;
+    std::raise(SIGINT);
+    EXPECT_TRUE(HasCause(running.Check(), Cause::kInterrupted));
+  }
+  std::signal(SIGINT, original);
 }
 
 // Each function adds a digit to the number that `state` points at.
