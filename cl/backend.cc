@@ -109,14 +109,7 @@ DeviceList ListDevices() {
   const absl::StatusOr<Functions> api = Functions::Load();
   if (!api.ok()) return {.problems = {std::string(api.status().message())}};
   const absl::StatusOr<Discovery> found = FindDevices(*api);
-  DeviceList list{.problems = BrokenDrivers()};
-  if (!found.ok()) {
-    list.problems.emplace_back(found.status().message());
-    return list;
-  }
-  for (const FoundDevice& device : found->devices) list.devices.push_back(device.info);
-  list.problems.insert(list.problems.end(), found->rejections.begin(), found->rejections.end());
-  return list;
+  return ListOf(found, BrokenDrivers());
 }
 
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int ordinal) {

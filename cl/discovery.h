@@ -5,13 +5,11 @@
 #include <vector>
 
 #include "cl/inspection.h"
+#include "common/device/discovery.h"
 
 namespace litegpu::cl {
 
-struct Discovery {
-  std::vector<FoundDevice> devices;
-  std::vector<std::string> rejections;
-};
+using Discovery = DiscoveryOf<FoundDevice>;
 
 // The devices of all platforms.
 absl::StatusOr<Discovery> FindDevices(const Functions& api);

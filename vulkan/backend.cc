@@ -82,15 +82,9 @@ absl::StatusOr<Discovery> Discover(std::vector<std::string>& complaints) {
 }  // namespace
 
 DeviceList ListDevices() {
-  DeviceList list;
-  const absl::StatusOr<Discovery> found = Discover(list.problems);
-  if (!found.ok()) {
-    list.problems.emplace_back(found.status().message());
-    return list;
-  }
-  for (const FoundDevice& device : found->devices) list.devices.push_back(device.info);
-  list.problems.insert(list.problems.end(), found->rejections.begin(), found->rejections.end());
-  return list;
+  std::vector<std::string> complaints;
+  const absl::StatusOr<Discovery> found = Discover(complaints);
+  return ListOf(found, std::move(complaints));
 }
 
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int ordinal) {

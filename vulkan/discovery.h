@@ -2,10 +2,10 @@
 #define LITEGPU_VULKAN_DISCOVERY_H_
 
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include "common/device/device_info.h"
+#include "common/device/discovery.h"
 #include "vulkan/features.h"
 #include "vulkan/instance.h"
 
@@ -22,10 +22,7 @@ struct FoundDevice {
   double seconds_per_tick = 0;
 };
 
-struct Discovery {
-  std::vector<FoundDevice> devices;
-  std::vector<std::string> rejections;
-};
+using Discovery = DiscoveryOf<FoundDevice>;
 
 // Fails unless the device has Vulkan 1.1 and a compute queue.
 absl::StatusOr<FoundDevice> Inspect(const InstanceFunctions& api, VkPhysicalDevice handle);
