@@ -1,7 +1,7 @@
 """Exports language models with litert-torch, for tests/host/test_language_exports.py.
 
-It needs `pip install litert-torch 'transformers<5.13' 'jax<0.12'`, and not litegpu. Each model
-becomes four bundles, and a file with the tokens that PyTorch gives for one prompt.
+It needs `pip install litert-torch tensorflow-cpu 'transformers<5.13' 'jax<0.12'`, and not litegpu.
+Each model becomes four bundles, and a file with the tokens that PyTorch gives for one prompt.
 """
 
 import argparse
