@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <optional>
 
 #include "common/base/overloaded.h"
@@ -284,6 +285,9 @@ class Runner {
   void AddProduct(Number& sum, const Number& a, const Number& b) const {
     if (type_ == Arithmetic::kFloat) {
       sum.real += a.real * b.real;
+      // The host's sum is float32, which does not come back from an overflow.
+      if (std::abs(sum.real) > std::numeric_limits<float>::max())
+        sum.real *= std::numeric_limits<double>::infinity();
     } else {
       sum = Calculate(Opcode::kAdd, type_, type_, sum, Calculate(Opcode::kMul, type_, type_, a, b));
     }

@@ -285,15 +285,11 @@ absl::Status LowerScatter(NodeContext& node, const HloScatterOptions& options) {
   }
   const Tensor table = Reshape(x, {ElementCount(Subshape(x.shape, 0, rank)),
                                    ElementCount(Subshape(x.shape, rank, x.rank()))});
-  const auto scatter = [&](const Tensor& start, const Tensor& values, Combine how) {
-    return ScatterRows(start, Select(inside, rows, -1), Transpose(values, boxes.order), how);
-  };
-  Tensor result = scatter(table, updates, combine);
-  if (IsFloat(x.type) && (combine == Combine::kMin || combine == Combine::kMax)) {
-    // Here a NaN wins, where the primitive skips it.
-    const auto nans = [](const Tensor& values) { return Select(Equal(values, values), 0, values); };
-    result = result + scatter(nans(table), nans(updates), Combine::kSum);
-  }
+  Tensor result =
+      ScatterRows(table, Select(inside, rows, -1), Transpose(updates, boxes.order), combine);
+  // The primitive skips every NaN. The host skips those of the updates, and keeps the operand's.
+  if (IsFloat(x.type) && (combine == Combine::kMin || combine == Combine::kMax))
+    result = Select(Equal(table, table), result, table);
   return node.Set(Reshape(result, x.shape));
 }
 

@@ -150,6 +150,11 @@ def _batch_norm(x, scale, offset, mean, variance, data_format, epsilon, is_train
     return np.moveaxis(normal * scale + offset, -1, axis)
 
 
+def _response_norm(x, radius, bias, alpha, beta):
+    squares = np.pad(x * x, [(0, 0)] * (x.ndim - 1) + [(radius, radius)])
+    return x * (bias + alpha * sliding_window_view(squares, 2 * radius + 1, -1).sum(-1)) ** -beta
+
+
 def _strided_slice(x, begin, end, strides, begin_mask, end_mask):
     def bound(values, mask):
         return [None if mask >> axis & 1 else value for axis, value in enumerate(values)]
@@ -193,7 +198,7 @@ CUSTOM = {
     "MaxUnpooling2D": _unpool,
 }
 
-# For types, ranks and empty tensors that the host's kernels refuse.
+# For types, ranks and empty tensors that the host's kernels refuse, and sums that drift in them.
 BUILTIN = {
     "ABS": np.abs,
     "ADD": np.add,
@@ -216,6 +221,7 @@ BUILTIN = {
     "FLOOR_DIV": _floor_divide,
     "FLOOR_MOD": np.mod,
     "FULLY_CONNECTED": lambda x, w, _, keep_num_dims: x @ w.T,
+    "LOCAL_RESPONSE_NORMALIZATION": _response_norm,
     "LOGICAL_AND": np.logical_and,
     "LOGICAL_OR": np.logical_or,
     "MAXIMUM": lambda a, b: np.where(a > b, a, b),
@@ -235,10 +241,12 @@ BUILTIN = {
     "RELU": lambda x: np.maximum(x, 0),
     "RESIZE_BILINEAR": _resize(nearest=False),
     "RESIZE_NEAREST_NEIGHBOR": _resize(nearest=True),
+    "RSQRT": lambda x: 1 / np.sqrt(x),
     "SIGN": np.sign,
     "SLICE": _slice,
     "SOFTMAX": softmax,
     "SPACE_TO_BATCH_ND": _space_to_batch,
+    "SQUARE": np.square,
     "SQUARED_DIFFERENCE": lambda a, b: (a - b) ** 2,
     "SUB": np.subtract,
     "SUM": reduce(np.sum),

@@ -28,8 +28,12 @@ RESTRICTED = {
     "LiteRtMaxUnpooling2D": 1,
     "FlexCropAndResize": 2,
 }
-# Where the host's kernel aborts or converts a number out of range; docs/ops.md lists them.
-HOST_FAILS = re.compile(r"QUANTIZE f32[^;]*$|POW i|SOFTMAX .8.*\d{4}\]")
+# Where the host's kernel aborts, converts a number out of range or subtracts an infinity from
+# itself; docs/ops.md lists them.
+HOST_FAILS = re.compile(r"QUANTIZE f32[^;]*$|POW i|SOFTMAX .8.*\d{4}\]|LOCAL_RESPONSE[^;]*$")
+# Behind an outlier, the host's running float32 sum drops the other 2,399 squares of this norm. Its
+# result then exceeds the square root of 2,399, which no input can give.
+HOST_DRIFTS = re.compile(r"MEAN f32\[1,40,60,16\].*RSQRT")
 
 
 def free_inputs(case):
@@ -93,7 +97,11 @@ def nearer(actual, first, second):
 
 
 def compare(case, name, values, actual, sizes):
-    by_definition = HOST_FAILS.match(case.text)
+    drifts = name == "outlier" and HOST_DRIFTS.match(case.text)
+    by_definition = drifts or HOST_FAILS.match(case.text)
+    if re.search("REDUCE_WINDOW f.*MAXIMUM", case.text):
+        # The host starts afresh behind a NaN. To skip one is to take it for the lowest value.
+        values = [np.where(np.isnan(x), -np.inf, x) for x in values]
     wanted = expected.of(case, [values], by_definition)
     (outputs,) = wanted.calls
     if name == "subnormals":
@@ -144,7 +152,7 @@ def each_kind(op):
 
 @pytest.mark.parametrize("op", cases.by_op())
 def test_reference(op):
-    for case in each_kind(op)[:12]:
+    for case in usable(op):
         check(case, "reference")
 
 
@@ -153,13 +161,6 @@ def test_sample(backend):
     picks = np.random.default_rng(0).permutation(len(found))[: 120 if backend == "vulkan" else 20]
     for turn, pick in enumerate(picks):
         check(found[pick], backend, defaults=PROFILES[turn % len(PROFILES)])
-
-
-@pytest.mark.extended
-@pytest.mark.parametrize("op", cases.by_op())
-def test_reference_in_full(op):
-    for case in usable(op):
-        check(case, "reference")
 
 
 @pytest.mark.extended
