@@ -36,8 +36,6 @@ struct DecodingAttention {
   static constexpr char kName[] = "attention_decoding";
   static constexpr int kShortestSpan = 32;
   static constexpr int kLongestSpan = 1024;
-  // Several spans keep the cores busy while most of the cache is masked.
-  static constexpr int kLongestSkippedSpan = 128;
   static Fields<DecodingAttention> Space() {
     return {{"width", &DecodingAttention::width, kWidths},
             {"threads", &DecodingAttention::threads, kRowThreads},
@@ -48,6 +46,18 @@ struct DecodingAttention {
   }
   static bool Suits(const Op& op, const Graph&, const DeviceInfo&) {
     return IsDecoding(*op.As<Attention>());
+  }
+
+  // Short spans keep a GPU busy while most of the cache is masked. A CPU takes the masked ones in
+  // turn, so there their number must not grow with the cache.
+  static int LongestSpan(const Op& op, const DeviceInfo& device) {
+    constexpr int64_t kShortSpan = 128;
+    constexpr int64_t kSpansPerCore = 4;
+    const Attention& attention = *op.As<Attention>();
+    if (!attention.may_skip) return kLongestSpan;
+    if (!HasFewThreads(device)) return kShortSpan;
+    const int64_t even = CeilDiv(attention.scores.cols, kSpansPerCore * device.traits.cores);
+    return static_cast<int>(std::clamp<int64_t>(CeilPowerOfTwo(even), kShortSpan, kLongestSpan));
   }
 
   // Spans grow for as long as their groups still fill the device and fit its shared memory.
@@ -62,8 +72,7 @@ struct DecodingAttention {
     while (choice.threads > 32 && (choice.threads > device.limits.group_size ||
                                    choice.SharedBytes(op) > device.limits.shared_bytes / 2))
       choice.threads /= 2;
-    const int longest = op.As<Attention>()->may_skip ? kLongestSkippedSpan : kLongestSpan;
-    while (choice.span < std::min<int64_t>(longest, scores.cols)) {
+    while (choice.span < std::min<int64_t>(LongestSpan(op, device), scores.cols)) {
       DecodingAttention longer = choice;
       longer.span *= 2;
       if (scores.batch * CeilDiv(scores.cols, longer.span) < device.traits.cores * kGroupsPerCore ||
@@ -135,8 +144,8 @@ struct DecodingAttention {
   absl::Status Emit(const Op& op, Launcher& launcher) const {
     const auto& [scores, cols, may_skip] = *op.As<Attention>();
     // Tuning times a cache with nothing masked, which would hide what longer spans cost.
-    if (may_skip && span > kLongestSkippedSpan)
-      return DecodingAttention{width, threads, kLongestSkippedSpan}.Emit(op, launcher);
+    if (const int longest = LongestSpan(op, launcher.device()); span > longest)
+      return DecodingAttention{width, threads, longest}.Emit(op, launcher);
     const int lanes = Width(op);
     const int64_t spans = CeilDiv(scores.cols, span);
     const CacheProduct keys = KeysProduct(op);
