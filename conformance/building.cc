@@ -90,12 +90,16 @@ absl::StatusOr<std::unique_ptr<Executable>> BuildAsAsked(const Case& test, const
   const Variant* variant = VariantOfCase(test);
   if (variant == nullptr) return Invalid("the variant is unknown");
   absl::StatusOr<Choice> choice = Invalid(variant->name, " applies to no op of the case");
+  bool reached = false;
   absl::StatusOr<std::unique_ptr<Executable>> executable =
       engine.Build(graph, [&](const Op& op, const Graph& current) -> std::optional<Choice> {
         if (choice.ok() || !variant->applies(op)) return std::nullopt;
+        reached = true;
         choice = ChoiceOfCase(test, *variant, op, current, engine.target());
         return choice.ok() ? std::optional(*choice) : std::nullopt;
       });
+  // An earlier op may have been too much for the device.
+  if (!reached) RETURN_IF_ERROR(executable.status());
   RETURN_IF_ERROR(choice.status());
   forced = absl::StrCat(" (", choice->ToString(), ")");
   return executable;
