@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -50,11 +51,15 @@ bool IsMonotone(const Expression& formula) {
   return true;
 }
 
+bool WritesAllFloats(const Graph& graph, const Op& op) {
+  return op.destination.type == DataType::kFloat32 &&
+         op.destination == graph.Whole(op.destination.value);
+}
+
 // Whether `op` copies a whole cache as it updates it, so that a guard can see every element.
 bool RewritesCache(const Graph& graph, const Op& op) {
   const auto* scatter = op.As<Scatter>();
-  if (scatter == nullptr || !scatter->distinct || op.destination.type != DataType::kFloat32 ||
-      op.destination != graph.Whole(op.destination.value) ||
+  if (scatter == nullptr || !scatter->distinct || !WritesAllFloats(graph, op) ||
       !op.inputs[Scatter::kStart].Is(Opcode::kLoad))
     return false;
   const Value& start = graph.values[op.inputs[Scatter::kStart].operands().front().value];
@@ -66,23 +71,27 @@ bool RewritesCache(const Graph& graph, const Op& op) {
 
 void AllowSkipping(Graph& graph) {
   if (!graph.caution.allows_skipping()) return;
-  std::vector<bool> rewritten(graph.values.size());
-  const auto can_be_tame = [&](const Expression& cache) {
-    if (!cache.Is(Opcode::kLoad)) return false;
-    const Operand& operand = cache.operands().front();
-    return operand.type == DataType::kFloat32 &&
-           (graph.values[operand.value].tame || rewritten[operand.value]);
+  // For each value, the cache that a guard can watch and that it is, or is a copy of.
+  std::vector<std::optional<ValueId>> caches(graph.values.size());
+  for (ValueId value = 0; value < std::ssize(caches); ++value) {
+    if (graph.values[value].tame) caches[value] = value;
+  }
+  const auto cache_of = [&](const Expression& load) -> std::optional<ValueId> {
+    if (!load.Is(Opcode::kLoad)) return std::nullopt;
+    const Operand& operand = load.operands().front();
+    return operand.type == DataType::kFloat32 ? caches[operand.value] : std::nullopt;
   };
   for (Op& op : graph.ops) {
-    if (RewritesCache(graph, op)) rewritten[op.destination.value] = true;
+    if (RewritesCache(graph, op)) caches[op.destination.value] = op.destination.value;
+    if (op.As<Map>() != nullptr && WritesAllFloats(graph, op) && !caches[op.destination.value])
+      caches[op.destination.value] = cache_of(op.epilogue);
     auto* attention = std::get_if<Attention>(&op.primitive);
-    if (attention == nullptr || !IsDecoding(*attention) ||
-        !IsMonotone(op.inputs[Attention::kFormula]) || !can_be_tame(op.inputs[Attention::kKeys]) ||
-        !can_be_tame(op.inputs[Attention::kValues]))
-      continue;
+    if (attention == nullptr || !IsMonotone(op.inputs[Attention::kFormula])) continue;
+    const std::optional<ValueId> keys = cache_of(op.inputs[Attention::kKeys]);
+    const std::optional<ValueId> values = cache_of(op.inputs[Attention::kValues]);
+    if (!keys || !values) continue;
     attention->may_skip = true;
-    for (const int slot : {Attention::kKeys, Attention::kValues})
-      graph.values[op.inputs[slot].operands().front().value].tame = true;
+    graph.values[*keys].tame = graph.values[*values].tame = true;
   }
 }
 

@@ -35,8 +35,9 @@ void FuseDecodingInputs(Graph& graph, int max_bindings);
 // queries, keys and values, or a gate and what it gates. Every sum and formula is kept.
 void FuseNormedProducts(Graph& graph, int max_bindings);
 
-// Lets a decoding Attention skip masked keys, where its keys and values are caches that have just
-// been updated. Guards watch that those are tame, so a skipped share is exactly 0 times a number.
+// Lets an Attention skip masked keys, where its keys and values are caches that have just been
+// updated, or copies of such. Guards watch that the caches are tame, so a skipped share is exactly
+// 0 times a number.
 void AllowSkipping(Graph& graph);
 
 }  // namespace litegpu

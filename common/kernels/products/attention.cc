@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
 #include "common/base/integers.h"
 #include "common/base/status.h"
 #include "common/graph/work.h"
@@ -57,13 +58,16 @@ struct AttentionKernel : AttentionTiling {
     const int64_t blocks = CeilDiv(scores.cols, block_keys);
     const int64_t depth_trips = scores.depth / source_width;
     const int64_t key_trips = block_keys / width;
-    return launcher.Launch(kernel, {1, CeilDiv(scores.rows, group_rows), scores.batch},
-                           {lanes, group_y, 1},
-                           {.flops = Flops(op),
-                            .shared_bytes = group_rows * (block_keys + width + lanes + 1) * 4,
-                            .rounds = blocks * (depth_trips + key_trips + 2),
-                            .hot_rounds = blocks,
-                            .inner_trips = std::max(depth_trips, key_trips)});
+    const bool skips = Skips(op, lanes);
+    const int64_t search_rounds = skips ? depth_trips + blocks * key_vectors + group_y : 0;
+    const int64_t votes = skips ? int64_t{2} * lanes * group_y : 0;
+    return launcher.Launch(
+        kernel, {1, CeilDiv(scores.rows, group_rows), scores.batch}, {lanes, group_y, 1},
+        {.flops = Flops(op),
+         .shared_bytes = (group_rows * (block_keys + width + lanes + 1) + votes) * 4,
+         .rounds = search_rounds + blocks * (depth_trips + key_trips + 2),
+         .hot_rounds = blocks,
+         .inner_trips = std::max(depth_trips, key_trips)});
   }
 
   int lanes = 4;
@@ -82,6 +86,16 @@ std::optional<Expression> KeysByDepth(const Op& op, int width) {
   return keys && depth % width == 0 && std::ranges::all_of(keys->operands(), aligned)
              ? keys
              : std::nullopt;
+}
+
+void DefineMasking(KernelWriter& kernel) {
+  kernel.Define("TAME_BOUND", absl::StrCat(static_cast<int>(kTameBound), ".0f"));
+  kernel.Include("parts/masking");
+}
+
+bool AttentionTiling::Skips(const Op& op, int lanes) const {
+  const auto& [scores, cols, may_skip] = *op.As<Attention>();
+  return may_skip && scores.cols > int64_t{lanes} * width * key_vectors;
 }
 
 absl::Status AttentionTiling::Define(KernelWriter& kernel, const Op& op, int lanes,
@@ -120,6 +134,11 @@ absl::Status AttentionTiling::Define(KernelWriter& kernel, const Op& op, int lan
   kernel.Cursor("queries", 1);
   kernel.Cursor("keys", by_depth ? 1 : scores.depth);
   kernel.Cursor("values", scores.cols);
+  kernel.Flag("SKIPS", Skips(op, lanes));
+  if (Skips(op, lanes)) {
+    DefineMasking(kernel);
+    kernel.WatchTame();
+  }
   kernel.Output(op, cols, width);
   return absl::OkStatus();
 }

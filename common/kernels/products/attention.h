@@ -12,6 +12,9 @@ namespace litegpu {
 // The keys as [batch, keys, depth], if they are stored so, in aligned vectors of `width`.
 std::optional<Expression> KeysByDepth(const Op& op, int width);
 
+// Includes parts/masking.kernel.
+void DefineMasking(KernelWriter& kernel);
+
 inline const std::vector<int> kAttentionRows = {1, 2, 3, 4, 6};
 inline const std::vector<int> kKeyVectors = {1, 2, 4};
 
@@ -19,6 +22,8 @@ inline const std::vector<int> kKeyVectors = {1, 2, 4};
 struct AttentionTiling {
   // Defines all but how the `lanes` threads that share a query exchange their results.
   absl::Status Define(KernelWriter& kernel, const Op& op, int lanes, int source_width) const;
+
+  bool Skips(const Op& op, int lanes) const;
 
   int width = 1;
   int tile_rows = 1;

@@ -13,6 +13,7 @@
 #include "common/kernels/base/fields.h"
 #include "common/kernels/base/row_grid.h"
 #include "common/kernels/base/scratch.h"
+#include "common/kernels/products/attention.h"
 #include "common/kernels/products/product.h"
 #include "common/kernels/products/variants.h"
 #include "common/passes/decoding.h"
@@ -161,7 +162,7 @@ struct DecodingAttention {
     kernel.Define("FACTOR_VECTORS", FactorFloats(op) / lanes);
     kernel.Flag("ONE_SPAN", spans == 1);
     kernel.Define("VOTERS", Voters(op));
-    kernel.Define("TAME_BOUND", absl::StrCat(static_cast<int>(kTameBound), ".0f"));
+    DefineMasking(kernel);
     kernel.Size("KEYS", scores.cols);
     kernel.Input("queries", op.inputs[Attention::kQueries], {.cols = scores.depth, .width = lanes});
     kernel.Formula("score", op.inputs[Attention::kFormula], {.cols = scores.cols, .width = lanes},
