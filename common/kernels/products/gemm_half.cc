@@ -34,10 +34,11 @@ struct HalfGemm : Tiling {
            op.destination.type == DataType::kFloat16 && product.depth % kHalfWidth == 0 &&
            product.Width(kHalfWidth) == kHalfWidth;
   }
-  // With few rows, reading the weights takes all the time.
+  // With few rows, reading the weights takes all the time. A CPU only emulates the arithmetic.
   static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
     const Product product = Product::Of(op);
-    return device.features.half_arithmetic && product.rows >= 4 && HalfStep(product) > kHalfWidth;
+    return device.features.half_arithmetic && !HasFewThreads(device) && product.rows >= 4 &&
+           HalfStep(product) > kHalfWidth;
   }
 
   static HalfGemm Defaults(const Op& op, const DeviceInfo& device) {
