@@ -81,13 +81,21 @@ float op_atan2(float y, float x) {
   return has_sign(y) ? -angle : angle;
 }
 
+// The magnitude of a finite `x` is this integer times 2^(exponent - 24). It takes the bits apart,
+// as panvk in Mesa 25.0 crashes on frexp of an absolute value.
+uint mantissa_of(float x, out int exponent) {
+  const int field = (floatBitsToInt(x) >> 23) & 0xff;
+  exponent = max(field, 1) - 126;
+  return (floatBitsToUint(x) & 0x7fffffu) | (field > 0 ? 0x800000u : 0u);
+}
+
 // Exact, by long division of the mantissas.
 float op_rem(float x, float y) {
   if (!is_finite(x) || is_nan(y) || y == 0.0f) return NOT_A_NUMBER;
   if (abs(x) < abs(y)) return x;
   int x_exponent, y_exponent;
-  uint rest = uint(frexp(abs(x), x_exponent) * 16777216.0f);
-  const uint divisor = uint(frexp(abs(y), y_exponent) * 16777216.0f);
+  uint rest = mantissa_of(x, x_exponent);
+  const uint divisor = mantissa_of(y, y_exponent);
   rest %= divisor;
   for (int left = x_exponent - y_exponent; left > 0; left -= 8) rest = (rest << min(left, 8)) % divisor;
   const float magnitude = ldexp(float(rest) / 16777216.0f, y_exponent);

@@ -9,6 +9,8 @@ from bench.compilers import plans
 from bench.compilers.listings import compile_all
 from bench.compilers.profiles import TOOLCHAINS
 
+FAST_COMPILERS = ["navi21", "mali-g610"]
+
 
 def cases_by_program(profile, *selection):
     """For each variant and kernel file, its programs, each with a case that needs it."""
@@ -40,8 +42,13 @@ def test_one_program_of_each_variant_compiles(profile):
     assert_accepted(profile, dict(picker.choice(list(group.items())) for group in groups))
 
 
-@pytest.mark.extended
-@pytest.mark.parametrize("profile", TOOLCHAINS)
-def test_every_program_compiles(profile):
-    groups = cases_by_program(profile).values()
+@pytest.mark.parametrize(
+    ("profile", "selection"),
+    [
+        *(pytest.param(profile, ["--quick"], id=f"{profile}-quick") for profile in FAST_COMPILERS),
+        *(pytest.param(one, [], id=one, marks=pytest.mark.extended) for one in TOOLCHAINS),
+    ],
+)
+def test_every_program_compiles(profile, selection):
+    groups = cases_by_program(profile, *selection).values()
     assert_accepted(profile, {program: case for group in groups for program, case in group.items()})
