@@ -89,7 +89,7 @@ def skips(runner):
 def test_ordinary_steps_keep_skipping(make_runner, count, masked):
     content = step(count)
     runner, caches = make_runner(content), {}
-    for position in (0, 128 - count, 129 - count, 128, LENGTH - count):
+    for position in (0, 128 - count, 129 - count, 127, 128, LENGTH - count, LENGTH - 1):
         caches = assert_as_on_host(content, runner, ordinary(count, position, masked) | caches)
     assert skips(runner)
 
