@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/passes/decoding.h"
+#include "common/passes/usage.h"
 
 namespace litegpu {
 namespace {
@@ -51,15 +52,10 @@ bool IsMonotone(const Expression& formula) {
   return true;
 }
 
-bool WritesAllFloats(const Graph& graph, const Op& op) {
-  return op.destination.type == DataType::kFloat32 &&
-         op.destination == graph.Whole(op.destination.value);
-}
-
 // Whether `op` copies a whole cache as it updates it, so that a guard can see every element.
 bool RewritesCache(const Graph& graph, const Op& op) {
   const auto* scatter = op.As<Scatter>();
-  if (scatter == nullptr || !scatter->distinct || !WritesAllFloats(graph, op) ||
+  if (scatter == nullptr || !scatter->distinct || !IsWholeFloats(graph, op.destination) ||
       !op.inputs[Scatter::kStart].Is(Opcode::kLoad))
     return false;
   const Value& start = graph.values[op.inputs[Scatter::kStart].operands().front().value];
@@ -83,7 +79,8 @@ void AllowSkipping(Graph& graph) {
   };
   for (Op& op : graph.ops) {
     if (RewritesCache(graph, op)) caches[op.destination.value] = op.destination.value;
-    if (op.As<Map>() != nullptr && WritesAllFloats(graph, op) && !caches[op.destination.value])
+    if (op.As<Map>() != nullptr && IsWholeFloats(graph, op.destination) &&
+        !caches[op.destination.value])
       caches[op.destination.value] = cache_of(op.epilogue);
     auto* attention = std::get_if<Attention>(&op.primitive);
     if (attention == nullptr || !IsMonotone(op.inputs[Attention::kFormula])) continue;

@@ -45,9 +45,6 @@ class NormFuser {
       return graph_.values[operand.value].constant != nullptr;
     });
   }
-  bool IsWholeFloats(const Operand& operand) const {
-    return operand.type == DataType::kFloat32 && operand == graph_.Whole(operand.value);
-  }
 
   bool IsPart(const Op& op) const {
     // Any device can bind that many whole.
@@ -58,7 +55,7 @@ class NormFuser {
       return false;
     const Expression& source = op.inputs[MatMul::kSource];
     const Expression& weights = op.inputs[MatMul::kWeights];
-    return source.Is(Opcode::kLoad) && IsWholeFloats(source.operands().front()) &&
+    return source.Is(Opcode::kLoad) && IsWholeFloats(graph_, source.operands().front()) &&
            !weights.operands().empty() && BitsOf(weights.operands().front().type) <= 8 &&
            IsConstant(weights) && op.epilogue.type() == Arithmetic::kFloat;
   }
@@ -67,7 +64,8 @@ class NormFuser {
   std::optional<int> GateOperand(const Op& gate, const Op& gated) const {
     const std::vector<Operand>& operands = gated.epilogue.operands();
     const auto found = std::ranges::find(operands, gate.destination);
-    if (found == operands.end() || !IsWholeFloats(*found) || usage_.Reads(found->value) != 1)
+    if (found == operands.end() || !IsWholeFloats(graph_, *found) ||
+        usage_.Reads(found->value) != 1)
       return std::nullopt;
     return static_cast<int>(found - operands.begin());
   }
@@ -75,7 +73,7 @@ class NormFuser {
   // Its results can move to a place among others', and be computed early.
   bool CanStandBeside(const Op& op) const {
     constexpr int64_t kAlignment = 16;
-    return IsWholeFloats(op.destination) && !is_result_[op.destination.value] &&
+    return IsWholeFloats(graph_, op.destination) && !is_result_[op.destination.value] &&
            op.destination.view.count() % kAlignment == 0 && IsConstant(op.epilogue);
   }
 
@@ -102,7 +100,7 @@ class NormFuser {
   void Fuse(int index) {
     const Op& norm = graph_.ops[index];
     const auto* sums = norm.As<RowSums>();
-    if (sums == nullptr || sums->rows != 1 || !IsWholeFloats(norm.destination)) return;
+    if (sums == nullptr || sums->rows != 1 || !IsWholeFloats(graph_, norm.destination)) return;
     const std::vector<int>& parts = products_of_[norm.destination.value];
     if (parts.empty() || parts.size() > NormedProducts::kMostParts ||
         std::ssize(parts) != usage_.Reads(norm.destination.value))

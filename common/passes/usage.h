@@ -40,6 +40,10 @@ void EraseOps(Graph& graph, const std::vector<bool>& erased);
 // Credits `op` with the nodes that `merged` did the work of.
 void MergeOrigins(Op& op, const Op& merged);
 
+inline bool IsWholeFloats(const Graph& graph, const Operand& operand) {
+  return operand.type == DataType::kFloat32 && operand == graph.Whole(operand.value);
+}
+
 }  // namespace litegpu
 
 #endif  // LITEGPU_COMMON_PASSES_USAGE_H_
