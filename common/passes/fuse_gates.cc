@@ -81,8 +81,7 @@ bool IsFewFloatRows(const Graph& graph, const Op& op) {
   const auto* product = op.As<MatMul>();
   return product != nullptr && product->batch == 1 && product->rows <= kMostGatedRows &&
          op.inputs[MatMul::kSource].type() == Arithmetic::kFloat &&
-         op.destination.type == DataType::kFloat32 &&
-         op.destination == graph.Whole(op.destination.value);
+         IsWholeFloats(graph, op.destination);
 }
 
 // Whether the op at `from` could run at `to`, because none between them reads what it writes.
