@@ -46,10 +46,7 @@ def test_a_cache_that_the_device_failed_to_update_is_an_error(backend, faults, c
     assert_allclose(compiled(values)[1], on_cpu(content, *values)[1], atol=1e-5)
 
 
-@pytest.mark.parametrize("stride", [13, pytest.param(1, marks=pytest.mark.extended)])
-def test_every_failed_call_gives_right_results_or_an_error(
-    backend, stride, faults, capfd, tmp_path
-):
+def test_every_failed_call_gives_right_results_or_an_error(backend, faults, capfd, tmp_path):
     model = ModelBuilder()
     row, starts = model.input([1, 4]), model.input([2], "int32")
     content = model.build(model.op("DYNAMIC_UPDATE_SLICE", model.input([3, 4]), row, starts))
@@ -80,7 +77,7 @@ def test_every_failed_call_gives_right_results_or_an_error(
     # The first run fills the program cache, so the second makes other calls.
     assert attempt(-1)[1]
     calls, _ = attempt(-1)
-    assert {attempt(failing)[1] for failing in range(0, calls, stride)} == {True, False}
+    assert {attempt(failing)[1] for failing in range(calls)} == {True, False}
 
 
 def test_a_state_moves_to_the_next_device_and_stays_there(faults, capfd):
