@@ -21,6 +21,7 @@ PartitionRequest RequestFor(const Session& session, const absl::StatusOr<Engine*
   PartitionRequest request{
       shared, engine.ok() ? session.CapabilitiesOf(**engine) : OfTheReference(session)};
   if (session.options().fall_back) request.of_the_reference = OfTheReference(session);
+  request.outputs_are_buffers = session.model_buffers().Serves(context) && !host::CallerOf(context);
   if (!engine.ok()) {
     request.no_device = "there is no device";
   } else if (!session.options().place_all) {
@@ -42,8 +43,8 @@ PartitionRequest RequestFor(const Session& session, const absl::StatusOr<Engine*
   return request;
 }
 
-absl::Status OfferBuffers(const Session& session, host::Context& context,
-                          const SharedSubgraph& shared, const Claim& claim) {
+absl::Status OfferBuffers(const Session& session, host::Context& context, SharedSubgraph& shared,
+                          const Claim& claim) {
   const Subgraph& subgraph = shared.subgraph;
   std::set<int> offered(subgraph.inputs.begin(), subgraph.inputs.end());
   offered.insert(subgraph.outputs.begin(), subgraph.outputs.end());
@@ -56,10 +57,15 @@ absl::Status OfferBuffers(const Session& session, host::Context& context,
   }
   for (const int tensor : offered) {
     const TensorInfo& info = subgraph.tensors[tensor];
+    const bool open = shared.open_tensors[tensor];
+    if (info.constant != nullptr || context.tensors[tensor].bytes == 0 ||
+        (open && std::ranges::binary_search(subgraph.inputs, tensor)))
+      continue;
     // Bfloat16 is converted on the host.
-    if (!shared.open_tensors[tensor] && info.constant == nullptr &&
-        info.type != DataType::kBfloat16 && context.tensors[tensor].bytes > 0)
-      RETURN_IF_ERROR(session.model_buffers().Offer(context, tensor));
+    if (info.type == DataType::kBfloat16 && !open) continue;
+    if (open) shared.offered_outputs.insert(tensor);
+    using enum ModelBuffers::Creates;
+    RETURN_IF_ERROR(session.model_buffers().Offer(context, tensor, open ? kCpuMemory : kResident));
   }
   return absl::OkStatus();
 }

@@ -15,10 +15,10 @@ Capabilities OfTheReference(const Session& session);
 PartitionRequest RequestFor(const Session& session, const absl::StatusOr<Engine*>& engine,
                             host::Context& context, const SharedSubgraph& shared);
 
-// A CompiledModel may bind resident buffers to the tensors that only claimed nodes use. It keeps
-// the size that it is told here, so open tensors stay in host memory.
-absl::Status OfferBuffers(const Session& session, host::Context& context,
-                          const SharedSubgraph& shared, const Claim& claim);
+// A CompiledModel hands us the buffers of the tensors that only claimed nodes use, and so tells
+// their real sizes. Open inputs are left out: it sizes their buffers before we hear of a resize.
+absl::Status OfferBuffers(const Session& session, host::Context& context, SharedSubgraph& shared,
+                          const Claim& claim);
 
 // Such a subgraph runs once and needs no kernel, so reports count it as part of its CALL_ONCE.
 bool OnlyStartsVariables(host::Context& context, const Subgraph& subgraph, const Claim& claim);

@@ -192,7 +192,7 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
                             &handle_) == host::kOk;
   Replacement::current = nullptr;
   if (!replaced) return absl::InternalError("the host refused the partitions");
-  if (engine.ok()) RETURN_IF_ERROR(OfferBuffers(*session_, context, *shared, claim));
+  RETURN_IF_ERROR(OfferBuffers(*session_, context, *shared, claim));
   for (const int node : subgraph.plan) {
     if (session_->options().fall_back && !claim.reasons[node].empty() &&
         subgraph.nodes[node].host_lacks && host::XnnpackRuns(subgraph.nodes[node].op) &&

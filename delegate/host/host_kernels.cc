@@ -117,7 +117,7 @@ absl::Status HostKernels::PrepareKernel(Kernel& kernel) {
     context_.tensors[output].allocation = Allocation::kPersistentReadOnly;
   kernel.unfolded.clear();
   constexpr int kOutputShapeNotKnown = 9;
-  const int status = kernel.calls.Prepare(context_, node);
+  const int status = spares_.During([&] { return kernel.calls.Prepare(context_, node); });
   BypassDroppedOutputs(kernel);
   if (status == kOutputShapeNotKnown) {
     for (const int output : node.outputs->items()) MakeDynamic(context_.tensors[output]);
@@ -175,7 +175,7 @@ absl::Status HostKernels::InvokeKernel(Kernel& kernel) {
   memory_.Lend(borrowers);
   if (kernel.stand_in != nullptr) {
     RETURN_IF_ERROR(kernel.stand_in->Invoke());
-  } else if (kernel.calls.Invoke(context_, kernel.node) != kOk) {
+  } else if (spares_.During([&] { return kernel.calls.Invoke(context_, kernel.node); }) != kOk) {
     return Invalid("the host's kernel failed at node ", kernel.index);
   }
   BypassDroppedOutputs(kernel);

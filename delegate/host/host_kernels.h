@@ -8,6 +8,7 @@
 #include "common/base/status.h"
 #include "delegate/host/kernel_calls.h"
 #include "delegate/host/lent_memory.h"
+#include "delegate/host/spare_tensors.h"
 #include "delegate/host/tensors.h"
 
 namespace litegpu::host {
@@ -42,7 +43,7 @@ class HostKernels {
                                                               std::vector<Step> steps,
                                                               std::span<const int> written);
 
-  explicit HostKernels(Context& context) : context_(context), memory_(context) {}
+  explicit HostKernels(Context& context) : context_(context), memory_(context), spares_(context) {}
   HostKernels(const HostKernels&) = delete;
   HostKernels& operator=(const HostKernels&) = delete;
   ~HostKernels();
@@ -90,6 +91,7 @@ class HostKernels {
   // Spares each kernel an allocation.
   std::vector<int> scratch_;
   LentMemory memory_;
+  SpareTensors spares_;
 };
 
 }  // namespace litegpu::host

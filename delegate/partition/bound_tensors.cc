@@ -28,8 +28,12 @@ absl::Status BoundTensors::Add(int index, bool output) {
     binding = session_.model_buffers().Find(context_, index);
     if (binding) model_tensors_.insert(index);
   }
+  // The host tells no more of a custom allocation's size than that it holds the tensor as it is.
+  const bool custom = !binding && tensor.allocation == host::Allocation::kCustom;
+  if (custom) binding = TensorBinding{.memory = {tensor.data, tensor.bytes}};
   if (!binding) return absl::OkStatus();
-  Entry& entry = entries_.emplace_back(Entry{index, output, by_handle, *std::move(binding)});
+  Entry& entry =
+      entries_.emplace_back(Entry{index, output, by_handle, custom, *std::move(binding)});
   entry.first_sharer = std::ranges::find_if(entries_, [&](const Entry& other) {
                          return other.binding.resident == entry.binding.resident;
                        })->tensor;
@@ -89,13 +93,15 @@ absl::Status BoundTensors::Lend(Entry& entry, bool on_device) {
   if (on_device && resident != nullptr) return absl::OkStatus();
   if (entry.by_handle) return entry.output ? absl::OkStatus() : session_.handles().Download(tensor);
   if (entry.output && (!on_device || OverlapsAnInput(entry.binding.memory))) {
-    if (tensor.allocation == host::Allocation::kNonCpu)
+    if (tensor.allocation == host::Allocation::kNonCpu || entry.custom) {
       tensor.allocation = host::Allocation::kDynamic;
+      tensor.data = nullptr;
+    }
     entry.loan = Loan::kDynamic;
   } else if (resident != nullptr) {
     ASSIGN_OR_RETURN(tensor.data, resident->Lock(/*overwrites=*/false));
     entry.loan = Loan::kLocked;
-  } else {
+  } else if (!entry.custom) {
     tensor.allocation = host::Allocation::kNonCpu;
     tensor.data = entry.binding.memory.data();
     entry.loan = Loan::kBuffer;
@@ -123,8 +129,17 @@ void BoundTensors::TakeBack(Entry& entry) {
   host::Tensor& tensor = context_.tensors[entry.tensor];
   if (loan == Loan::kLocked) entry.binding.resident->Unlock();
   if (loan == Loan::kDynamic) std::free(tensor.data);
-  tensor.data = nullptr;
-  tensor.allocation = host::Allocation::kNonCpu;
+  tensor.data = entry.custom ? entry.binding.memory.data() : nullptr;
+  tensor.allocation = entry.custom ? host::Allocation::kCustom : host::Allocation::kNonCpu;
+}
+
+absl::Status BoundTensors::OfferAgain(std::span<const int> outputs) const {
+  for (const int tensor : outputs) {
+    if (context_.tensors[tensor].bytes > 0)
+      RETURN_IF_ERROR(
+          session_.model_buffers().Offer(context_, tensor, ModelBuffers::Creates::kCpuMemory));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace litegpu

@@ -20,6 +20,8 @@ class BoundTensors {
 
   // Looks up what is bound now.
   absl::Status Find(std::span<const int> inputs, std::span<const int> outputs);
+  // The buffers that a CompiledModel creates from now on hold these outputs as they are.
+  absl::Status OfferAgain(std::span<const int> outputs) const;
   void Forget() { entries_.clear(); }
 
   // Null and nothing for a tensor that is not resident.
@@ -42,6 +44,7 @@ class BoundTensors {
     int tensor;
     bool output;
     bool by_handle;
+    bool custom;
     TensorBinding binding;
     int first_sharer = tensor;
     Loan loan = Loan::kNone;

@@ -41,6 +41,7 @@ Partition::Partition(std::shared_ptr<Session> session, std::unique_ptr<StageRunn
 }
 
 absl::Status Partition::CaptureHostKernels(const Piece& piece) {
+  shared_ = piece.shared;
   ASSIGN_OR_RETURN(
       host_kernels_,
       host::HostKernels::Capture(context_, StepsOnTheCpu(piece, *session_, context_), outputs_));
@@ -61,6 +62,7 @@ void Partition::Close() {
   host_kernels_.reset();
   judge_.reset();
   variables_.reset();
+  shared_.reset();
   if (ForkedAfterUse()) std::ignore = runner_.release();
   runner_.reset();
 }
@@ -107,6 +109,13 @@ absl::Status Partition::PrepareOnDevice() {
 
 absl::Status Partition::Prepare() {
   const std::unique_lock lock = LockUnlessForked(mutex_);
+  RETURN_IF_ERROR(SizeOutputs());
+  std::vector<int> offered = outputs_;
+  std::erase_if(offered, [&](int tensor) { return !shared_->offered_outputs.contains(tensor); });
+  return bound_.OfferAgain(offered);
+}
+
+absl::Status Partition::SizeOutputs() {
   empty_outputs_.Restore(context_);
   if (!fallback_cause_.ok() && fallback_shapes_ != ShapesOf(context_, inputs_))
     fallback_cause_ = absl::OkStatus();

@@ -52,6 +52,7 @@ class Partition {
   // Asks the judge, if there is one. Gives false if it cannot tell before inference.
   bool Judge(HostSurroundings::Phase phase);
   void MakeOutputsDynamic();
+  absl::Status SizeOutputs();
   absl::Status PrepareOnDevice();
   absl::Status InvokeOnDevice();
   // Values that decide shapes, and types that are converted, pass through the host.
@@ -61,6 +62,7 @@ class Partition {
 
   std::shared_ptr<Session> session_;
   host::Context& context_;
+  std::shared_ptr<const SharedSubgraph> shared_;
   BoundTensors bound_;
   std::vector<int> inputs_;
   std::vector<int> outputs_;

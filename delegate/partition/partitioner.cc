@@ -28,6 +28,7 @@ class Partitioner {
         reasons_[node] = std::string(estimate.status().message());
     }
     if (!request_.no_device.empty()) RETURN_IF_ERROR(LeaveAllThatTheHostRuns());
+    if (request_.outputs_are_buffers) RETURN_IF_ERROR(LeaveOpenOutputsThatOthersRead());
     LeaveListsThatTheCpuUses();
     if (request_.weigh) {
       LeaveUnprofitableLoops();
@@ -138,6 +139,33 @@ class Partitioner {
         if (!reasons_[node].empty()) theirs.insert(lists.begin(), lists.end());
       }
     }
+  }
+
+  // The host prepares a tensor's readers again only if it allocates that tensor itself. So the
+  // readers of a buffer outside its partition would miss a change of its size.
+  absl::Status LeaveOpenOutputsThatOthersRead() {
+    for (size_t claimed = 0; std::exchange(claimed, Claimed().size()) != claimed;) {
+      ASSIGN_OR_RETURN(const std::vector<PartitionPreview> partitions, request_.preview(Claimed()));
+      for (const PartitionPreview& partition : partitions) {
+        std::set<int> read_outside;
+        for (const int node : subgraph_.plan) {
+          if (std::ranges::count(partition.nodes, node) > 0) continue;
+          for (const int tensor : subgraph_.nodes[node].inputs) {
+            if (std::ranges::binary_search(subgraph_.outputs, tensor) &&
+                request_.shared.open_tensors[tensor])
+              read_outside.insert(tensor);
+          }
+        }
+        for (const int node : partition.nodes) {
+          if (!request_.shared.IsBeyondTheHost(node) &&
+              std::ranges::any_of(subgraph_.nodes[node].outputs,
+                                  [&](int tensor) { return read_outside.contains(tensor); }))
+            reasons_[node] =
+                "it gives an output of dynamic shape that is read outside its partition";
+        }
+      }
+    }
+    return absl::OkStatus();
   }
 
   // Its neighbours must not pay for a loop that loses more than it costs to go round it.

@@ -33,6 +33,8 @@ struct PartitionRequest {
   std::optional<Capabilities> of_the_reference;
   // If not empty, why there is no device. Only what the host cannot run is then claimed.
   std::string no_device;
+  // The subgraph's outputs lie in the application's buffers, as under CompiledModel.
+  bool outputs_are_buffers = false;
   std::function<absl::StatusOr<std::vector<PartitionPreview>>(std::span<const int> nodes)> preview;
   // If set, it is tried on each partition, and one for which it fails is given back.
   std::function<absl::Status(const PartitionPreview&)> plan;

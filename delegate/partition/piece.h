@@ -25,6 +25,8 @@ struct SharedSubgraph {
   // The variables that are ours, by their tensors, and the host's handles of them, which are idle.
   std::map<int, std::shared_ptr<Variable>> variables = {};
   std::set<int> handles = {};
+  // The open outputs whose buffers a CompiledModel hands us.
+  std::set<int> offered_outputs = {};
 
   bool AnyOpen(std::span<const int> tensors) const;
   // The size of the largest of those variables that the node uses, if it uses any.

@@ -1,5 +1,6 @@
 #include "delegate/session/model_buffers.h"
 
+#include <algorithm>
 #include <array>
 
 namespace litegpu {
@@ -10,15 +11,16 @@ litert::BufferContext* ModelBuffers::BufferContextOf(host::Context& context) con
       context.get_external_context(&context, litert::kBufferContextKind));
 }
 
-absl::Status ModelBuffers::Offer(host::Context& context, int tensor) const {
+absl::Status ModelBuffers::Offer(host::Context& context, int tensor, Creates creates) const {
   litert::BufferContext* const buffers = BufferContextOf(context);
   if (buffers == nullptr) return absl::OkStatus();
   const litert::Runtime& runtime = *runtime_;
   // With host memory left out, a tensor that had once had such a buffer could take no other.
-  constexpr std::array kTypes = {litert::BufferType::kOurs, litert::BufferType::kHostMemory};
+  std::array types = {litert::BufferType::kOurs, litert::BufferType::kHostMemory};
+  if (creates == Creates::kCpuMemory) std::ranges::reverse(types);
   const host::Tensor& offered = context.tensors[tensor];
   litert::Requirements* requirements = nullptr;
-  if (runtime.create_requirements(kTypes.size(), kTypes.data(), offered.bytes, 0, nullptr,
+  if (runtime.create_requirements(types.size(), types.data(), offered.bytes, 0, nullptr,
                                   &requirements) != litert::Result::kOk ||
       runtime.register_requirements(buffers, &offered, requirements) != litert::Result::kOk)
     return absl::InternalError(absl::StrCat("the host refuses our buffers for tensor ", tensor));

@@ -24,8 +24,11 @@ class ModelBuffers {
   // Until this is called, no tensor is offered and none has a buffer.
   void Connect(const litert::Runtime& runtime) { runtime_ = &runtime; }
 
-  // Has the model make the tensor's buffers resident, and hand us any that is bound to it.
-  absl::Status Offer(host::Context& context, int tensor) const;
+  // Has the model hand us any buffer that is bound to the tensor. Those that it creates are then as
+  // large as the tensor has been at any offer.
+  enum class Creates { kResident, kCpuMemory };
+  absl::Status Offer(host::Context& context, int tensor, Creates creates) const;
+  bool Serves(host::Context& context) const { return BufferContextOf(context) != nullptr; }
   // The buffer that was last bound to a tensor that has been offered.
   std::optional<TensorBinding> Find(host::Context& context, int tensor) const;
 

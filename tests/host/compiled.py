@@ -3,6 +3,7 @@
 import numpy as np
 from ai_edge_litert.compiled_model import CompiledModel
 from ai_edge_litert.hardware_accelerator import HardwareAccelerator
+from ai_edge_litert.tensor_buffer import TensorBuffer
 
 import litegpu
 from litegpu._library import environment_of
@@ -71,6 +72,22 @@ def read(buffer):
     details = buffer.get_tensor_details()
     shape = details["shape"]
     return buffer.read(int(np.prod(shape)), np.dtype(details["dtype"])).reshape(shape)
+
+
+class Guarded:
+    """A buffer in the application's memory, with a canary behind it."""
+
+    CANARY = 0xA5
+
+    def __init__(self, shape, dtype=np.float32):
+        size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+        memory = np.full(size + 65536, self.CANARY, np.uint8)
+        memory = memory[-memory.ctypes.data % 64 :]
+        self.values, self._behind = memory[:size].view(dtype).reshape(shape), memory[size:]
+        self.buffer = TensorBuffer.create_from_host_memory(self.values)
+
+    def intact(self):
+        return (self._behind == self.CANARY).all()
 
 
 def on_cpu(content, *values):

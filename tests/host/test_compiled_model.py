@@ -11,6 +11,7 @@ import litegpu
 from compiled import (
     CACHE,
     Compiled,
+    Guarded,
     cache_model,
     environment,
     lines,
@@ -21,9 +22,10 @@ from compiled import (
     with_state,
 )
 from litegpu.model_builder import ModelBuilder
-from support import BUILD, STRICT, dispatches, floats, partitions, python, small_convnet
+from support import BUILD, FAULTY, STRICT, dispatches, floats, partitions, python, small_convnet
 
 IMAGE = (1, 8, 8, 3)
+WHERE = {"shape": [-1, 1], "dtype": "int64"}
 
 
 def plans_made(compiled):
@@ -163,6 +165,39 @@ def test_an_output_whose_size_is_a_value_never_overruns_its_buffer(backend, capf
     with pytest.raises(RuntimeError):
         compiled.run(floats(8), np.array([8], np.int32))
     assert "the tensor needs 32" in capfd.readouterr().err
+
+
+def positives(size, read_on_the_cpu=False):
+    model = ModelBuilder()
+    x = model.input([size])
+    places = model.op("WHERE", model.op("GREATER", x, [0.0], dtype="bool"), **WHERE)
+    kept = model.op("GATHER_ND", x, places, shape=[-1])
+    wide = [model.op("CAST", kept, shape=[-1], dtype="float64")] if read_on_the_cpu else []
+    return model.build(kept, *wide)
+
+
+@pytest.mark.parametrize("size", [1024, -1])
+@pytest.mark.parametrize("where", ["device", "device or cpu", "fallback", "also read on the cpu"])
+def test_a_result_of_any_size_fits_its_buffer_or_is_an_error(where, size, faults):
+    options = {} if where == "device" else {"fallback": "cpu"}
+    content = positives(size, read_on_the_cpu=where == "also read on the cpu")
+    if where == "fallback":
+        faults.litegpu_test_drop_submission(0)
+    compiled = Compiled(content, environment("vulkan", FAULTY, **options))
+    source, wide = Guarded([1024]), Guarded([1024], np.int64)
+    for room, count in [(16, 3), (16, 16), (1024, 1024), (1024, 5), (16, 17)]:
+        source.values[:] = np.where(np.arange(1024) < count, np.arange(1, 1025), 0)
+        result = Guarded([room])
+        compiled.inputs = [source.buffer]
+        compiled.outputs = [result.buffer, wide.buffer][: len(compiled.outputs)]
+        if count <= room:
+            compiled.run()
+            assert_array_equal(result.values[:count], np.arange(1, count + 1))
+        else:
+            with pytest.raises(RuntimeError):
+                compiled.run()
+        assert result.intact() and wide.intact()
+    assert bool(partitions(compiled)[0]["fallback"]) == (where == "fallback")
 
 
 def test_a_buffer_outlives_its_model(backend):
