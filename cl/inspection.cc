@@ -153,6 +153,10 @@ DeviceInfo InfoOf(Properties& device) {
   if (info.software()) info.limits.groups = INT32_MAX;
   info.features = FeaturesOf(device, info);
   Classify(std::max(CoresOf(device, info), 1), info);
+  if (info.software() && absl::StrContains(device.Text(CL_DEVICE_VERSION), "PoCL")) {
+    info.quirks.slow_binaries = info.quirks.mixed_sines_wrong = true;
+    info.quirks.no_images_of_sub_buffers = true;
+  }
   return info;
 }
 

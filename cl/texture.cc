@@ -8,7 +8,8 @@ namespace litegpu::cl {
 
 namespace {
 
-// A CPU's buffer stays where it was mapped, so a second one can be made of the same memory.
+// PoCL's buffers on a CPU stay where they were mapped, so a second one can be made of the same
+// memory. No specification says so, and on Rusticl they do not.
 absl::StatusOr<Owned<cl_mem>> CreateAlias(const Context& context, const Range& range) {
   const Functions& api = context.api;
   cl_mem whole = BufferOf(range).memory.get();

@@ -11,7 +11,7 @@
 
 // clang-format off
 #define LITEGPU_VULKAN_INSTANCE_FUNCTIONS(F) \
-  F(vkDestroyInstance) F(vkCreateDevice) F(vkEnumerateDeviceExtensionProperties) \
+  F(vkCreateDevice) F(vkEnumerateDeviceExtensionProperties) \
   F(vkEnumeratePhysicalDevices) F(vkGetDeviceProcAddr) F(vkGetPhysicalDeviceFeatures2) \
   F(vkGetPhysicalDeviceMemoryProperties) F(vkGetPhysicalDeviceProperties2) \
   F(vkGetPhysicalDeviceProperties) F(vkGetPhysicalDeviceQueueFamilyProperties)

@@ -75,8 +75,8 @@ class VulkanDevice : public Device {
 };
 
 absl::StatusOr<Discovery> Discover(std::vector<std::string>& complaints) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Instance> instance, Instance::Create(&complaints));
-  return FindDevices(*instance);
+  ASSIGN_OR_RETURN(const Instance instance, Instance::Shared(&complaints));
+  return FindDevices(instance);
 }
 
 }  // namespace

@@ -1,18 +1,17 @@
 #include "vulkan/context.h"
 
-#include <tuple>
 #include <vector>
 
 namespace litegpu::vulkan {
 
 absl::StatusOr<ContextPtr> Context::Open(int ordinal) {
   auto context = std::make_shared<Context>();
-  ASSIGN_OR_RETURN(context->instance_, Instance::Create());
-  ASSIGN_OR_RETURN(const Discovery found, FindDevices(*context->instance_));
+  ASSIGN_OR_RETURN(context->instance_, Instance::Shared());
+  ASSIGN_OR_RETURN(const Discovery found, FindDevices(context->instance_));
   if (ordinal >= std::ssize(found.devices))
     return absl::UnavailableError("the Vulkan device is gone");
   const FoundDevice& physical = context->physical_ = found.devices[ordinal];
-  const InstanceFunctions& api = context->instance_->api();
+  const InstanceFunctions& api = context->instance_.api();
 
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
@@ -43,7 +42,7 @@ absl::StatusOr<ContextPtr> Context::Adopt(const GivenDevice& given) {
     return Invalid("a handle of the Vulkan device is null");
   auto context = std::make_shared<Context>();
   ASSIGN_OR_RETURN(context->instance_, Instance::Borrow(static_cast<VkInstance>(given.instance)));
-  const InstanceFunctions& api = context->instance_->api();
+  const InstanceFunctions& api = context->instance_.api();
   FoundDevice& physical = context->physical_;
   ASSIGN_OR_RETURN(physical, Inspect(api, static_cast<VkPhysicalDevice>(given.physical_device)));
   if (given.queue_family >= physical.timestamp_bits.size())
@@ -66,11 +65,8 @@ absl::StatusOr<ContextPtr> Context::Adopt(const GivenDevice& given) {
 }
 
 Context::~Context() {
-  if (abandoned_) {
-    std::ignore = instance_.release();
-  } else if (api_.vkDestroyDevice != nullptr && !instance_->borrowed()) {
+  if (!abandoned_ && api_.vkDestroyDevice != nullptr && !instance_.borrowed())
     api_.vkDestroyDevice(device_, nullptr);
-  }
 }
 
 absl::Status Context::Submit(VkCommandBuffer commands, VkFence fence) {

@@ -25,7 +25,7 @@ class Context {
   ~Context();
 
   const DeviceFunctions& api() const { return api_; }
-  const Instance& instance() const { return *instance_; }
+  const Instance& instance() const { return instance_; }
   VkDevice device() const { return device_; }
   const FoundDevice& physical() const { return physical_; }
   const DeviceInfo& info() const { return physical_.info; }
@@ -38,7 +38,7 @@ class Context {
   bool abandoned() const { return abandoned_; }
 
  private:
-  std::unique_ptr<Instance> instance_;
+  Instance instance_;
   FoundDevice physical_;
   VkDevice device_ = VK_NULL_HANDLE;
   DeviceFunctions api_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 
 #include "common/base/catching.h"
 #include "common/device/shared_library.h"
@@ -40,10 +41,8 @@ VkBool32 NoteComplaint(VkDebugUtilsMessageSeverityFlagBitsEXT, VkDebugUtilsMessa
   return VK_FALSE;
 }
 
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<Instance>> Instance::Create(std::vector<std::string>* complaints) {
-  ASSIGN_OR_RETURN(const PFN_vkGetInstanceProcAddr find, OpenLoader());
+absl::StatusOr<VkInstance> CreateInstance(PFN_vkGetInstanceProcAddr find,
+                                          std::vector<std::string>& complaints) {
   const auto create = reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance"));
   if (create == nullptr) return absl::NotFoundError("the loader lacks vkCreateInstance");
 
@@ -64,33 +63,50 @@ absl::StatusOr<std::unique_ptr<Instance>> Instance::Create(std::vector<std::stri
       .messageSeverity = VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
       .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_GENERAL_BIT_EXT,
       .pfnUserCallback = NoteComplaint,
-      .pUserData = complaints};
+      .pUserData = &complaints};
   VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
                             .pApplicationInfo = &application};
-  if (complaints != nullptr && enable(VK_EXT_DEBUG_UTILS_EXTENSION_NAME)) info.pNext = &messenger;
+  if (enable(VK_EXT_DEBUG_UTILS_EXTENSION_NAME)) info.pNext = &messenger;
   // Without this the loader hides drivers that are layered on another API, such as MoltenVK.
   if (enable(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME))
     info.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
   info.enabledExtensionCount = static_cast<uint32_t>(extensions.size());
   info.ppEnabledExtensionNames = extensions.data();
 
-  auto instance = std::make_unique<Instance>();
-  RETURN_IF_ERROR(Check(create(&info, nullptr, &instance->handle_), "vkCreateInstance"));
-  RETURN_IF_ERROR(instance->api_.Load(find, instance->handle_));
-  return instance;
+  VkInstance handle = VK_NULL_HANDLE;
+  RETURN_IF_ERROR(Check(create(&info, nullptr, &handle), "vkCreateInstance"));
+  return handle;
 }
 
-absl::StatusOr<std::unique_ptr<Instance>> Instance::Borrow(VkInstance handle) {
+}  // namespace
+
+absl::StatusOr<Instance> Instance::Shared(std::vector<std::string>* complaints) {
+  struct Created {
+    std::mutex mutex;
+    absl::StatusOr<VkInstance> handle;
+    std::vector<std::string> complaints;
+  };
+  static Created& created = *new Created();
   ASSIGN_OR_RETURN(const PFN_vkGetInstanceProcAddr find, OpenLoader());
-  auto instance = std::make_unique<Instance>();
-  instance->handle_ = handle;
-  instance->borrowed_ = true;
-  RETURN_IF_ERROR(instance->api_.Load(find, handle));
+  const std::lock_guard lock(created.mutex);
+  if (!created.handle.ok()) {
+    created.complaints.clear();
+    created.handle = CreateInstance(find, created.complaints);
+  }
+  if (complaints != nullptr) *complaints = created.complaints;
+  Instance instance;
+  ASSIGN_OR_RETURN(instance.handle_, created.handle);
+  RETURN_IF_ERROR(instance.api_.Load(find, instance.handle_));
   return instance;
 }
 
-Instance::~Instance() {
-  if (api_.vkDestroyInstance != nullptr && !borrowed_) api_.vkDestroyInstance(handle_, nullptr);
+absl::StatusOr<Instance> Instance::Borrow(VkInstance handle) {
+  ASSIGN_OR_RETURN(const PFN_vkGetInstanceProcAddr find, OpenLoader());
+  Instance instance;
+  instance.handle_ = handle;
+  instance.borrowed_ = true;
+  RETURN_IF_ERROR(instance.api_.Load(find, handle));
+  return instance;
 }
 
 }  // namespace litegpu::vulkan

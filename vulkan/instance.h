@@ -1,7 +1,6 @@
 #ifndef LITEGPU_VULKAN_INSTANCE_H_
 #define LITEGPU_VULKAN_INSTANCE_H_
 
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,18 +8,15 @@
 
 namespace litegpu::vulkan {
 
+// An instance, which it does not own, and its functions.
 class Instance {
  public:
-  // The loader adds to `complaints` why it skips a driver. They must outlive the instance.
-  static absl::StatusOr<std::unique_ptr<Instance>> Create(
-      std::vector<std::string>* complaints = nullptr);
-  // Wraps an application's instance, and does not destroy it.
-  static absl::StatusOr<std::unique_ptr<Instance>> Borrow(VkInstance handle);
-
-  Instance() = default;
-  Instance(const Instance&) = delete;
-  Instance& operator=(const Instance&) = delete;
-  ~Instance();
+  // The one instance that litegpu creates in a process, which is never destroyed: after about 11
+  // have come and gone, NVIDIA's driver numbers a subgroup's threads wrongly (quadrants, pull
+  // request 465). `complaints` gets the loader's reasons for skipping drivers.
+  static absl::StatusOr<Instance> Shared(std::vector<std::string>* complaints = nullptr);
+  // An application's instance.
+  static absl::StatusOr<Instance> Borrow(VkInstance handle);
 
   VkInstance handle() const { return handle_; }
   bool borrowed() const { return borrowed_; }

@@ -64,8 +64,6 @@ void ClassifyCpu(const std::optional<int>& cores, DeviceInfo& info) {
   if (info.features.subgroup_arithmetic)
     info.features.subgroup_size = std::max(info.features.subgroup_size, 1);
   info.traits.unaligned_vectors = info.traits.slow_compiles = vectors;
-  info.quirks.slow_binaries = info.quirks.mixed_sines_wrong = vectors;
-  info.quirks.no_images_of_sub_buffers = vectors;
   info.quirks.compiles_at_launch = true;
   if (absl::StrContains(info.name, "llvmpipe")) info.quirks.loop_budget = 65535;
 }

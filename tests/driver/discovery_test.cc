@@ -1,4 +1,5 @@
 // What litegpu makes of devices, with PoCL and lavapipe posing as others.
+#include <cstdlib>
 #include <cstring>
 #include <string>
 #include <vector>
@@ -128,15 +129,31 @@ TEST(Discovery, LoadersAreFoundUnderOtherNames) {
   EXPECT_THAT(ListDevices().problems, Contains("opencl: libOpenCL.so.1 is not installed"));
 }
 
-TEST(Discovery, PortabilityDriversAreAskedFor) {
+// Exits with the number of instances that were created for portability drivers too.
+[[noreturn]] void CountInstancesOfManyDelegates() {
   MockDriver mock;
-  VkInstanceCreateFlags flags = 0;
+  int instances = 0;
   MOCK_VULKAN(mock, vkCreateInstance, [&](auto real, auto info, auto... rest) {
-    flags = info->flags;
+    instances += info->flags == VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR ? 1 : 0;
     return real(info, rest...);
   });
-  EXPECT_FALSE(ListDevices(Api::kVulkan).devices.empty());
-  EXPECT_EQ(flags, VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR);
+  for (int i = 0; i < 3; ++i) OpenDevice(First(Api::kVulkan)).value().reset();
+  std::_Exit(instances);
+}
+
+TEST(Discovery, AProcessHasOneVulkanInstance) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // Starts a fresh process.
+  EXPECT_EXIT(CountInstancesOfManyDelegates(), ::testing::ExitedWithCode(1), "");
+}
+
+TEST(Discovery, OnlyPoclHasItsQuirks) {
+  MockDriver mock;
+  for (const bool pocl : {true, false}) {
+    Disguise(mock, OpenClDisguise{{CL_DEVICE_TYPE, BytesOf<cl_device_type>(CL_DEVICE_TYPE_CPU)},
+                                  {CL_DEVICE_VERSION, pocl ? "OpenCL 1.2 PoCL" : "OpenCL 1.2"}});
+    EXPECT_EQ(First(Api::kOpenCl).quirks.no_images_of_sub_buffers, pocl);
+    EXPECT_EQ(First(Api::kOpenCl).quirks.slow_binaries, pocl);
+  }
 }
 
 }  // namespace

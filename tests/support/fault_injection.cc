@@ -144,7 +144,9 @@ struct Hook<kId, Result (*)(Arguments...)> {
       if constexpr (std::is_same_v<Result, VkResult>) {
         if (result < VK_SUCCESS) return result;
       }
-      if (Mentions(name, {"Create", "Retain", "AllocateMemory"})) ++objects;
+      // The instance lasts as long as the process.
+      if (Mentions(name, {"Create", "Retain", "AllocateMemory"}) && !Mentions(name, {"Instance"}))
+        ++objects;
       if constexpr (std::is_same_v<decltype(last), cl_event* const>)
         objects += last != nullptr ? 1 : 0;
       return result;
