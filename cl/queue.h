@@ -2,9 +2,7 @@
 #define LITEGPU_CL_QUEUE_H_
 
 #include <chrono>
-#include <condition_variable>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -32,18 +30,13 @@ class Queue {
   absl::Status Wait(std::chrono::milliseconds timeout);
 
  private:
-  struct Waiter {
-    std::mutex mutex;
-    std::condition_variable woken;
-    std::optional<cl_int> state;
-  };
-
-  // Gives the event's last state.
-  absl::StatusOr<cl_int> Sleep(cl_event event, std::chrono::milliseconds timeout);
+  // The event's last state, or nothing if it has not ended.
+  std::optional<cl_int> Poll(cl_event event) const;
+  // The same, once it has ended or the time is up.
+  std::optional<cl_int> Sleep(cl_event event, std::chrono::milliseconds timeout) const;
 
   const Context& context_;
   Owned<cl_command_queue> handle_;
-  std::unique_ptr<Waiter> waiter_ = std::make_unique<Waiter>();
   bool stuck_ = false;
 };
 

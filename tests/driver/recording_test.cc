@@ -1,6 +1,7 @@
 // Running recorded work on drivers that pose as GPUs, and that fail as those do.
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -224,6 +225,37 @@ TEST(OpenClRecordings, AGpuThatWasPolledIsAlsoWaitedFor) {
     EXPECT_EQ(job.Run(job.Ramp(0)).value(), job.Ramp(1));
     EXPECT_EQ(waits, run);
   }
+}
+
+TEST(OpenClRecordings, AWaitNeedsNoCallback) {
+  MockDriver mock;
+  // The event seems to be running until litegpu has stopped spinning.
+  bool asked = false;
+  MOCK_OPENCL(mock, clGetEventInfo,
+              [&](auto real, auto event, auto name, auto room, void* state, auto needed) {
+                const cl_int code = real(event, name, room, state, needed);
+                if (!asked) *static_cast<cl_int*>(state) = CL_RUNNING;
+                return code;
+              });
+  bool refuses = false;
+  std::function<void()> late_callback = [] {};
+  MOCK_OPENCL(mock, clSetEventCallback, [&](auto, auto, auto, auto callback, void* data) {
+    asked = true;
+    if (refuses) return CL_INVALID_OPERATION;
+    late_callback = [=] { callback(nullptr, CL_COMPLETE, data); };
+    return CL_SUCCESS;
+  });
+  const std::unique_ptr<Device> device = OpenFirst(Api::kOpenCl);
+  {
+    const SmallJob job(*device, AddOne(Api::kOpenCl), {});
+    for (const float first : {0.0F, 3.0F}) {
+      asked = false;
+      EXPECT_EQ(job.Run(job.Ramp(first)).value(), job.Ramp(first + 1));
+      EXPECT_TRUE(asked);
+      refuses = true;
+    }
+  }
+  late_callback();
 }
 
 TEST(OpenClRecordings, ALackOfResourcesEndsTheDeviceOnlyIfItLasts) {
