@@ -4,6 +4,11 @@
 #define GET_N(type, n, b, i) (((__global struct __attribute__((packed)) { type##n all; }*)AT(type, b, i))->all)
 #define PUT_N(type, n, b, i, v) GET_N(type, n, b, i) = (v)
 
+// A CPU's compiler fuses only within an expression, and may not fuse a mad.
+#pragma OPENCL FP_CONTRACT ON
+#undef FUSED
+#define FUSED(a, b, c) ((a) * (b) + (c))
+
 // Asks for an element of `bits` to be brought to the second-level cache.
 #if defined(__x86_64__) || defined(__aarch64__)
 #define PREFETCH(bits, b, i) PREFETCH_##bits(b, i)

@@ -34,7 +34,9 @@ typedef long long1;
 // Signed overflow is undefined, and compilers do fold on that.
 #define WRAPPING(type, a, operator, b) PASTE(as_, type)(PASTE(as_u, type)(a) operator PASTE(as_u, type)(b))
 #define SIGNED_FIELD(word, shift, bits) ((word) << (32 - (bits) - (shift)) >> (32 - (bits)))
-#define FUSED(a, b, c) ((a) * (b) + (c))
+// A GPU's compiler may otherwise fuse a product with a sum in a later statement, EXACT or not.
+#pragma OPENCL FP_CONTRACT OFF
+#define FUSED(a, b, c) mad(a, b, c)
 #define EXACT const
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")

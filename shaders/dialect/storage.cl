@@ -40,7 +40,8 @@
 #define fetch_i32(b, i) (*AT(int4, b, i))
 #define fetch_texel(b, i) read_imagef(b, i)
 #define fetch_halves(b, i) (*AT(half4, b, i))
-#define fetch_half_texel(b, i) read_imageh(b, i)
+// read_imageh crashes Rusticl on Zink.
+#define fetch_half_texel(b, i) convert_half4(read_imagef(b, i))
 
 // Each lane shifts its nibble to the top, and back down with its sign.
 #define NIBBLES(b, i) (*AT(int, b, ((i) >> 3)))

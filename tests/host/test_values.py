@@ -29,6 +29,15 @@ def test_a_difference_with_itself_tells_what_is_finite(backend):
     assert run(model, finite, backend, [1, np.nan, np.inf, LARGEST]).tolist() == [1, 0, 0, 1]
 
 
+@pytest.mark.parametrize("defaults", ["auto", "rtx3060"])
+def test_a_product_is_rounded_before_it_is_added_to(backend, defaults):
+    model = ModelBuilder()
+    x, square = model.input([64]), model.input([64])
+    rest = model.op("FLOOR", model.op("SUB", model.op("MUL", x, x), square))
+    runner = on_device(model.build(rest), backend, defaults=defaults)
+    assert not runner([floats(64), floats(64) ** 2])[0].any()
+
+
 def test_softplus_stays_finite(backend):
     model = ModelBuilder()
     softplus = model.op("LOG", model.op("ADD", model.op("EXP", model.input([2])), 1.0))
