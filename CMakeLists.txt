@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(litegpu VERSION 0.1.0 LANGUAGES C CXX)
+file(STRINGS include/litegpu/litegpu.h version_line REGEX "^#define LITEGPU_VERSION ")
+string(REGEX MATCH "[0-9]+[.0-9]*" version "${version_line}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/litegpu/litegpu.h)
+project(litegpu VERSION ${version} LANGUAGES C CXX)
 
 option(LITEGPU_TESTS "Build the unit tests and test helpers" OFF)
 option(LITEGPU_WERROR "Treat warnings as errors" OFF)

@@ -1,5 +1,6 @@
 #include "core/device_report.h"
 
+#include "litegpu/litegpu.h"
 #include "vulkan/backend.h"
 
 namespace litegpu {
@@ -42,6 +43,8 @@ Json LimitsJson(const Limits& limits) {
 Json DeviceJson(const DeviceInfo& device) {
   return {{"name", device.name},
           {"backend", Name(device.api)},
+          {"vendor_id", device.vendor_id},
+          {"device_id", device.device_id},
           {"driver", device.driver},
           {"kind", Name(device.kind)},
           {"unified_memory", device.unified_memory},
@@ -56,7 +59,8 @@ Json DeviceJson(const DeviceInfo& device) {
 }
 
 std::string DevicesJson(const DeviceList& list) {
-  Json json = {{"devices", Json::array()},
+  Json json = {{"version", LITEGPU_VERSION},
+               {"devices", Json::array()},
                {"problems", list.problems},
                {"built_with_tensor_cores", vulkan::BuiltWithMatrices()}};
   for (const DeviceInfo& device : list.devices) json["devices"].push_back(DeviceJson(device));

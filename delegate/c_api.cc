@@ -126,6 +126,8 @@ absl::StatusOr<std::shared_ptr<Delegate>> CreateDefault() {
 
 extern "C" {
 
+const char* litegpu_version() { return LITEGPU_VERSION; }
+
 int litegpu_api_version() { return LITEGPU_API_VERSION; }
 
 const char* litegpu_last_error() { return last_error.c_str(); }

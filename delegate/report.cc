@@ -2,6 +2,7 @@
 
 #include "core/device_report.h"
 #include "core/dispatch_report.h"
+#include "litegpu/litegpu.h"
 
 namespace litegpu {
 
@@ -58,7 +59,8 @@ absl::StatusOr<Json> ToJson(const Placement& placement, const ReportDetail& deta
 
 absl::StatusOr<std::string> ReportJson(Delegate& delegate, const ReportDetail& detail) {
   const absl::StatusOr<Engine*> engine = delegate.session().engines().Current();
-  Json json = {{"device", engine.ok() ? DeviceJson((*engine)->device()) : Json()},
+  Json json = {{"version", LITEGPU_VERSION},
+               {"device", engine.ok() ? DeviceJson((*engine)->device()) : Json()},
                {"problem", engine.ok() ? Json() : Json(std::string(engine.status().message()))},
                {"shared_arena_bytes", engine.ok() ? (*engine)->shared_arena_bytes() : 0},
                {"uploaded_bytes", engine.ok() ? (*engine)->uploaded_bytes() : 0},

@@ -14,6 +14,8 @@ extern "C" {
 
 // NOLINTBEGIN(modernize-use-using, readability-identifier-naming)
 
+// CMake and the wheel's build read the release's number from this line.
+#define LITEGPU_VERSION "0.1.0"
 #define LITEGPU_API_VERSION 1
 
 struct TfLiteDelegate;
@@ -61,7 +63,8 @@ typedef struct litegpu_config {
   const litegpu_vulkan_device* vulkan;
 } litegpu_config;
 
-// The LITEGPU_API_VERSION of the library that is loaded.
+// The LITEGPU_VERSION and LITEGPU_API_VERSION of the library that is loaded.
+const char* litegpu_version(void);
 int litegpu_api_version(void);
 
 // Why this thread's last failing call failed. Valid until its next failure.

@@ -2,10 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
+from litegpu import _library
 from litegpu._library import LitegpuError, devices, environment, library_path, load_delegate, report
 
 if TYPE_CHECKING:
     from litegpu.frames import for_frames
+
+    __version__: str
 
 __all__ = [
     "LitegpuError",
@@ -19,7 +22,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """`for_frames` needs LiteRT's schema, which a host that only loads the library may lack."""
+    """These load the library, or LiteRT's schema, which some hosts lack."""
+    if name == "__version__":
+        return _library.version()
     if name != "for_frames":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from litegpu.frames import for_frames

@@ -22,6 +22,10 @@ def library_path() -> str:
     return str(Path(__file__).with_name("liblitegpu.so"))
 
 
+def version() -> str:
+    return str(_library().litegpu_version().decode())
+
+
 def load_delegate(**options: object) -> Any:
     """A delegate for `Interpreter(experimental_delegates=[...])`; see docs/options.md.
 
@@ -90,7 +94,7 @@ def pointer_of(delegate: Any) -> ctypes.c_void_p:
 @functools.cache
 def _library() -> ctypes.CDLL:
     library = ctypes.CDLL(library_path())
-    library.litegpu_last_error.restype = ctypes.c_char_p
+    library.litegpu_last_error.restype = library.litegpu_version.restype = ctypes.c_char_p
     return library
 
 

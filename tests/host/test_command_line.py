@@ -18,7 +18,7 @@ from litegpu.cli.arguments import delegate_of
 from litegpu.cli.time_limit import results_in_time
 from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Cpu, Runner
-from support import floats, on_device, python, small_convnet
+from support import ROOT, floats, on_device, python, small_convnet
 
 AWKWARD = "a\"b'\n*/ [bold]<x>\x1b[31m:0:1"
 VULKAN = ["--backend=vulkan", "--device=any"]
@@ -258,6 +258,16 @@ def test_names_stay_text_and_never_reach_a_kernel(litegpu, tmp_path):
     assert litegpu("run", "m.tflite", *VULKAN, "--json")["outputs"][0]["name"] == AWKWARD
     (source,) = (tmp_path / "sources").iterdir()
     assert "bold" not in source.read_text()
+
+
+def test_the_version_is_the_headers_in_every_report(litegpu):
+    header = (ROOT / "include/litegpu/litegpu.h").read_text()
+    version = python("-c", "import litegpu; print(litegpu.__version__, end='')").stdout
+    assert f'#define LITEGPU_VERSION "{version}"' in header
+    assert python("-m", "litegpu", "--version").stdout == f"litegpu {version}\n"
+    assert litegpu("devices", "--json")["version"] == version
+    for command in ("run", "explain", "verify"):
+        assert litegpu(command, "m.tflite", *VULKAN, "--json")["version"] == version
 
 
 def test_conformance_reports_and_exit_statuses(tmp_path):

@@ -6,7 +6,7 @@ import sys
 from typing import NoReturn
 
 from litegpu import native_log
-from litegpu._library import LitegpuError
+from litegpu._library import LitegpuError, version
 from litegpu.cli import bench, conformance, devices, explain, generate, run, tune, verify
 from litegpu.cli.output import printable, progress
 
@@ -31,6 +31,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
         if words[:1] == [name]:
             # Files may stand before, between and after the flags.
             return command.parse_intermixed_args(words[1:])
+    parser.add_argument("--version", action="version", version=f"litegpu {version()}")
     commands.add_parser("conformance", help=conformance.__doc__)
     return parser.parse_args(words)
 

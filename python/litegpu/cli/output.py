@@ -11,6 +11,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from litegpu._library import version
+
 
 def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
@@ -24,9 +26,9 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def print_json(result: object) -> None:
+def print_json(result: dict[str, Any]) -> None:
     """JSON has no infinity or NaN, so those become null."""
-    print(json.dumps(_finite(result), indent=1))
+    print(json.dumps({"version": version()} | _finite(result), indent=1))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
