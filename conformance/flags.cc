@@ -14,14 +14,16 @@ namespace litegpu::conformance {
 
 absl::StatusOr<Flags> Flags::Parse(int count, char** words) {
   std::vector<option> known;
-  for (const char* name : {"backend", "device", "filter", "every", "first", "case", "cases", "seed",
-                           "profile", "class", "target", "timeout", "json", "junit"})
+  for (const char* name :
+       {"backend", "device", "filter", "every", "first", "case", "cases", "seed", "profile",
+        "class", "target", "jobs", "timeout", "deadline", "compare", "json", "junit"})
     known.push_back({name, required_argument, nullptr, 0});
   for (const char* name :
-       {"quick", "minimum-limits", "list", "export", "plan", "sources", "time", "help"})
+       {"quick", "minimum-limits", "list", "export", "plan", "sources", "time", "version", "help"})
     known.push_back({name, no_argument, nullptr, 0});
   known.emplace_back();
   Flags flags;
+  flags.program_ = words[0];
   opterr = 0;
   for (int index = 0, code = 0;
        (code = getopt_long(count, words, "", known.data(), &index)) != -1;) {
@@ -30,6 +32,10 @@ absl::StatusOr<Flags> Flags::Parse(int count, char** words) {
                      "' is unknown or lacks its value; see --help");
     const std::string name = known[index].name;
     flags.values_[name == "class" ? "profile" : name] = optarg != nullptr ? optarg : "";
+  }
+  if (flags.Has("compare")) {
+    if (optind == count) return Invalid("--compare needs two files, the old and the new");
+    flags.operand_ = words[optind++];
   }
   if (optind < count)
     return Invalid("'", absl::CHexEscape(words[optind]), "' is not a flag; see --help");
@@ -52,12 +58,12 @@ absl::StatusOr<uint32_t> Flags::Number(const std::string& name, uint32_t least,
   return number;
 }
 
-std::string Flags::ToRepeat() const {
-  std::string text = Has("minimum-limits") ? " --minimum-limits" : "";
+std::string Flags::ToRepeat(const std::string& text) const {
+  std::string command = Quoted(program_) + (Has("minimum-limits") ? " --minimum-limits" : "");
   for (const char* name : {"backend", "device", "seed", "profile"}) {
-    if (Has(name)) absl::StrAppend(&text, " --", name, " ", Quoted(Text(name)));
+    if (Has(name)) absl::StrAppend(&command, " --", name, " ", Quoted(Text(name)));
   }
-  return text;
+  return absl::StrCat(command, " --case ", Quoted(text));
 }
 
 }  // namespace litegpu::conformance

@@ -19,11 +19,16 @@ class Flags {
   bool Has(const std::string& name) const { return values_.contains(name); }
   std::string Text(const std::string& name, const std::string& absent = "") const;
   absl::StatusOr<uint32_t> Number(const std::string& name, uint32_t least, uint32_t absent) const;
-  // The flags that decide what a case does.
-  std::string ToRepeat() const;
+  const std::map<std::string, std::string>& values() const { return values_; }
+  // The second file of --compare.
+  const std::string& operand() const { return operand_; }
+  // The command that runs one case, with the flags that decide what it does.
+  std::string ToRepeat(const std::string& text) const;
 
  private:
+  std::string program_;
   std::map<std::string, std::string> values_;
+  std::string operand_;
 };
 
 }  // namespace litegpu::conformance

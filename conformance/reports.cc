@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <map>
 #include <utility>
@@ -17,18 +18,16 @@
 #include "common/base/overloaded.h"
 #include "core/device_report.h"
 #include "core/dispatch_report.h"
-#include "nlohmann/json.hpp"
+#include "litegpu/litegpu.h"
 
 namespace litegpu::conformance {
 namespace {
 
-using Object = nlohmann::ordered_json;
-
 constexpr std::array kVerdicts = {"passed", "failed", "unsupported"};
 
-std::string Dump(const Object& json) {
-  return json.dump(-1, ' ', false, Object::error_handler_t::replace) + "\n";
-}
+std::string Dump(const Json& json) { return JsonText(json) + "\n"; }
+
+double RoundedSeconds(double seconds) { return std::round(seconds * 1000) / 1000; }
 
 std::string Xml(absl::string_view text) {
   return absl::StrReplaceAll(
@@ -40,9 +39,9 @@ std::string Hex(std::span<const std::byte> bytes) {
   return absl::BytesToHexString({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
 
-Object ToJson(const TensorInfo& info) {
-  Object json = {{"type", info.list ? "variant" : Name(info.type)},
-                 {"shape", std::vector(info.shape.begin(), info.shape.end())}};
+Json ToJson(const TensorInfo& info) {
+  Json json = {{"type", info.list ? "variant" : Name(info.type)},
+               {"shape", std::vector(info.shape.begin(), info.shape.end())}};
   if (info.constant != nullptr) json["constant"] = Hex(info.constant->bytes());
   if (const auto& given = info.quantization) {
     json["quantization"] = {{"scales", given->scales},
@@ -57,21 +56,21 @@ Object ToJson(const TensorInfo& info) {
   return json;
 }
 
-Object ToJson(const Attribute& attribute) {
+Json ToJson(const Attribute& attribute) {
   return std::visit(
-      Overloaded{[](const TensorAttribute&) { return Object(); },
-                 [](const Dims& list) { return Object(std::vector(list.begin(), list.end())); },
-                 [](const auto& value) { return Object(value); }},
+      Overloaded{[](const TensorAttribute&) { return Json(); },
+                 [](const Dims& list) { return Json(std::vector(list.begin(), list.end())); },
+                 [](const auto& value) { return Json(value); }},
       attribute);
 }
 
-Object ToJson(const Case& test) {
+Json ToJson(const Case& test) {
   const Subgraph& subgraph = test.subgraph;
-  Object json = {{"directives", test.directives},
-                 {"inputs", subgraph.inputs},
-                 {"outputs", subgraph.ports ? subgraph.ports->results : subgraph.outputs},
-                 {"states", test.states},
-                 {"nodes", Object::array()}};
+  Json json = {{"directives", test.directives},
+               {"inputs", subgraph.inputs},
+               {"outputs", subgraph.ports ? subgraph.ports->results : subgraph.outputs},
+               {"states", test.states},
+               {"nodes", Json::array()}};
   for (const TensorInfo& info : subgraph.tensors) json["tensors"].push_back(ToJson(info));
   for (const auto& [tensor, bytes] : test.data) json["tensors"][tensor]["data"] = Hex(bytes);
   for (size_t i = 0; i < subgraph.nodes.size(); ++i) {
@@ -80,7 +79,7 @@ Object ToJson(const Case& test) {
                              {"inputs", node.inputs},
                              {"outputs", node.outputs},
                              {"intermediates", node.intermediates},
-                             {"attributes", Object::object()}});
+                             {"attributes", Json::object()}});
     for (const auto& [name, attribute] : test.attributes[i])
       json["nodes"].back()["attributes"][name] = ToJson(attribute);
   }
@@ -116,42 +115,68 @@ std::string Table(std::span<const Result> results) {
   return table + line("total", "", results, "");
 }
 
-std::string Json(const std::string& device, std::span<const Result> results) {
-  Object json = {{"device", device}, {"cases", Object::array()}};
+std::string Summary(const RunReport& run) {
+  const Coverage& coverage = run.coverage;
+  std::string text = absl::StrFormat(
+      "Device: %s\nlitegpu %s ran %d of %d selected cases in %.0f s, %d at a time: %.1f%% of the "
+      "full set of %d.\n",
+      run.facts.value("device", ""), LITEGPU_VERSION, run.results.size(), coverage.selected,
+      run.seconds, run.jobs, 100.0 * coverage.ran_of_full_set / coverage.full_set,
+      coverage.full_set);
+  if (!coverage.cut_short.empty()) absl::StrAppend(&text, "Cut short: ", coverage.cut_short, "\n");
+  return text;
+}
+
+std::string ResultJson(const RunReport& run) {
+  const Coverage& coverage = run.coverage;
+  Json json = run.facts;
+  json["jobs"] = run.jobs;
+  json["seconds"] = RoundedSeconds(run.seconds);
+  json["coverage"] = {{"ran", run.results.size()},
+                      {"selected", coverage.selected},
+                      {"ran_of_full_set", coverage.ran_of_full_set},
+                      {"full_set", coverage.full_set},
+                      {"cut_short", coverage.cut_short.empty() ? Json() : Json(coverage.cut_short)},
+                      {"unfinished", coverage.unfinished}};
   for (const Outcome::Verdict verdict : {Outcome::kPassed, Outcome::kFailed, Outcome::kUnsupported})
-    json[kVerdicts[verdict]] = Count(results, verdict);
-  for (const auto& [entry, outcome, command] : results) {
-    json["cases"].push_back({{"case", entry.text},
-                             {"op", entry.op},
-                             {"type", entry.type},
-                             {"result", kVerdicts[outcome.verdict]},
-                             {"message", outcome.message}});
-    if (outcome.verdict == Outcome::kFailed) json["cases"].back()["command"] = command;
+    json[kVerdicts[verdict]] = Count(run.results, verdict);
+  Json& cases = json["cases"] = Json::array();
+  for (const Result& result : run.results) {
+    cases.push_back({{"case", result.entry.text},
+                     {"op", result.entry.op},
+                     {"type", result.entry.type},
+                     {"result", kVerdicts[result.outcome.verdict]},
+                     {"message", result.outcome.message},
+                     {"seconds", RoundedSeconds(result.seconds)}});
+    if (result.outcome.verdict == Outcome::kFailed) cases.back()["command"] = result.command;
   }
   return Dump(json);
 }
 
 std::string PlanJson(const Entry& entry, const CasePlan& plan, const DeviceInfo& device,
                      const ReportDetail& detail) {
-  Object json = {{"case", entry.text},
-                 {"result", kVerdicts[plan.outcome.verdict]},
-                 {"message", plan.outcome.message},
-                 {"device", DeviceJson(device)},
-                 {"dispatches", Object::array()}};
+  Json json = {{"version", LITEGPU_VERSION},
+               {"case", entry.text},
+               {"result", kVerdicts[plan.outcome.verdict]},
+               {"message", plan.outcome.message},
+               {"device", DeviceJson(device)},
+               {"dispatches", Json::array()}};
   for (const PlanReport::Step& step : plan.steps)
     json["dispatches"].push_back(DispatchJson(step, detail));
   return Dump(json);
 }
 
-std::string JUnit(const std::string& device, std::span<const Result> results) {
+std::string JUnit(const RunReport& run) {
+  const std::vector<Result>& results = run.results;
   std::string xml = absl::Substitute(
       "<?xml version=\"1.0\"?>\n<testsuite name=\"$0\" tests=\"$1\" failures=\"$2\" "
       "skipped=\"$3\">\n",
-      Xml(device), results.size(), Count(results, Outcome::kFailed),
+      Xml(run.facts.value("device", "")), results.size(), Count(results, Outcome::kFailed),
       Count(results, Outcome::kUnsupported));
-  for (const auto& [entry, outcome, command] : results) {
-    absl::SubstituteAndAppend(&xml, "<testcase classname=\"$0\" name=\"$1\">", Xml(entry.op),
-                              Xml(entry.text));
+  xml += "<properties><property name=\"version\" value=\"" LITEGPU_VERSION "\"/></properties>\n";
+  for (const auto& [entry, outcome, command, position, seconds] : results) {
+    absl::SubstituteAndAppend(&xml, "<testcase classname=\"$0\" name=\"$1\" time=\"$2\">",
+                              Xml(entry.op), Xml(entry.text), RoundedSeconds(seconds));
     if (outcome.verdict == Outcome::kFailed)
       absl::SubstituteAndAppend(&xml, "<failure message=\"$0\">$1</failure>", Xml(outcome.message),
                                 Xml(command));
@@ -163,7 +188,7 @@ std::string JUnit(const std::string& device, std::span<const Result> results) {
 }
 
 std::string Export(const Entry& entry, const Case& test) {
-  Object json = ToJson(test);
+  Json json = ToJson(test);
   json.update({{"text", entry.text}, {"op", entry.op}, {"quick", entry.quick}});
   return Dump(json);
 }

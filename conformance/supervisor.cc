@@ -1,165 +1,151 @@
 #include "conformance/supervisor.h"
 
 #include <poll.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
-#include <csignal>
 
 #include <algorithm>
-#include <array>
-#include <cstdio>
-#include <cstdlib>
-#include <optional>
+#include <cstring>
 #include <utility>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/string_view.h"
-#include "common/base/catching.h"
 #include "common/base/status.h"
 
 namespace litegpu::conformance {
 namespace {
 
-// Our lines share a pipe with what drivers print, so that their order is kept.
-constexpr absl::string_view kMark = "\x01litegpu ";
-constexpr char kDevice = 'D';
-constexpr char kNoDevice = 'N';
-
-void Say(char kind, absl::string_view text) {
-  absl::PrintF("\n%s%c%s\n", kMark, kind, absl::CEscape(text));
-  std::fflush(stdout);
-}
-
-[[noreturn]] void Work(size_t first, size_t count, const Setup& setup) {
-  {
-    std::string device;
-    const absl::StatusOr<CaseRunner> run = setup(device);
-    Say(run.ok() ? kDevice : kNoDevice, run.ok() ? device : run.status().message());
-    for (size_t index = first; run.ok() && index < count; ++index) {
-      const Outcome outcome = (*run)(index);
-      Say(static_cast<char>('0' + outcome.verdict), outcome.message);
-    }
-  }
-  // Not exit: the parent's files and handlers are not the child's to finish.
-  std::_Exit(0);
-}
-
-bool IsComplaint(absl::string_view line) {
-  constexpr std::array kSigns = {"Validation Error", "data race",  "Invalid read", "Invalid write",
-                                 "divergence",       "Oclgrind -", "runtime error"};
-  return std::ranges::any_of(kSigns,
-                             [&](const char* sign) { return absl::StrContains(line, sign); });
-}
-
-class Worker {
- public:
-  struct Message {
-    char kind;
-    std::string text;
-  };
-
-  Worker(size_t first, size_t count, const Setup& setup) {
-    std::array<int, 2> ends = {-1, -1};
-    std::fflush(nullptr);
-    if (pipe(ends.data()) == 0) process_ = fork();
-    if (process_ == 0) {
-      prctl(PR_SET_PDEATHSIG, SIGKILL);
-      dup2(ends[1], STDOUT_FILENO);
-      dup2(ends[1], STDERR_FILENO);
-      Work(first, count, setup);
-    }
-    close(ends[1]);
-    pipe_ = ends[0];
-  }
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
-  ~Worker() {
-    Stop();
-    close(pipe_);
-  }
-
-  // The error tells how the worker ended.
-  absl::StatusOr<Message> Next(std::chrono::milliseconds patience) {
-    const auto deadline = std::chrono::steady_clock::now() + patience;
-    while (true) {
-      if (std::optional<Message> message = TakeLines()) return *message;
-      const auto left = std::chrono::duration_cast<std::chrono::milliseconds>(
-          deadline - std::chrono::steady_clock::now());
-      pollfd waiting = {pipe_, POLLIN, 0};
-      if (left.count() < 0 || poll(&waiting, 1, static_cast<int>(left.count())) == 0)
-        return absl::DeadlineExceededError(
-            absl::StrCat("it hung for ", patience.count() / 1000, " s"));
-      std::array<char, 4096> chunk{};
-      const ssize_t size = read(pipe_, chunk.data(), chunk.size());
-      if (size <= 0)
-        return absl::AbortedError(absl::StrCat("it crashed (", Stop(), ") ", last_line_));
-      pending_.append(chunk.data(), size);
-    }
-  }
-
-  std::string TakeComplaint() { return std::exchange(complaint_, {}); }
-
- private:
-  std::optional<Message> TakeLines() {
-    for (size_t end = pending_.find('\n'); end != std::string::npos; end = pending_.find('\n')) {
-      const std::string line = pending_.substr(0, end);
-      pending_.erase(0, end + 1);
-      if (absl::StartsWith(line, kMark)) {
-        Message message = {line[kMark.size()], {}};
-        absl::CUnescape(line.substr(kMark.size() + 1), &message.text);
-        return message;
-      }
-      if (complaint_.empty() && IsComplaint(line)) complaint_ = line;
-      if (!line.empty() && !absl::StartsWith(last_line_, "SUMMARY")) last_line_ = line;
-    }
-    return std::nullopt;
-  }
-
-  std::string Stop() {
-    if (process_ <= 0) return "it could not be started";
-    int status = 0;
-    kill(process_, SIGKILL);
-    waitpid(std::exchange(process_, -1), &status, 0);
-    return WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
-                               : absl::StrCat("exit status ", WEXITSTATUS(status));
-  }
-
-  pid_t process_ = -1;
-  int pipe_ = -1;
-  std::string pending_;
-  std::string complaint_;
-  std::string last_line_;
-};
+// A driver may start slowly, and more so for many processes at once.
+constexpr std::chrono::seconds kLeastTimeToOpen(90);
 
 }  // namespace
 
-absl::StatusOr<std::string> Supervise(size_t count, const Setup& setup,
-                                      std::chrono::milliseconds patience,
-                                      absl::FunctionRef<void(size_t, const Outcome&)> report) {
-  std::string device;
-  for (size_t index = 0; index < count;) {
-    Worker worker(index, count, setup);
-    const absl::StatusOr<Worker::Message> opened = worker.Next(patience);
-    RETURN_IF_ERROR(WithContext("the device did not open", opened.status()));
-    if (opened->kind != kDevice) return absl::NotFoundError(opened->text);
-    device = opened->text;
-    for (bool alive = true; alive && index < count; ++index) {
-      const absl::StatusOr<Worker::Message> message = worker.Next(patience);
-      Outcome outcome = {Outcome::kFailed, std::string(message.status().message())};
-      if (message.ok())
-        outcome = {static_cast<Outcome::Verdict>(message->kind - '0'), message->text};
-      if (const std::string complaint = worker.TakeComplaint(); !complaint.empty())
-        outcome = {Outcome::kFailed, absl::StrCat(complaint, " ", outcome.message)};
-      // A lost device would fail every later case too.
-      alive = message.ok() && !absl::StartsWith(outcome.message, "the device gives");
-      report(index, outcome);
-    }
+Supervisor::Supervisor(Job job) : job_(std::move(job)) {
+  sigset_t stops;
+  sigemptyset(&stops);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGPIPE}) {
+    // As under nohup.
+    struct sigaction action = {};
+    if (sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_IGN)
+      sigaddset(&stops, signal);
   }
-  return device;
+  // Workers inherit the mask, so a signal to the whole group does not look like their crash.
+  pthread_sigmask(SIG_BLOCK, &stops, &old_mask_);
+  signals_ = signalfd(-1, &stops, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+Supervisor::~Supervisor() {
+  while (TakeSignal() != 0) continue;
+  close(signals_);
+  pthread_sigmask(SIG_SETMASK, &old_mask_, nullptr);
+}
+
+absl::StatusOr<Ending> Supervisor::Run() {
+  const auto running = [](const Slot& slot) { return slot.index.has_value(); };
+  while (ending_.cut_short.empty() &&
+         (next_ < job_.cases || std::ranges::any_of(active_, running))) {
+    ending_.signal = TakeSignal();
+    if (ending_.signal != 0) {
+      ending_.cut_short = absl::StrCat("a signal came (", strsignal(ending_.signal), ")");
+    } else if (Clock::now() >= job_.deadline) {
+      ending_.cut_short = "the deadline came";
+    } else if (job_.workers == 0) {
+      ending_.device_lost = true;
+      ending_.cut_short = absl::StrCat("the device no longer opens: ", open_failure_.message());
+    } else {
+      StartWorkers();
+      Wait();
+      ending_.workers =
+          std::max(ending_.workers, static_cast<int>(std::ranges::count_if(active_, running)));
+    }
+    if (!timeout_) RETURN_IF_ERROR(open_failure_);
+  }
+  while (!active_.empty()) {
+    if (const std::optional<size_t> index = active_.front().index)
+      ending_.unfinished.push_back(*index);
+    Retire(active_.begin());
+  }
+  if (!timeout_)
+    return absl::CancelledError(absl::StrCat(ending_.cut_short, " before the device opened"));
+  return ending_;
+}
+
+void Supervisor::StartWorkers() {
+  // The first opens the device alone, so that the others find what it leaves in caches.
+  const size_t wanted = timeout_ ? job_.workers : 1;
+  const auto opening = std::ranges::count(active_, std::optional<size_t>(), &Slot::index);
+  for (size_t served = next_ + opening; active_.size() < wanted && served < job_.cases; ++served)
+    active_.emplace_back(job_.setup);
+}
+
+void Supervisor::Wait() {
+  std::vector<pollfd> sources;
+  Clock::time_point until = std::min(job_.deadline, Clock::now() + kLeastTimeToOpen);
+  for (const Slot& slot : active_) {
+    sources.push_back({slot.worker.output(), POLLIN, 0});
+    until = std::min(until, HungAt(slot));
+  }
+  sources.push_back({signals_, POLLIN, 0});
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(until - Clock::now());
+  poll(sources.data(), sources.size(), std::max(static_cast<int>(left.count()), 0));
+
+  auto source = sources.begin();
+  for (auto next = active_.begin(); next != active_.end(); ++source) {
+    const auto slot = next++;
+    std::optional<Worker::Message> message;
+    if (source->revents != 0) message = slot->worker.Receive();
+    if (!message && Clock::now() >= HungAt(*slot)) {
+      const auto seconds = std::chrono::floor<std::chrono::seconds>(HungAt(*slot) - slot->since);
+      message = absl::DeadlineExceededError(absl::StrCat("it hung for ", seconds.count(), " s"));
+    }
+    if (message) Handle(slot, *message);
+  }
+}
+
+Clock::time_point Supervisor::HungAt(const Slot& slot) const {
+  const std::chrono::seconds timeout = timeout_.value_or(kLeastTimeToOpen);
+  return slot.since + (slot.index ? timeout : std::max(timeout, kLeastTimeToOpen));
+}
+
+void Supervisor::Handle(Slots::iterator slot, const Worker::Message& message) {
+  if (const auto* device = std::get_if<OpenedDevice>(&message)) {
+    if (!timeout_) ending_.device = device->description;
+    timeout_ = device->timeout;
+    return SendNext(slot);
+  }
+  const auto* ended = std::get_if<absl::Status>(&message);
+  const Outcome outcome = ended != nullptr
+                              ? Outcome{Outcome::kFailed, std::string(ended->message())}
+                              : std::get<Outcome>(message);
+  if (const std::optional<size_t> index = slot->index) {
+    job_.report(*index, outcome, std::chrono::duration<double>(Clock::now() - slot->since).count());
+    // A lost device would fail every later case too.
+    if (ended == nullptr && !absl::StartsWith(outcome.message, "the device gives"))
+      return SendNext(slot);
+  } else if (ended != nullptr) {
+    // A device may serve only so many processes; the others go on.
+    open_failure_ =
+        absl::IsNotFound(*ended) ? *ended : WithContext("the device did not open", *ended);
+    --job_.workers;
+  }
+  Retire(slot);
+}
+
+void Supervisor::SendNext(Slots::iterator slot) {
+  if (next_ == job_.cases) return Retire(slot);
+  slot->index = next_;
+  slot->since = Clock::now();
+  slot->worker.Send(next_++);
+}
+
+void Supervisor::Retire(Slots::iterator slot) {
+  slot->worker.Kill();
+  retired_.splice(retired_.end(), active_, slot);
+}
+
+int Supervisor::TakeSignal() const {
+  signalfd_siginfo info = {};
+  return read(signals_, &info, sizeof info) > 0 ? static_cast<int>(info.ssi_signo) : 0;
 }
 
 }  // namespace litegpu::conformance

@@ -2,25 +2,86 @@
 #define LITEGPU_CONFORMANCE_SUPERVISOR_H_
 
 #include <chrono>
+#include <csignal>
+#include <cstddef>
 #include <functional>
+#include <list>
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "conformance/runner.h"
+#include "conformance/worker.h"
 
 namespace litegpu::conformance {
 
-// Gives the function that runs a case by its index, and names the device.
-using CaseRunner = std::function<Outcome(size_t index)>;
-using Setup = std::function<absl::StatusOr<CaseRunner>(std::string& device)>;
+using Clock = std::chrono::steady_clock;
 
-// Runs `count` cases in a child process, which is replaced when a case crashes
-// or hangs it. What a validation layer prints during a case fails that case.
-// Gives the device's name.
-absl::StatusOr<std::string> Supervise(size_t count, const Setup& setup,
-                                      std::chrono::milliseconds patience,
-                                      absl::FunctionRef<void(size_t, const Outcome&)> report);
+struct Ending {
+  // As the first worker described it.
+  std::string device;
+  // The most workers that had the device open at once.
+  int workers = 0;
+  // Why some cases did not run; empty if all did.
+  std::string cut_short;
+  int signal = 0;
+  bool device_lost = false;
+  // The cases that were running at the end.
+  std::vector<size_t> unfinished;
+};
+
+// Hands cases, in order, to worker processes, and replaces a worker that crashes or hangs.
+// While it lives, SIGTERM and its kin end the run and not the process, so write the results
+// before it is destroyed.
+class Supervisor {
+ public:
+  struct Job {
+    size_t cases = 0;
+    Setup setup;
+    std::function<void(size_t index, const Outcome&, double seconds)> report;
+    size_t workers = 1;
+    Clock::time_point deadline = Clock::time_point::max();
+  };
+
+  explicit Supervisor(Job job);
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+  ~Supervisor();
+
+  // Fails only if the device never opened.
+  absl::StatusOr<Ending> Run();
+
+ private:
+  struct Slot {
+    explicit Slot(const Setup& setup) : worker(setup) {}
+
+    Worker worker;
+    // None while the worker opens the device.
+    std::optional<size_t> index;
+    Clock::time_point since = Clock::now();
+  };
+  using Slots = std::list<Slot>;
+
+  void StartWorkers();
+  void Wait();
+  Clock::time_point HungAt(const Slot& slot) const;
+  void Handle(Slots::iterator slot, const Worker::Message& message);
+  void SendNext(Slots::iterator slot);
+  void Retire(Slots::iterator slot);
+  int TakeSignal() const;
+
+  Job job_;
+  sigset_t old_mask_ = {};
+  int signals_ = -1;
+  Slots active_;
+  // Killed, and waited for only at the end.
+  Slots retired_;
+  size_t next_ = 0;
+  // Known once the device has opened.
+  std::optional<std::chrono::seconds> timeout_;
+  absl::Status open_failure_;
+  Ending ending_;
+};
 
 }  // namespace litegpu::conformance
 

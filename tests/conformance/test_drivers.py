@@ -58,7 +58,7 @@ def run(folder, name, profile, *selection):
     imitation = {"own": [], "minimum": ["--profile=mali-g610", "--minimum-limits"]}
     flags = [*driver.flags, *imitation.get(profile, [f"--profile={profile}"]), *selection]
     done = subprocess.run(
-        [*driver.launcher, BUILD / "litegpu-conformance", *flags, f"--json={report}"],
+        [*driver.launcher, BUILD / "litegpu-conformance", *flags, "--jobs=1", f"--json={report}"],
         env={"POCL_CACHE_DIR": BUILD / "pocl-cache"} | dict(os.environ) | driver.environment,
         capture_output=True,
         text=True,
