@@ -1,31 +1,30 @@
 """Times litegpu beside its peers, in one run, with copies in and out included."""
 
 import argparse
+import contextlib
 import dataclasses
 import functools
 import json
 import os
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from bench import peers
 from bench.checks import Checker, WrongResultError
 from bench.networks import NETWORKS, Network
+from bench.processes import apart
 from bench.to_tflite import to_tflite
 from litegpu import timing
 from litegpu.cli.output import print_table
 
 VISION = ["mobilenet_v1", "mobilenet_v2", "resnet50"]
-ROWS = [
-    *VISION,
-    "vit_b16",
-    "text_encoder",
-    "mobilenet_v2:16",
-    "mobilenet_v2:fp16",
-    "resnet50:fp16",
-    "mobilenet_v2:int8",
-]
+_FLOAT = ["mobilenet_v2", "resnet50", "text_encoder", "mobilenet_v1", "vit_b16"]
+# The most telling first, for a run that is cut short.
+ROWS = [f"{name}{kind}" for name in _FLOAT for kind in ("", ":fp16")]
+ROWS += ["mobilenet_v2:int8", "mobilenet_v2:16"]
+PEERS = ["XNNPACK", "ncnn", "ML Drift", "PyTorch", "llama.cpp"]
 _OURS = "litegpu"
 
 
@@ -38,36 +37,53 @@ class Row:
     devices: dict[str, str] = dataclasses.field(default_factory=dict)
     precisions: dict[str, str] = dataclasses.field(default_factory=dict)
     tuning: dict[str, str] = dataclasses.field(default_factory=dict)
+    dispatches: dict[str, list[dict[str, Any]]] = dataclasses.field(default_factory=dict)
     missing: dict[str, str] = dataclasses.field(default_factory=dict)
     # Ours that have a device, or were asked for by name, and gave no right result.
     failed: list[str] = dataclasses.field(default_factory=list)
 
 
-def _makers(
-    network: Network, content: bytes, precision: str, arguments: argparse.Namespace, row: Row
-) -> dict[str, Callable[[], peers.Engine]]:
-    """How to make each engine that has this kind of model."""
-    fp16 = precision == "fp16"
-    makers: dict[str, Callable[[], peers.Engine]] = {
-        f"{_OURS} {backend}": functools.partial(
-            peers.ours,
-            content,
-            precision,
-            backend=backend,
-            device=arguments.device,
-            cache_dir=arguments.cache_dir,
-        )
-        for backend in arguments.backend or ["vulkan", "opencl"]
+def is_wanted(engine: str, arguments: argparse.Namespace) -> bool:
+    return engine.startswith(tuple(arguments.peer or PEERS))
+
+
+def _local_makers(
+    content: bytes, precision: str, arguments: argparse.Namespace
+) -> Iterator[tuple[str, Callable[[], peers.Engine]]]:
+    for backend in arguments.backend or ["vulkan", "opencl"]:
+        options = {"backend": backend, "device": arguments.device, "cache_dir": arguments.cache_dir}
+        for tuning in arguments.tuning or ["stored"]:
+            name = f"{_OURS} {backend}" + ", untuned" * (tuning == "off")
+            yield name, functools.partial(peers.ours, content, precision, tuning, **options)
+    if is_wanted("XNNPACK", arguments):
+        yield "XNNPACK", lambda: peers.xnnpack(content, precision, arguments.threads)
+
+
+def _gpu_peers(
+    network: Network, content: bytes, precision: str, arguments: argparse.Namespace
+) -> dict[str, tuple[Any, ...]]:
+    """The function that makes each peer that has this kind of model, and its arguments."""
+    if precision == "int8":
+        return {}
+    makers: dict[str, tuple[Any, ...]] = {
+        "ncnn": (peers.ncnn_vulkan, network, precision == "fp16", arguments.device),
+        "ML Drift": (peers.ml_drift, network, content, precision == "fp16"),
+        "PyTorch": (peers.pytorch, network, precision, arguments.torch_device),
     }
-    makers["XNNPACK"] = lambda: peers.xnnpack(content, precision, arguments.threads)
-    if precision != "int8":
-        if f"{_OURS} vulkan" in makers:
-            makers["ncnn"] = lambda: peers.ncnn_vulkan(
-                network, fp16, row.devices.get(f"{_OURS} vulkan", "")
-            )
-        makers["ML Drift"] = lambda: peers.ml_drift(network, content, fp16)
-        makers["PyTorch"] = lambda: peers.torch_cuda(network, fp16)
-    return makers
+    if precision == "fp32":
+        makers["PyTorch TF32"] = (peers.pytorch, network, "tf32", arguments.torch_device)
+    return {name: make for name, make in makers.items() if is_wanted(name, arguments)}
+
+
+@contextlib.contextmanager
+def _noting_failure(row: Row, name: str, arguments: argparse.Namespace) -> Iterator[None]:
+    try:
+        yield
+    except (peers.UnavailableError, WrongResultError, RuntimeError, ValueError) as error:
+        row.missing[name] = str(error)
+        absent = isinstance(error, peers.UnavailableError) and not arguments.backend
+        if name.startswith(_OURS) and not absent:
+            row.failed.append(name)
 
 
 def _measure(text: str, arguments: argparse.Namespace) -> Row:
@@ -75,23 +91,29 @@ def _measure(text: str, arguments: argparse.Namespace) -> Row:
     precision = variation if variation in ("fp16", "int8") else "fp32"
     network = NETWORKS[name](int(variation) if variation.isdecimal() else 1)
     content = to_tflite(network, int8=precision == "int8", logits=precision == "int8")
-    checker = Checker(network, content, precision)
 
-    row, runs = Row(text), {}
-    for name, make in _makers(network, content, precision, arguments, row).items():
-        try:
-            engine = make()
-            row.devices[name] = engine.device
-            checker.check(engine.run, exact_integers=name != "XNNPACK")
-        except (peers.UnavailableError, WrongResultError, RuntimeError, ValueError) as error:
-            row.missing[name] = str(error)
-            absent = isinstance(error, peers.UnavailableError) and not arguments.backend
-            if name.startswith(_OURS) and not absent:
-                row.failed.append(name)
-            continue
-        runs[name] = functools.partial(engine.run, checker.input)
-        row.precisions[name], row.tuning[name] = engine.precision, engine.tuning
-    row.milliseconds = timing.median_milliseconds(runs, arguments.seconds)
+    row, turns = Row(text), {}
+    with contextlib.ExitStack() as processes:
+        # A peer that crashes takes no other engine with it, and all of them start at once.
+        others = {
+            name: processes.enter_context(apart(*make))
+            for name, make in _gpu_peers(network, content, precision, arguments).items()
+        }
+        checker = Checker(network, content, precision)
+        engines: dict[str, Any] = {}
+        for name, make in _local_makers(content, precision, arguments):
+            with _noting_failure(row, name, arguments):
+                engines[name] = make()
+        for name, engine in (engines | others).items():
+            with _noting_failure(row, name, arguments):
+                facts = engine.facts()
+                row.devices[name] = facts.device
+                checker.check(engine.run, facts.precision, exact_integers=name != "XNNPACK")
+                row.precisions[name], row.tuning[name] = facts.precision, facts.tuning
+                turns[name] = functools.partial(engine.turn, checker.input)
+        row.milliseconds = timing.median_of_turns(turns, arguments.seconds)
+        if arguments.profile:
+            row.dispatches = {n: engines[n].dispatches() for n in turns if n.startswith(_OURS)}
     return row
 
 
@@ -100,7 +122,7 @@ def _print(rows: list[Row]) -> None:
     times = {row.row: row.milliseconds for row in rows}
     print_table(
         ["median ms", *names],
-        ([row, *(f"{ms[n]:.2f}" if n in ms else "-" for n in names)] for row, ms in times.items()),
+        ([row, *(f"{ms[n]:.3f}" if n in ms else "-" for n in names)] for row, ms in times.items()),
     )
     complete = [n for n in names if all(n in times.get(row, {}) for row in VISION)]
     for ours in (n for n in complete if n.startswith(_OURS)):
@@ -140,7 +162,12 @@ def add_shared_flags(parser: argparse.ArgumentParser) -> None:
         default=len(os.sched_getaffinity(0)),
         help="the peers' (default: all cores, as a CPU driver takes)",
     )
+    parser.add_argument("--peer", action="append", choices=PEERS, help="default: all")
+    parser.add_argument(
+        "--torch-device", choices=["cuda", "cpu"], default="cuda", help="cpu is for rehearsals"
+    )
     parser.add_argument("--json", metavar="FILE")
+    parser.add_argument("--profile", action="store_true", help="add each dispatch's time to it")
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -149,6 +176,7 @@ def main(argv: list[str] | None = None) -> int:
         "rows", nargs="*", type=_row_name, metavar="NETWORK[:BATCH|fp16|int8]", default=ROWS
     )
     add_shared_flags(parser)
+    parser.add_argument("--tuning", action="append", choices=["off", "stored"])
     parser.add_argument("--seconds", type=float, default=2, help="for each engine on each row")
     arguments = parser.parse_args(argv)
     rows = [_measure(row, arguments) for row in arguments.rows]

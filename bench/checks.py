@@ -57,23 +57,28 @@ class Checker:
             self._outputs[-1]["step"] = details["quantization"][0]
         self._answers = [_Answer(x, oracle([x])) for x in inputs]
         first, second = (answer.outputs for answer in self._answers)
-        if not all(self._fault(first, second, exact) for exact in (True, False)):
+        if not all(self._fault(first, second, "fp16", exact) for exact in (True, False)):
             raise RuntimeError("the check cannot fail: one input's answer passes for another's")
 
     @property
     def input(self) -> Array:
         return self._answers[0].given
 
-    def check(self, run: Callable[[Array], Sequence[Array]], exact_integers: bool = True) -> None:
+    def check(
+        self, run: Callable[[Array], Sequence[Array]], precision: str, exact_integers: bool = True
+    ) -> None:
+        """`precision` is the engine's. TF32 has the digits of fp16, and so gets its limit."""
+        limit = "fp16" if precision == "tf32" or self._precision == "fp16" else "fp32"
         for answer in self._answers:
-            if fault := self._fault(run(answer.given), answer.outputs, exact_integers):
+            if fault := self._fault(run(answer.given), answer.outputs, limit, exact_integers):
                 raise WrongResultError(f"its result is wrong: {fault}")
 
-    def _fault(self, outputs: Sequence[Array], expected: list[Array], exact: bool) -> str | None:
+    def _fault(
+        self, outputs: Sequence[Array], expected: list[Array], precision: str, exact: bool
+    ) -> str | None:
         outputs = [got.reshape(want.shape) for got, want in zip(outputs, expected, strict=True)]
         if self._precision == "int8" and not exact:
             return _logit_fault(outputs[-1], expected[-1], _LOOSE_INT8_LIMIT)
-        precision = "fp32" if self._precision == "int8" else self._precision
         for output in zip(self._outputs, outputs, expected, strict=True):
             if not (verdict := comparison.judge(*output, precision)).right:
                 return f"{verdict.measure} {verdict.error:.3g}"

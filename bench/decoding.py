@@ -1,4 +1,4 @@
-"""A language model through CompiledModel, on litegpu or on XNNPACK."""
+"""A language model through CompiledModel, on litegpu or on XNNPACK; or in PyTorch."""
 
 import dataclasses
 import enum
@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 import litegpu
+from bench.llama import Llama
 from bench.llama_tflite import PREFILL_LENGTH
-from bench.peers import UnavailableError
+from bench.peers import UnavailableError, require
 from litegpu import model_file, profile
 from litegpu.check.oracle import with_float_weights
 from litegpu.cli.output import device_line
@@ -44,7 +45,60 @@ class Traffic:
     bandwidth: float
 
 
-class Engine:
+class _Timed:
+    """Checks and times anything that is called as a `Decoder` is."""
+
+    _decoder: Any
+
+    def logits(self) -> list[Array]:
+        """One row for each of `CHECKED`."""
+        rows: list[Array] = []
+
+        def keep(row: Array) -> int:
+            rows.append(row)
+            return PROMPT[CHECKED.start + len(rows) - 1]
+
+        self._decoder.prefill(PROMPT[: CHECKED.start])
+        tokens = self._decoder.generate(PROMPT[CHECKED.start - 1], keep)
+        for _ in CHECKED:
+            next(tokens)
+        return rows
+
+    def seconds(self, step: Step, at_least: float) -> list[float]:
+        """The time of each call, for one call or more."""
+        times: list[float] = []
+        while not times or sum(times) < at_least:
+            start = time.perf_counter()
+            self._run(step)
+            times.append(time.perf_counter() - start)
+        return times
+
+    def peak_bytes(self) -> int:
+        """`getrusage` would count the peak of the process that started this one."""
+        found = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
+        return int(found[0]) * 1024
+
+    def _run(self, step: Step) -> None:
+        if step is Step.PREFILL:
+            self._decoder.position = 0
+            self._decoder.prefill(PROMPT)
+        else:
+            self._decoder.position = TIMED_TOKEN - 1
+            next(self._decoder.generate(PROMPT[TIMED_TOKEN - 1], lambda row: int(row.argmax())))
+
+
+class PyTorch(_Timed):
+    def __init__(self, llama: Llama, cache: int, device: str) -> None:
+        require("torch")
+        from bench.torch_llama import TorchDecoder
+
+        self._decoder = TorchDecoder(llama, cache, device)
+
+    def device(self) -> str:
+        return str(self._decoder.name)
+
+
+class Engine(_Timed):
     """litegpu with these options, or with none XNNPACK."""
 
     def __init__(
@@ -67,34 +121,6 @@ class Engine:
         if self._environment is None:
             return f"CPU, {self._threads} threads"
         return device_line(self._report()["device"]).removeprefix("Device: ")
-
-    def logits(self) -> list[Array]:
-        """One row for each of `CHECKED`."""
-        rows: list[Array] = []
-
-        def keep(row: Array) -> int:
-            rows.append(row)
-            return PROMPT[self._decoder.position]
-
-        self._decoder.prefill(PROMPT[: CHECKED.start])
-        tokens = self._decoder.generate(PROMPT[CHECKED.start - 1], keep)
-        for _ in CHECKED:
-            next(tokens)
-        return rows
-
-    def seconds(self, step: Step, at_least: float) -> list[float]:
-        """The time of each call, for one call or more."""
-        times: list[float] = []
-        while not times or sum(times) < at_least:
-            start = time.perf_counter()
-            self._run(step)
-            times.append(time.perf_counter() - start)
-        return times
-
-    def peak_bytes(self) -> int:
-        """`getrusage` would count the peak of the process that started this one."""
-        found = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
-        return int(found[0]) * 1024
 
     def traffic(self) -> Traffic:
         ports = Runner(self._path.read_bytes(), signature="decode")
@@ -126,17 +152,14 @@ class Engine:
             bandwidth=state["peaks"]["bytes_per_second"],
         )
 
+    def dispatches(self) -> list[dict[str, Any]]:
+        """Those of both signatures, each with its time on the device."""
+        assert self._environment
+        return profile.measure(self._environment.delegate)
+
     def _report(self, peaks: bool = False) -> dict[str, Any]:
         assert self._environment
         return litegpu.report(self._environment.delegate, peaks=peaks)
-
-    def _run(self, step: Step) -> None:
-        if step is Step.PREFILL:
-            self._decoder.position = 0
-            self._decoder.prefill(PROMPT)
-        else:
-            self._decoder.position = TIMED_TOKEN - 1
-            next(self._decoder.generate(PROMPT[TIMED_TOKEN - 1], lambda row: int(row.argmax())))
 
 
 def weight_bytes(content: bytes) -> int:

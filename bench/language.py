@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bench import decoding, llama_cpp
-from bench.benchmark import add_shared_flags
+from bench.benchmark import add_shared_flags, is_wanted
 from bench.checks import WrongResultError
 from bench.decoding import Engine, Step, Traffic
 from bench.llama import LLAMAS
@@ -45,6 +45,7 @@ class Row:
     milliseconds: dict[str, float] = dataclasses.field(default_factory=dict)
     peak_bytes: int = 0
     traffic: Traffic | None = None
+    dispatches: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     # Why it has no figures.
     missing: str = ""
     # It is ours, has a device or was asked for by name, and gave no right result.
@@ -76,6 +77,7 @@ class _Run:
 
     def __init__(self, text: str, arguments: argparse.Namespace, folder: Path) -> None:
         self._arguments, self._folder = arguments, folder
+        self._profiles = arguments.profile
         name, _, caches = text.partition(":")
         self._llama = LLAMAS.get(name)
         self._files: dict[int | None, Path] = {}
@@ -109,26 +111,35 @@ class _Run:
             for row, engine in ready:
                 row.peak_bytes = engine.peak_bytes()
                 row.traffic = engine.traffic() if row.is_ours else None
+                row.dispatches = engine.dispatches() if row.is_ours and self._profiles else []
         vulkan = next((row for row, _ in ready if row.engine == f"{_OURS} vulkan"), None)
-        if self._llama and vulkan:
+        if self._llama and vulkan and is_wanted("llama.cpp", self._arguments):
             self._measure_llama_cpp(vulkan.device)
 
     def _start_engines(self, processes: contextlib.ExitStack) -> Iterator[tuple[Row, Any]]:
-        arguments = self._arguments
+        arguments, threads = self._arguments, self._arguments.threads
         shared = {key: getattr(arguments, key) for key in ("device", "cache_dir", "precision")}
         shared |= {"fallback": "error", "placement": "all"}
-        options: dict[str, dict[str, Any] | None] = {
-            f"{_OURS} {backend}": shared | {"backend": backend}
-            for backend in arguments.backend or ["vulkan", "opencl"]
-        }
+        started = []
         for cache, path in self._files.items():
             sizes = path.stat().st_size, decoding.weight_bytes(path.read_bytes())
-            for name, given in (options | {"XNNPACK": None}).items():
-                with self._row(Row(self._name, name, cache, *sizes)) as row:
-                    engine = processes.enter_context(apart(Engine, path, given, arguments.threads))
-                    self._check(row, engine)
-                if not row.missing:
-                    yield row, engine
+            makers: dict[str, tuple[Any, ...]] = {
+                f"{_OURS} {backend}": (Engine, path, shared | {"backend": backend}, threads)
+                for backend in arguments.backend or ["vulkan", "opencl"]
+            }
+            makers["XNNPACK"] = (Engine, path, None, threads)
+            if self._llama:
+                makers["PyTorch"] = (decoding.PyTorch, self._llama, cache, arguments.torch_device)
+            started += [
+                (Row(self._name, name, cache, *sizes), processes.enter_context(apart(*make)))
+                for name, make in makers.items()
+                if name.startswith(_OURS) or is_wanted(name, arguments)
+            ]
+        for row, engine in started:
+            with self._row(row):
+                self._check(row, engine)
+            if not row.missing:
+                yield row, engine
 
     def _measure_llama_cpp(self, our_device: str) -> None:
         assert self._llama

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from bench.networks import Layer, Network
-from litegpu import LitegpuError, load_delegate, native_log, profile, report
+from litegpu import LitegpuError, load_delegate, native_log, profile, report, timing
 from litegpu.cli.output import device_line
 from litegpu.runner import Array, Runner
 
@@ -21,38 +21,54 @@ _NCNN_ACTIVATIONS: dict[str, dict[int, Any]] = {
     "RELU": {9: 1},
     "RELU6": {9: 3, -23310: "2,0.0,6.0"},
 }
-# The accelerator names its adapter when it opens one, and may keep it for later models.
-_webgpu_adapters: list[str] = []
 
 
 class UnavailableError(Exception):
     """The peer cannot run this network here; the message says why."""
 
 
-@dataclasses.dataclass
-class Engine:
+@dataclasses.dataclass(frozen=True)
+class Facts:
     device: str
     precision: str
-    run: Callable[[Array], list[Array]]
     # Whether its kernels were chosen by timing them on these shapes.
     tuning: str = "no"
 
 
-def _require(module: str) -> None:
+@dataclasses.dataclass
+class Engine:
+    """Used through its methods alone, so that it can live in another process."""
+
+    about: Facts
+    run: Callable[[Array], list[Array]]
+    # Each dispatch with its time on the device, which only litegpu tells.
+    dispatches: Callable[[], list[dict[str, Any]]] = list
+
+    def facts(self) -> Facts:
+        return self.about
+
+    def turn(self, x: Array, seconds: float) -> list[float]:
+        return timing.turn(lambda: self.run(x), seconds)
+
+
+def require(module: str) -> None:
     if importlib.util.find_spec(module) is None:
         raise UnavailableError(f"{module} is not installed")
 
 
-def ours(content: bytes, precision: str, **options: str | None) -> Engine:
+def _delegate(**options: str | None) -> Any:
+    try:
+        return load_delegate(fallback="error", placement="all", **options)
+    except LitegpuError as error:
+        raise UnavailableError(str(error)) from None
+
+
+def ours(content: bytes, precision: str, tuning: str, **options: str | None) -> Engine:
     """Unavailable only if the backend has no device. Any other failure is its own."""
-    options |= {"precision": "fp16" if precision == "fp16" else "fp32", "placement": "all"}
+    options["precision"] = "fp16" if precision == "fp16" else "fp32"
 
     def planned(tuning: str) -> Runner:
-        try:
-            delegate = load_delegate(fallback="error", tuning=tuning, **options)
-        except LitegpuError as error:
-            raise UnavailableError(str(error)) from None
-        runner = Runner(content, delegate)
+        runner = Runner(content, _delegate(tuning=tuning, **options))
         runner.allocate()
         runner.require_device()
         return runner
@@ -60,25 +76,26 @@ def ours(content: bytes, precision: str, **options: str | None) -> Engine:
     # A report has only the interpreters that still live.
     runner = planned("off")
     untuned = profile.choices(report(runner.delegate))
-    runner = planned("stored")
+    if tuning != "off":
+        runner = planned(tuning)
     state = report(runner.delegate)
     if left := [node for node in state["subgraphs"][0]["nodes"] if node["partition"] is None]:
         raise RuntimeError(f"{left[0]['op']} stays on the CPU: {left[0]['reason']}")
     chosen = profile.choices(state)
     tuned = (chosen - untuned).total()
-    return Engine(
+    facts = Facts(
         device_line(state["device"]).removeprefix("Device: "),
         precision,
-        lambda x: runner([x]),
         f"yes, {tuned} of {chosen.total()} dispatches" if tuned else "no",
     )
+    return Engine(facts, lambda x: runner([x]), lambda: profile.measure(runner.delegate))
 
 
 def xnnpack(content: bytes, precision: str, threads: int) -> Engine:
     """Python cannot ask it for fp16."""
     runner = Runner(content, threads=threads)
     precision = "fp32" if precision == "fp16" else precision
-    return Engine(f"CPU, {threads} threads", precision, lambda x: runner([x]))
+    return Engine(Facts(f"CPU, {threads} threads", precision), lambda x: runner([x]))
 
 
 def _ncnn_layer(layer: Layer) -> tuple[str, dict[int, Any], list[Array]]:
@@ -160,11 +177,12 @@ def _ncnn_files(network: Network) -> tuple[str, bytes]:
     )
 
 
-def ncnn_vulkan(network: Network, fp16: bool, our_device: str) -> Engine:
+def ncnn_vulkan(network: Network, fp16: bool, device: str) -> Engine:
     """On the Vulkan device that ours uses. It has no batches, so it runs images in turn."""
-    _require("ncnn")
+    require("ncnn")
     import ncnn
 
+    our_device = report(_delegate(backend="vulkan", device=device))["device"]["name"]
     names = [ncnn.get_gpu_info(i).device_name() for i in range(ncnn.get_gpu_count())]
     index = next((i for i, name in enumerate(names) if our_device.startswith(name)), None)
     if index is None:
@@ -180,14 +198,15 @@ def ncnn_vulkan(network: Network, fp16: bool, our_device: str) -> Engine:
         if net.load_param(f"{folder}/param") or net.load_model(f"{folder}/bin"):
             raise UnavailableError("ncnn cannot load the network")
 
-    planar: dict[int, Array] = {}
+    # The latest input, and the same in ncnn's layout, which is not charged to it.
+    given = planar = np.empty(0)
 
     def run(images: Array) -> list[Array]:
-        # Its own layout is not charged to it.
-        if id(images) not in planar:
-            planar[id(images)] = np.ascontiguousarray(images.transpose(0, 3, 1, 2))
+        nonlocal given, planar
+        if images is not given:
+            given, planar = images, np.ascontiguousarray(images.transpose(0, 3, 1, 2))
         results = []
-        for image in planar[id(images)]:
+        for image in planar:
             with net.create_extractor() as extractor:
                 extractor.input("b0", ncnn.Mat(image))
                 results.append(np.array(extractor.extract(f"b{len(network.layers) - 1}")[1]))
@@ -196,7 +215,7 @@ def ncnn_vulkan(network: Network, fp16: bool, our_device: str) -> Engine:
     # Loading turns off what the device lacks.
     storage = net.opt.use_fp16_storage or net.opt.use_fp16_packed
     precision = "fp16 arithmetic" if net.opt.use_fp16_arithmetic else "fp16 storage"
-    return Engine(names[index], precision if storage else "fp32", run)
+    return Engine(Facts(names[index], precision if storage else "fp32"), run)
 
 
 def ml_drift(network: Network, content: bytes, fp16: bool) -> Engine:
@@ -211,7 +230,7 @@ def ml_drift(network: Network, content: bytes, fp16: bool) -> Engine:
     with native_log.captured() as log:
         model = CompiledModel.from_buffer(content, options=options)
     # Only its log says which adapter WebGPU picked.
-    _webgpu_adapters.extend(re.findall("Selected adapter: (.*)", log.getvalue()))
+    adapters = re.findall("Selected adapter: (.*)", log.getvalue())
     if not model.is_fully_accelerated():
         raise UnavailableError("it leaves nodes to the CPU")
     sources, results = model.create_input_buffers(0), model.create_output_buffers(0)
@@ -221,34 +240,16 @@ def ml_drift(network: Network, content: bytes, fp16: bool) -> Engine:
         model.run_by_index(0, sources, results)
         return [np.asarray(results[0].read(math.prod(network.layers[-1].shape), np.float32))]
 
-    adapter = _webgpu_adapters[-1] if _webgpu_adapters else "an adapter that its log does not name"
-    return Engine(adapter, "fp16 where the adapter has it" if fp16 else "fp32", run)
+    adapter = adapters[-1] if adapters else "an adapter that its log does not name"
+    return Engine(Facts(adapter, "fp16 where the adapter has it" if fp16 else "fp32"), run)
 
 
-def torch_cuda(network: Network, fp16: bool) -> Engine:
-    """Replays a CUDA graph, with TF32 off."""
-    _require("torch")
-    import torch
-
+def pytorch(network: Network, precision: str, device: str) -> Engine:
+    """`precision` is fp32, tf32 or fp16."""
+    require("torch")
+    from bench import torch_graphs
     from bench.torch_network import function_of
 
-    if not torch.cuda.is_available():
-        raise UnavailableError("it sees no CUDA device")
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.benchmark = True
-    forward = function_of(network, "cuda", torch.float16 if fp16 else torch.float32)
-    source, graph = torch.zeros(network.shape(0), device="cuda"), torch.cuda.CUDAGraph()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        for _ in range(3):
-            forward(source)
-    torch.cuda.synchronize()
-    with torch.cuda.graph(graph):
-        result = forward(source)
-
-    # The graph reads the weights that `forward` owns.
-    def run(x: Array, _owner: object = forward) -> list[Array]:
-        source.copy_(torch.from_numpy(x))
-        graph.replay()
-        return [np.asarray(result.cpu())]
-
-    return Engine(torch.cuda.get_device_name(), "fp16" if fp16 else "fp32", run, "yes, by cuDNN")
+    name, dtype = torch_graphs.set_up(device, precision)
+    replay = torch_graphs.Replay(function_of(network, device, dtype), device)
+    return Engine(Facts(name, precision, "yes, by cuDNN"), lambda x: [replay(x)])

@@ -1,9 +1,9 @@
-"""An object in a process of its own, so that the process's memory is that object's."""
+"""An object in a process of its own, which has its memory and ends with its crashes."""
 
 import contextlib
 import multiprocessing
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from typing import Any
 
 from litegpu import native_log
@@ -28,20 +28,23 @@ def _drop() -> None:
 
 
 class _Proxy:
-    def __init__(self, process: ProcessPoolExecutor) -> None:
-        self._process = process
+    def __init__(self, process: ProcessPoolExecutor, made: Future[None]) -> None:
+        self._process, self._made = process, made
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
+        self._made.result()
         return lambda *arguments: self._process.submit(_call, method, *arguments).result()
 
 
 @contextlib.contextmanager
 def apart(make: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
-    """Stands for `make(*arguments)`. If its process crashes, a call raises a RuntimeError."""
+    """Stands for `make(*arguments)`, which runs meanwhile, and whose error each call raises.
+
+    If the process crashes, a call raises a RuntimeError.
+    """
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        process.submit(_make, make, *arguments).result()
         try:
-            yield _Proxy(process)
+            yield _Proxy(process, process.submit(_make, make, *arguments))
         finally:
             with contextlib.suppress(RuntimeError):
                 process.submit(_drop).result()

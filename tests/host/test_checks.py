@@ -1,7 +1,9 @@
 """`verify` and the benchmarks can fail: each is shown wrong answers."""
 
+import importlib.util
 import json
 import math
+import os
 
 import numpy as np
 import pytest
@@ -100,15 +102,11 @@ def test_verify_catches_a_planted_fault_in_int8_mobilenet(fault, plant, litegpu,
 
 @pytest.fixture
 def run_benchmark(monkeypatch, tmp_path):
-    def absent(*_):
-        raise peers.UnavailableError("not in this test")
-
-    for peer in ("ncnn_vulkan", "ml_drift", "torch_cuda"):
-        monkeypatch.setattr(peers, peer, absent)
     monkeypatch.setitem(networks.NETWORKS, "tiny", tiny)
 
     def run(*words):
-        status = benchmark.main([*words, "--seconds=0", "--json", str(tmp_path / "rows")])
+        flags = ["--peer=XNNPACK", "--seconds=0", "--json", str(tmp_path / "rows")]
+        status = benchmark.main([*words, *flags])
         return status, json.loads((tmp_path / "rows").read_text())[0]
 
     return run
@@ -135,6 +133,22 @@ def test_one_failing_backend_fails_the_benchmark(monkeypatch, run_benchmark):
     monkeypatch.setattr(peers, "ours", broken_opencl)
     status, result = run_benchmark("tiny")
     assert (status, result["failed"]) == (1, ["litegpu opencl"])
+
+
+def test_a_peer_that_crashes_loses_only_its_own_time(monkeypatch, run_benchmark):
+    monkeypatch.setattr(benchmark, "_gpu_peers", lambda *_: {"ncnn": (os._exit, 1)})
+    status, result = run_benchmark("tiny", "--backend=vulkan", "--tuning=off", "--profile")
+    assert (status, list(result["missing"])) == (0, ["ncnn"])
+    assert list(result["milliseconds"]) == ["litegpu vulkan, untuned", "XNNPACK"]
+    assert min(d["seconds"] for d in result["dispatches"]["litegpu vulkan, untuned"]) > 0
+
+
+@pytest.mark.extended
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="PyTorch is not installed")
+@pytest.mark.parametrize(("row", "columns"), [("tiny", 2), ("tiny:fp16", 1)])
+def test_pytorch_is_rehearsed_on_the_cpu(row, columns, run_benchmark):
+    _, result = run_benchmark(row, "--backend=vulkan", "--peer=PyTorch", "--torch-device=cpu")
+    assert sum(name.startswith("PyTorch") for name in result["milliseconds"]) == columns
 
 
 def test_importing_the_benchmark_runs_nothing():
