@@ -29,6 +29,7 @@
 namespace litegpu::cl {
 
 struct Functions {
+  // From the first library that has a platform, or else the first that opens.
   static absl::StatusOr<Functions> Load();
 
 #define LITEGPU_DECLARE(name) \
@@ -49,6 +50,8 @@ template <typename Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<Handle>>;
 
 absl::Status Check(cl_int code, const char* call);
+// Check gives ResourceExhausted also for a kernel that asks too much of the device.
+bool IsOutOfMemory(const absl::Status& status);
 
 // Calls a function whose last argument receives the error, and owns the result.
 template <typename Handle, typename... Parameters, typename... Arguments>

@@ -2,7 +2,8 @@
 #define LITEGPU_CL_COMMAND_BUFFER_H_
 
 // cl_khr_command_buffer, which replays many launches in one call. The extension is provisional
-// and headers differ on it, so the five functions, which no version has changed, are declared here.
+// and headers differ on it, so the five functions, which versions 0.9.0 to 0.9.8 share, are
+// declared here.
 
 #include <optional>
 #include <span>

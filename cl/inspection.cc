@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <string>
+#include <string_view>
 
 #include "cl/properties.h"
 #include "common/device/classify.h"
@@ -12,6 +13,7 @@ namespace litegpu::cl {
 namespace {
 
 // Properties of extensions and of OpenCL 3.0, which the headers for 1.2 need not name.
+constexpr cl_device_info kExtensionVersions = 0x1060;
 constexpr cl_device_info kUuid = 0x106A;
 constexpr cl_device_info kLanguageFeatures = 0x106F;
 constexpr cl_device_info kPackedDotAcceleration = 0x1075;
@@ -130,10 +132,36 @@ int CoresOf(Properties& device, const DeviceInfo& info) {
   return device.Find<cl_uint>(kAmdQueries, kAmdWavefrontWidth) == 32U ? 2 * units : units;
 }
 
+// The extension is provisional, so a version that we have not read may change any function.
+bool HasKnownCommandBuffers(Properties& device) {
+  constexpr const char* kName = "cl_khr_command_buffer";
+  constexpr cl_uint kOldest = 9 << 12;  // 0.9.0
+  constexpr cl_uint kNewest = kOldest + 8;
+  // Our queues have no properties.
+  if (device.Find<cl_bitfield>(kName, kRequiredQueueProperties) != 0U ||
+      !(IsOpenCl3(device) || device.Has("cl_khr_extended_versioning")))
+    return false;
+  return std::ranges::any_of(device.GetAll<NameAndVersion>(kExtensionVersions),
+                             [](const NameAndVersion& extension) {
+                               return absl::string_view(extension.name.data()) == kName &&
+                                      extension.version >= kOldest && extension.version <= kNewest;
+                             });
+}
+
+// Qualcomm's older drivers give the model only at the end of the version.
+std::string NameOf(Properties& device) {
+  constexpr std::string_view kAdreno = "Adreno(TM)";
+  const std::string name = device.Text(CL_DEVICE_NAME);
+  const std::string version = device.Text(CL_DEVICE_VERSION);
+  const size_t model = version.find(kAdreno);
+  if (!name.ends_with(kAdreno) || model == std::string::npos) return name;
+  return name + version.substr(model + kAdreno.size());
+}
+
 DeviceInfo InfoOf(Properties& device) {
   DeviceInfo info;
   info.api = Api::kOpenCl;
-  info.name = device.Text(CL_DEVICE_NAME);
+  info.name = NameOf(device);
   info.vendor_id = device.Get<cl_uint>(CL_DEVICE_VENDOR_ID);
   info.device_id = device.Find<cl_uint>(kIntelQueries, kIntelDeviceId).value_or(0);
   if (const auto uuid = device.Find<std::array<char, 16>>("cl_khr_device_uuid", kUuid))
@@ -170,11 +198,11 @@ absl::StatusOr<FoundDevice> Inspect(const Functions& api, cl_device_id id) {
   RETURN_IF_ERROR(usable);
 
   FoundDevice found{.id = id, .info = InfoOf(device), .newest_language = NewestLanguage(device)};
-  // Our queues have no properties.
-  if (device.Find<cl_bitfield>("cl_khr_command_buffer", kRequiredQueueProperties) == 0U) {
+  if (HasKnownCommandBuffers(device)) {
     found.command_buffers =
         CommandBufferFunctions::Load(api, device.Get<cl_platform_id>(CL_DEVICE_PLATFORM));
   }
+  found.info.features.command_buffers = found.command_buffers.has_value();
   RETURN_IF_ERROR(WithContext(name, device.status()));
   return found;
 }

@@ -80,28 +80,52 @@ absl::StatusOr<std::string> DeviceProgram::Binary() const {
   return binary;
 }
 
-absl::StatusOr<BoundKernel> DeviceProgram::Bind(const Launch& launch) const {
+// OpenCL leaves it undefined to use a buffer together with a sub-buffer of it, or with an image of
+// it, while one is written. Sub-buffers that do not overlap are defined.
+bool DeviceProgram::NeedsSubBuffers(const Launch& launch, const Buffer* buffer) const {
+  bool written = false;
+  bool has_texture = false;
+  for (size_t slot = 0; slot < bindings_.size(); ++slot) {
+    if (launch.bindings[slot].range.buffer != buffer) continue;
+    written |= launch.bindings[slot].written;
+    has_texture |= bindings_[slot] != BindingKind::kBuffer;
+  }
+  return written && has_texture && !context_->device.info.quirks.no_images_of_sub_buffers;
+}
+
+absl::StatusOr<BoundKernel> DeviceProgram::Bind(const Launch& launch, cl_mem marks,
+                                                size_t mark) const {
   const Functions& api = context_->api;
-  BoundKernel bound;
+  BoundKernel bound{.program = this};
   ASSIGN_OR_RETURN(bound.kernel, Create("clCreateKernel", api.clCreateKernel, api.clReleaseKernel,
                                         program_.get(), "run"));
-  cl_uint index = 0;
-  const auto set = [&](size_t size, const void* value) {
-    return Check(api.clSetKernelArg(bound.kernel.get(), index++, size, value), "clSetKernelArg");
+  const auto set = [&](cl_mem memory) {
+    return Check(api.clSetKernelArg(bound.kernel.get(), bound.numbers_index++, sizeof(cl_mem),
+                                    static_cast<const void*>(&memory)),
+                 "clSetKernelArg");
   };
-  // Offsets, because sub-buffers that overlap are undefined to write.
-  std::vector<cl_uint> numbers;
   for (size_t slot = 0; slot < bindings_.size(); ++slot) {
     const Range& range = launch.bindings[slot].range;
+    const bool texture = bindings_[slot] != BindingKind::kBuffer;
+    // A buffer is mostly given whole, with an offset, but an image starts where its buffer does.
+    const bool part = NeedsSubBuffers(launch, range.buffer) || (texture && range.offset != 0);
     cl_mem memory = BufferOf(range).memory.get();
-    if (bindings_[slot] != BindingKind::kBuffer) {
-      ASSIGN_OR_RETURN(memory, CreateTexture(*context_, range, bindings_[slot], bound.views));
+    if (part) {
+      ASSIGN_OR_RETURN(bound.views.emplace_back(), CreatePart(*context_, range));
+      memory = bound.views.back().get();
     }
-    RETURN_IF_ERROR(set(sizeof(cl_mem), static_cast<const void*>(&memory)));
-    numbers.push_back(static_cast<cl_uint>(range.offset));
+    if (texture) {
+      ASSIGN_OR_RETURN(bound.views.emplace_back(),
+                       CreateTexture(*context_, memory, range.bytes, bindings_[slot]));
+      memory = bound.views.back().get();
+    }
+    RETURN_IF_ERROR(set(memory));
+    bound.numbers.push_back(part ? 0 : static_cast<cl_uint>(range.offset));
   }
-  numbers.insert(numbers.end(), launch.sizes.begin(), launch.sizes.end());
-  RETURN_IF_ERROR(set(numbers.size() * sizeof(cl_uint), numbers.data()));
+  RETURN_IF_ERROR(set(marks));
+  bound.numbers.insert(bound.numbers.end(), launch.sizes.begin(), launch.sizes.end());
+  bound.numbers.insert(bound.numbers.end(), {static_cast<cl_uint>(mark), 0});
+  RETURN_IF_ERROR(bound.SetMarkingGroup(api, launch.MarkingGroup(launch.is_long)));
   for (size_t axis = 0; axis < bound.group.size(); ++axis) {
     bound.group[axis] = launch.group_size[axis];
     bound.threads[axis] = launch.groups[axis] * launch.group_size[axis];

@@ -24,9 +24,12 @@ class DeviceProgram : public Program {
 
   absl::StatusOr<std::string> Binary() const override;
 
-  absl::StatusOr<BoundKernel> Bind(const Launch& launch) const;
+  // The launch's mark is the word `mark` of `marks`.
+  absl::StatusOr<BoundKernel> Bind(const Launch& launch, cl_mem marks, size_t mark) const;
 
  private:
+  bool NeedsSubBuffers(const Launch& launch, const Buffer* buffer) const;
+
   std::shared_ptr<const Context> context_;
   Owned<cl_program> program_;
   std::vector<BindingKind> bindings_;

@@ -22,6 +22,11 @@ struct Submission {
   Owned<CommandBuffer> recorded;  // Null where the driver could not record them.
 };
 
+// Unless memory has run out, a simpler kernel may be accepted.
+absl::Status LaunchFailure(const Program* program, const absl::Status& status) {
+  return status.ok() || IsOutOfMemory(status) ? status : Blame(program, status);
+}
+
 // Has a queue of its own, so that interpreters never wait for each other.
 class QueuedRecording : public Recording {
  public:
@@ -52,8 +57,10 @@ class QueuedRecording : public Recording {
     RETURN_IF_ERROR(staging_.Initialize(context_->handle.get(), queue_->get(), commands_));
     std::ranges::fill(HostMarks(), 0);  // Fresh memory may hold an earlier recording's.
     for (const Launch& launch : commands_.launches) {
-      ASSIGN_OR_RETURN(kernels_.emplace_back(),
-                       static_cast<const DeviceProgram*>(launch.program)->Bind(launch));
+      absl::StatusOr<BoundKernel> bound = static_cast<const DeviceProgram*>(launch.program)
+                                              ->Bind(launch, marks_.memory.get(), kernels_.size());
+      RETURN_IF_ERROR(LaunchFailure(launch.program, bound.status()));
+      kernels_.push_back(*std::move(bound));
     }
     size_t first = 0;
     for (size_t i = 0; i < kernels_.size(); ++i) {
@@ -62,7 +69,8 @@ class QueuedRecording : public Recording {
       first = i + 1;
     }
     AddSubmission(std::span(kernels_).subspan(first));
-    return absl::OkStatus();
+    // Command buffers have kept the arguments for later runs.
+    return commands_.checks_first_run ? CheckAllLaunches(true) : absl::OkStatus();
   }
 
   std::byte* Input(size_t index) override { return staging_.input(index); }
@@ -84,9 +92,19 @@ class QueuedRecording : public Recording {
   }
 
  private:
-  // The marks come back as one more output.
+  absl::Status CheckAllLaunches(bool all) {
+    for (size_t i = 0; i < kernels_.size(); ++i) {
+      const Launch& launch = commands_.launches[i];
+      RETURN_IF_ERROR(
+          kernels_[i].SetMarkingGroup(api_, launch.MarkingGroup(all || launch.is_long)));
+    }
+    checks_all_ = all;
+    return absl::OkStatus();
+  }
+
+  // The marks come back as one more output: those of the launches, and then of the submissions.
   absl::Status CreateMarks() {
-    std::vector<uint32_t> zeros(commands_.SubmissionCount());
+    std::vector<uint32_t> zeros(commands_.launches.size() + commands_.SubmissionCount());
     const size_t bytes = zeros.size() * sizeof(uint32_t);
     ASSIGN_OR_RETURN(marks_.memory,
                      Create("clCreateBuffer", api_.clCreateBuffer, api_.clReleaseMemObject,
@@ -104,7 +122,7 @@ class QueuedRecording : public Recording {
   void AddSubmission(std::span<const BoundKernel> kernels) {
     Submission& submission = submissions_.emplace_back(Submission{.kernels = kernels});
     const auto& functions = context_->device.command_buffers;
-    if (!functions || kernels.size() < 2) return;
+    if (!functions || !commands_.may_use_command_buffers || kernels.size() < 2) return;
     if (auto recorded = functions->Record(queue_->get(), kernels); recorded.ok())
       submission.recorded = *std::move(recorded);
   }
@@ -121,14 +139,18 @@ class QueuedRecording : public Recording {
   absl::Status Execute(Queue& queue, std::vector<Owned<cl_event>>* events) {
     if (stuck_) return DeviceFailure("the device has stopped answering");
     absl::Status status = Enqueue(queue.get(), events);
-    status.Update(Wait(queue));
+    const absl::Status waited = Wait(queue);
+    if (status.ok() || HasCause(waited, Cause::kDeviceFailed)) status = waited;
     // Drivers give this error both for work that is too large and for a lost device.
     if (absl::IsResourceExhausted(status) && (stuck_ || !Probe().ok()))
       return DeviceFailure(status.message());
     RETURN_IF_ERROR(status);
     staging_.AfterRun();
     timeout_ = commands_.timeout;
-    return CheckMarks(HostMarks(), runs_);
+    RETURN_IF_ERROR(CheckMarks(HostMarks().subspan(kernels_.size()), runs_));
+    if (!checks_all_ && !has_long_) return absl::OkStatus();
+    RETURN_IF_ERROR(CheckLaunchMarks(commands_.launches, checks_all_, HostMarks(), /*stride=*/1));
+    return checks_all_ ? CheckAllLaunches(false) : absl::OkStatus();
   }
 
   absl::Status Wait(Queue& queue) {
@@ -147,9 +169,11 @@ class QueuedRecording : public Recording {
   absl::Status Enqueue(cl_command_queue queue, std::vector<Owned<cl_event>>* events) {
     ++runs_;
     RETURN_IF_ERROR(staging_.EnqueueBeforeLaunches(queue));
+    if ((checks_all_ || has_long_) && !kernels_.empty())
+      RETURN_IF_ERROR(FillMarks(queue, 0, kernels_.size(), 0));
     for (size_t i = 0; i < submissions_.size(); ++i) {
       if (i > 0) RETURN_IF_ERROR(Check(api_.clFlush(queue), "clFlush"));
-      if (events != nullptr || !Replay(submissions_[i]))
+      if (events != nullptr || checks_all_ || !Replay(submissions_[i]))
         RETURN_IF_ERROR(EnqueueEach(queue, submissions_[i].kernels, events));
       RETURN_IF_ERROR(EnqueueMark(queue, i));
     }
@@ -166,22 +190,29 @@ class QueuedRecording : public Recording {
 
   absl::Status EnqueueEach(cl_command_queue queue, std::span<const BoundKernel> kernels,
                            std::vector<Owned<cl_event>>* events) const {
+    const int launches_per_flush = context_->device.info.quirks.launches_per_flush;
+    int launches = 0;
     for (const BoundKernel& bound : kernels) {
       cl_event event = nullptr;
-      RETURN_IF_ERROR(
-          Check(api_.clEnqueueNDRangeKernel(queue, bound.kernel.get(), 3, nullptr,
-                                            bound.threads.data(), bound.group.data(), 0, nullptr,
-                                            events != nullptr ? &event : nullptr),
-                "clEnqueueNDRangeKernel"));
+      const cl_int code = api_.clEnqueueNDRangeKernel(
+          queue, bound.kernel.get(), 3, nullptr, bound.threads.data(), bound.group.data(), 0,
+          nullptr, events != nullptr ? &event : nullptr);
+      RETURN_IF_ERROR(LaunchFailure(bound.program, Check(code, "clEnqueueNDRangeKernel")));
       if (events != nullptr) events->push_back({event, {api_.clReleaseEvent}});
+      if (launches_per_flush > 0 && ++launches % launches_per_flush == 0)
+        RETURN_IF_ERROR(Check(api_.clFlush(queue), "clFlush"));
     }
     return absl::OkStatus();
   }
 
   absl::Status EnqueueMark(cl_command_queue queue, size_t submission) const {
+    return FillMarks(queue, kernels_.size() + submission, 1, runs_);
+  }
+
+  absl::Status FillMarks(cl_command_queue queue, size_t first, size_t count, uint32_t value) const {
     return Check(
-        api_.clEnqueueFillBuffer(queue, marks_.memory.get(), &runs_, sizeof(runs_),
-                                 submission * sizeof(runs_), sizeof(runs_), 0, nullptr, nullptr),
+        api_.clEnqueueFillBuffer(queue, marks_.memory.get(), &value, sizeof(value),
+                                 first * sizeof(value), count * sizeof(value), 0, nullptr, nullptr),
         "clEnqueueFillBuffer");
   }
 
@@ -196,6 +227,8 @@ class QueuedRecording : public Recording {
   // Each submission's mark is the number of the last run in which it ended.
   uint32_t runs_ = 0;
   DeviceBuffer marks_{nullptr, /*maps_in_place=*/false};
+  bool has_long_ = commands_.HasLongLaunch();
+  bool checks_all_ = false;  // Short launches leave their marks too.
   bool stuck_ = false;
 };
 

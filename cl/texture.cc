@@ -26,37 +26,28 @@ absl::StatusOr<Owned<cl_mem>> CreateAlias(const Context& context, const Range& r
                 CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR, static_cast<size_t>(range.bytes), bytes);
 }
 
+}  // namespace
+
 absl::StatusOr<Owned<cl_mem>> CreatePart(const Context& context, const Range& range) {
   if (context.device.info.quirks.no_images_of_sub_buffers) return CreateAlias(context, range);
   const cl_buffer_region region{static_cast<size_t>(range.offset),
                                 static_cast<size_t>(range.bytes)};
   return Create("clCreateSubBuffer", context.api.clCreateSubBuffer, context.api.clReleaseMemObject,
-                BufferOf(range).memory.get(), CL_MEM_READ_ONLY, CL_BUFFER_CREATE_TYPE_REGION,
-                &region);
+                BufferOf(range).memory.get(), /*flags=*/0, CL_BUFFER_CREATE_TYPE_REGION, &region);
 }
 
-}  // namespace
-
-absl::StatusOr<cl_mem> CreateTexture(const Context& context, const Range& range, BindingKind kind,
-                                     std::vector<Owned<cl_mem>>& views) {
+absl::StatusOr<Owned<cl_mem>> CreateTexture(const Context& context, cl_mem buffer, int64_t bytes,
+                                            BindingKind kind) {
   const Functions& api = context.api;
-  // An image starts where its buffer does.
-  cl_mem buffer = BufferOf(range).memory.get();
-  if (range.offset != 0) {
-    ASSIGN_OR_RETURN(views.emplace_back(), CreatePart(context, range));
-    buffer = views.back().get();
-  }
   const cl_image_format format{
       CL_RGBA,
       static_cast<cl_channel_type>(kind == BindingKind::kHalfTexture ? CL_HALF_FLOAT : CL_FLOAT)};
   cl_image_desc shape{};
   shape.image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER;
-  shape.image_width = range.bytes / TexelBytes(kind);
+  shape.image_width = bytes / TexelBytes(kind);
   shape.buffer = buffer;
-  ASSIGN_OR_RETURN(views.emplace_back(),
-                   Create("clCreateImage", api.clCreateImage, api.clReleaseMemObject,
-                          context.handle.get(), CL_MEM_READ_ONLY, &format, &shape, nullptr));
-  return views.back().get();
+  return Create("clCreateImage", api.clCreateImage, api.clReleaseMemObject, context.handle.get(),
+                CL_MEM_READ_ONLY, &format, &shape, nullptr);
 }
 
 }  // namespace litegpu::cl

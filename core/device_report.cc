@@ -23,7 +23,10 @@ Json FeaturesJson(const Features& features) {
           {"subgroup_size", features.subgroup_size},
           {"full_subgroups", features.full_subgroups},
           {"matrix_shapes", shapes},
-          {"most_texels", features.most_texels}};
+          {"most_texels", features.most_texels},
+          {"narrow_stores", features.narrow_stores},
+          {"command_buffers", features.command_buffers},
+          {"compute_queue", features.compute_queue}};
 }
 
 Json LimitsJson(const Limits& limits) {

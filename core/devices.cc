@@ -30,7 +30,13 @@ std::atomic<bool> forked_after_use = false;
 // On hardware Vulkan replays commands most cheaply. On a CPU, OpenCL's vectors
 // are several times faster.
 auto Preference(const DeviceInfo& device) {
-  return std::tuple(device.kind, (device.api == Api::kOpenCl) == device.software());
+  const bool second = device.software() || device.quirks.prefers_opencl;
+  return std::tuple(device.kind, device.api == Api::kOpenCl ? 1 : second ? 0 : 2);
+}
+
+DeviceInfo WithoutDisabled(DeviceInfo device, const Options& options) {
+  for (const Feature feature : options.disabled) Disable(feature, device.features);
+  return device;
 }
 
 // OpenCL only tells whether memory is unified, and rusticl denies that of AMD's APUs.
@@ -103,7 +109,7 @@ absl::StatusOr<std::vector<DeviceInfo>> RankDevices(const DeviceList& list,
   };
   std::vector<DeviceInfo> ranked;
   for (int i = 0; i < std::ssize(list.devices); ++i) {
-    if (matches(i, list.devices[i])) ranked.push_back(list.devices[i]);
+    if (matches(i, list.devices[i])) ranked.push_back(WithoutDisabled(list.devices[i], options));
   }
   if (ranked.empty()) return absl::NotFoundError(Advice(list, options));
   std::ranges::stable_sort(ranked, std::greater(), Preference);
@@ -125,7 +131,8 @@ absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const DeviceInfo& info) {
   if (info.planning_only) return MakePlanningDevice(info);
   RETURN_IF_ERROR(BeginDriverUse());
   absl::StatusOr<std::unique_ptr<Device>> device =
-      info.api == Api::kVulkan ? vulkan::OpenDevice(info.ordinal) : cl::OpenDevice(info.ordinal);
+      info.api == Api::kVulkan ? vulkan::OpenDevice(info.ordinal, info.features.compute_queue)
+                               : cl::OpenDevice(info.ordinal);
   RETURN_IF_ERROR(WithContext(absl::StrCat("cannot open ", Describe(info)), device.status()));
   return device;
 }
@@ -142,7 +149,8 @@ absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const Options& options) {
 }
 
 DeviceInfo PlannedInfo(const DeviceInfo& device, const Options& options) {
-  return options.imitated != nullptr ? Imitate(*options.imitated, device) : device;
+  return WithoutDisabled(options.imitated != nullptr ? Imitate(*options.imitated, device) : device,
+                         options);
 }
 
 }  // namespace litegpu

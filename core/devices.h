@@ -30,7 +30,8 @@ absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const DeviceInfo& info);
 // Opens the best device that opens.
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const Options& options);
 
-// What to plan for on `device`: itself, or the GPU that the option `defaults` names.
+// What to plan for on `device`: itself, or the GPU that the option `defaults` names, less what
+// `disable` does.
 DeviceInfo PlannedInfo(const DeviceInfo& device, const Options& options);
 
 // To be called before a driver is. Fails in a forked child.

@@ -18,8 +18,17 @@ EngineSource RankedEngines(const Options& options, const Logger& logger) {
     absl::Status failure;
     while (next < ranked->size()) {
       absl::StatusOr<std::unique_ptr<Device>> device = OpenDevice((*ranked)[next++]);
-      if (device.ok()) return MakeEngine(*std::move(device), options, logger);
-      failure.Update(device.status());
+      absl::StatusOr<std::unique_ptr<Engine>> engine =
+          device.ok() ? MakeEngine(*std::move(device), options, logger) : device.status();
+      if (!engine.ok()) {
+        failure.Update(engine.status());
+        continue;
+      }
+      if (HasCause(failure, Cause::kDeviceFailed)) {
+        logger.Log(LogLevel::kWarning, "models run on ", Describe((*engine)->device()), ": ",
+                   failure.message());
+      }
+      return engine;
     }
     return failure.ok() ? absl::NotFoundError("the options allow no other device") : failure;
   };

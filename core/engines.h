@@ -9,9 +9,9 @@
 
 namespace litegpu {
 
-// The engine for a device, set up as the options say.
-std::unique_ptr<Engine> MakeEngine(std::unique_ptr<Device> device, const Options& options,
-                                   const Logger& logger);
+// The engine for a device, set up as the options say. Fails if the driver does not pass its check.
+absl::StatusOr<std::unique_ptr<Engine>> MakeEngine(std::unique_ptr<Device> device,
+                                                   const Options& options, const Logger& logger);
 
 }  // namespace litegpu
 

@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 
 namespace litegpu {
 
@@ -40,6 +41,21 @@ absl::Status ChooseProfile(absl::string_view key, absl::string_view value,
   for (const char* name : {"desktop", "mobile"}) choices.emplace_back(name, FindProfile(name));
   for (const Profile& profile : Profiles()) choices.emplace_back(profile.name, &profile);
   return Choose(key, value, choices, chosen);
+}
+
+absl::Status ChooseFeatures(absl::string_view key, absl::string_view value,
+                            std::vector<Feature>& chosen) {
+  std::vector<std::pair<absl::string_view, std::optional<Feature>>> choices = {
+      {"none", std::nullopt}};
+  for (size_t i = 0; i < kFeatureNames.size(); ++i)
+    choices.emplace_back(kFeatureNames[i], static_cast<Feature>(i));
+  chosen.clear();
+  for (const absl::string_view word : absl::StrSplit(value, ',')) {
+    std::optional<Feature> feature;
+    RETURN_IF_ERROR(Choose(key, absl::StripAsciiWhitespace(word), choices, feature));
+    if (feature) chosen.push_back(*feature);
+  }
+  return absl::OkStatus();
 }
 
 std::filesystem::path FromEnvironment(const char* name) {
@@ -88,6 +104,7 @@ absl::Status SetOption(const std::string& key, absl::string_view value, Options&
     return absl::OkStatus();
   }
   if (key == "target") return ChooseProfile(key, value, "none", options.target);
+  if (key == "disable") return ChooseFeatures(key, value, options.disabled);
   if (key == "auto_cast") return ChooseTruth(key, value, options.auto_cast);
   if (key == "progress") return ChooseTruth(key, value, options.progress);
   if (key == "log") {
@@ -110,9 +127,10 @@ absl::Status SetOption(const std::string& key, absl::string_view value, Options&
     if (value.empty()) return Invalid("option cache_dir is empty; valid: a path, none");
     options.cache_dir = CacheDir(value);
   } else {
-    return Invalid("unknown option '", absl::CHexEscape(key),
-                   "'; valid: backend, device, precision, fallback, placement, tuning, "
-                   "tuning_seconds, defaults, target, auto_cast, cache_dir, log, progress");
+    return Invalid(
+        "unknown option '", absl::CHexEscape(key),
+        "'; valid: backend, device, precision, fallback, placement, tuning, "
+        "tuning_seconds, defaults, target, disable, auto_cast, cache_dir, log, progress");
   }
   return absl::OkStatus();
 }

@@ -6,9 +6,11 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "common/base/log.h"
 #include "common/base/status.h"
+#include "common/device/optional_features.h"
 #include "common/device/profile.h"
 #include "common/tuning/tuner.h"
 
@@ -25,6 +27,7 @@ struct Options {
   std::optional<DeviceClass> defaults;
   const Profile* imitated = nullptr;  // The option `defaults`.
   const Profile* target = nullptr;
+  std::vector<Feature> disabled;
   bool auto_cast = false;
   std::filesystem::path cache_dir;  // Empty for none.
   LogLevel log = LogLevel::kWarning;

@@ -33,6 +33,10 @@ class VulkanDevice : public Device {
     return buffer;
   }
 
+  absl::StatusOr<std::unique_ptr<Buffer>> AllocateForTransfers(int64_t bytes) override {
+    return DeviceBuffer::Allocate(context_, bytes, DeviceBuffer::Place::kTransfers);
+  }
+
   absl::StatusOr<std::unique_ptr<Buffer>> Import(void* native) override {
     if (!context_->instance().borrowed())
       return Invalid("a Vulkan buffer needs a delegate that was given its device");
@@ -87,8 +91,8 @@ DeviceList ListDevices() {
   return ListOf(found, std::move(complaints));
 }
 
-absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int ordinal) {
-  ASSIGN_OR_RETURN(ContextPtr context, Context::Open(ordinal));
+absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int ordinal, bool compute_queue) {
+  ASSIGN_OR_RETURN(ContextPtr context, Context::Open(ordinal, compute_queue));
   return std::make_unique<VulkanDevice>(std::move(context));
 }
 

@@ -12,8 +12,8 @@ DeviceList ListDevices();
 // Whether this build's glslang can compile kernels for tensor cores.
 bool BuiltWithMatrices();
 
-// `ordinal` is that of a listed device.
-absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int ordinal);
+// `ordinal` is that of a listed device. Without `compute_queue`, that feature stays unused.
+absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int ordinal, bool compute_queue = true);
 
 // An application's handles; see litegpu_vulkan_device.
 struct GivenDevice {

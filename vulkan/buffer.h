@@ -11,7 +11,8 @@ namespace litegpu::vulkan {
 
 class DeviceBuffer : public Buffer {
  public:
-  enum class Place { kDevice, kStaging };
+  // kTransfers is the device's memory too, for inputs and outputs.
+  enum class Place { kDevice, kTransfers, kStaging };
 
   static absl::StatusOr<std::unique_ptr<DeviceBuffer>> Allocate(const ContextPtr& context,
                                                                 int64_t bytes, Place place);
@@ -32,6 +33,9 @@ class DeviceBuffer : public Buffer {
   absl::Status Invalidate() const;
 
  private:
+  // Of one of the `allowed` types, from the first heap that has room.
+  absl::Status AllocateMemory(const ContextPtr& context, VkDeviceSize bytes, uint32_t allowed,
+                              Place place);
   // Calls one of the two functions for caches, if the memory needs it.
   absl::Status Synchronize(PFN_vkFlushMappedMemoryRanges function, const char* call) const;
 

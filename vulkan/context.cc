@@ -4,13 +4,16 @@
 
 namespace litegpu::vulkan {
 
-absl::StatusOr<ContextPtr> Context::Open(int ordinal) {
+absl::StatusOr<ContextPtr> Context::Open(int ordinal, bool compute_queue) {
   auto context = std::make_shared<Context>();
   ASSIGN_OR_RETURN(context->instance_, Instance::Shared());
   ASSIGN_OR_RETURN(const Discovery found, FindDevices(context->instance_));
   if (ordinal >= std::ssize(found.devices))
     return absl::UnavailableError("the Vulkan device is gone");
-  const FoundDevice& physical = context->physical_ = found.devices[ordinal];
+  FoundDevice& physical = context->physical_ = found.devices[ordinal];
+  physical.info.features.compute_queue &= compute_queue;
+  if (!compute_queue) physical.queue_family = physical.first_queue_family;
+  physical.info.compiler_settings += physical.extras.float_modes.ToString();
   const InstanceFunctions& api = context->instance_.api();
 
   const float priority = 1;
@@ -60,6 +63,7 @@ absl::StatusOr<ContextPtr> Context::Adopt(const GivenDevice& given) {
   // Float modes need no turning on from Vulkan 1.2, which also brought this function.
   if (api.vkGetDeviceProcAddr(context->device_, "vkWaitSemaphores") == nullptr)
     physical.extras.float_modes = {};
+  info.compiler_settings += physical.extras.float_modes.ToString();
   RETURN_IF_ERROR(context->api_.Load(api.vkGetDeviceProcAddr, context->device_));
   return context;
 }

@@ -15,7 +15,7 @@ namespace litegpu::vulkan {
 // A logical device and its queue, which every object of the device shares.
 class Context {
  public:
-  static absl::StatusOr<std::shared_ptr<Context>> Open(int ordinal);
+  static absl::StatusOr<std::shared_ptr<Context>> Open(int ordinal, bool compute_queue);
 
   static absl::StatusOr<std::shared_ptr<Context>> Adopt(const GivenDevice& given);
 

@@ -51,6 +51,32 @@ DeviceInfo::Kind KindOf(VkPhysicalDeviceType type) {
                                                       : DeviceInfo::Kind::kIntegrated;
 }
 
+// Some drivers offer cooperative matrices that are emulated, slower than plain kernels, or broken.
+// The rules for GPUs are those that ggml and ncnn have arrived at.
+bool MatricesServe(const PhysicalDevice& device, const DeviceInfo& info, VkDriverId driver) {
+  constexpr uint32_t kIntel = 0x8086;
+  constexpr uint32_t kQualcomm = 0x5143;
+  // lavapipe 26 crashes on them with subgroups of 16.
+  if (driver == VK_DRIVER_ID_MESA_LLVMPIPE && info.features.subgroup_size > 8) return false;
+  // From Xe2 on, whose subgroups are at least 16 wide.
+  if (info.vendor_id == kIntel) {
+    return device
+               .PropertiesOf<VkPhysicalDeviceSubgroupSizeControlProperties>(
+                   VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES,
+                   VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)
+               .minSubgroupSize >= 16;
+  }
+  // AMD's own drivers offer them on every GPU. RDNA3 brought them, along with this instruction.
+  if (driver == VK_DRIVER_ID_AMD_PROPRIETARY || driver == VK_DRIVER_ID_AMD_OPEN_SOURCE) {
+    return device
+               .PropertiesOf<VkPhysicalDeviceShaderIntegerDotProductProperties>(
+                   VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES,
+                   VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME)
+               .integerDotProduct4x8BitPackedMixedSignednessAccelerated != 0;
+  }
+  return info.vendor_id != kQualcomm;
+}
+
 DeviceInfo InfoOf(const PhysicalDevice& device, const VkPhysicalDeviceProperties& properties) {
   const auto driver = device.PropertiesOf<VkPhysicalDeviceDriverProperties>(
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME);
@@ -80,6 +106,11 @@ DeviceInfo InfoOf(const PhysicalDevice& device, const VkPhysicalDeviceProperties
   info.quirks.unrolls_late = driver.driverID == VK_DRIVER_ID_MESA_V3DV ||
                              driver.driverID == VK_DRIVER_ID_MESA_PANVK ||
                              static_cast<int>(driver.driverID) == kNvk;
+  info.quirks.prefers_opencl = driver.driverID == VK_DRIVER_ID_QUALCOMM_PROPRIETARY ||
+                               driver.driverID == VK_DRIVER_ID_ARM_PROPRIETARY;
+  if (!MatricesServe(device, info, driver.driverID)) info.features.matrix_shapes.clear();
+  info.compiler_settings = absl::StrCat("version ", properties.driverVersion, ", subgroups of ",
+                                        info.features.subgroup_size, ", ");
   return info;
 }
 
@@ -100,12 +131,21 @@ absl::StatusOr<FoundDevice> Inspect(const InstanceFunctions& api, VkPhysicalDevi
     return (one.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0;
   });
   if (family == families.end()) return Unsupported(name, " has no compute queue");
+  // Tuning needs timestamps.
+  const auto apart = std::ranges::find_if(families, [&](const VkQueueFamilyProperties& one) {
+    return (one.queueFlags & (VK_QUEUE_COMPUTE_BIT | VK_QUEUE_GRAPHICS_BIT)) ==
+               VK_QUEUE_COMPUTE_BIT &&
+           (one.timestampValidBits > 0 || family->timestampValidBits == 0);
+  });
+  const auto chosen = apart != families.end() ? apart : family;
 
   const PhysicalDevice device(api, handle);
   FoundDevice found{.handle = handle,
                     .info = InfoOf(device, properties),
-                    .queue_family = static_cast<uint32_t>(family - families.begin()),
+                    .queue_family = static_cast<uint32_t>(chosen - families.begin()),
+                    .first_queue_family = static_cast<uint32_t>(family - families.begin()),
                     .seconds_per_tick = properties.limits.timestampPeriod * 1e-9};
+  found.info.features.compute_queue = chosen != family;
   found.extras = DetectExtras(device, found.info.features);
   for (const VkQueueFamilyProperties& one : families)
     found.timestamp_bits.push_back(one.timestampValidBits);

@@ -16,7 +16,9 @@ struct FoundDevice {
   DeviceInfo info;
   Extras extras;
   VkPhysicalDeviceMemoryProperties memory = {};
+  // The one to use, and the first that can compute, which mostly does graphics too.
   uint32_t queue_family = 0;
+  uint32_t first_queue_family = 0;
   // How many of a timestamp's bits count, for each family of queues.
   std::vector<uint32_t> timestamp_bits;
   double seconds_per_tick = 0;

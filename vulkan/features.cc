@@ -30,6 +30,15 @@ VkPhysicalDeviceSubgroupSizeControlFeatures SizeControl(const PhysicalDevice& de
       VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
 }
 
+bool HasNarrowStores(const PhysicalDevice& device) {
+  const auto bytes = device.FeaturesOf<VkPhysicalDevice8BitStorageFeatures>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_8BIT_STORAGE_FEATURES, VK_KHR_8BIT_STORAGE_EXTENSION_NAME);
+  const auto shorts = device.FeaturesOf<VkPhysicalDevice16BitStorageFeatures>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES,
+      VK_KHR_16BIT_STORAGE_EXTENSION_NAME);
+  return bytes.storageBuffer8BitAccess != 0 && shorts.storageBuffer16BitAccess != 0;
+}
+
 #ifdef LITEGPU_COOPERATIVE_MATRICES
 bool HasMatrices(const PhysicalDevice& device) {
   const auto matrices = device.FeaturesOf<VkPhysicalDeviceCooperativeMatrixFeaturesKHR>(
@@ -127,7 +136,8 @@ Features DetectFeatures(const PhysicalDevice& device) {
           (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
           (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0,
       .subgroup_size = static_cast<int>(subgroups.subgroupSize),
-      .full_subgroups = SizeControl(device).computeFullSubgroups != 0};
+      .full_subgroups = SizeControl(device).computeFullSubgroups != 0,
+      .narrow_stores = HasNarrowStores(device)};
   if (features.full_subgroups) features.matrix_shapes = MatrixShapes(device);
   return features;
 }
@@ -163,6 +173,15 @@ FeatureChain::FeatureChain(const Features& features, const Extras& extras) {
         VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME,
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES)
         .shaderIntegerDotProduct = VK_TRUE;
+  }
+  if (features.narrow_stores) {
+    Add<VkPhysicalDevice8BitStorageFeatures>(
+        VK_KHR_8BIT_STORAGE_EXTENSION_NAME, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_8BIT_STORAGE_FEATURES)
+        .storageBuffer8BitAccess = VK_TRUE;
+    Add<VkPhysicalDevice16BitStorageFeatures>(
+        VK_KHR_16BIT_STORAGE_EXTENSION_NAME,
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES)
+        .storageBuffer16BitAccess = VK_TRUE;
   }
   const bool int8 = std::ranges::count(features.matrix_shapes, MatrixShape::Types::kInt8IntoInt32,
                                        &MatrixShape::types) > 0;

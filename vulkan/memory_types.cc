@@ -27,7 +27,7 @@ std::optional<uint32_t> FirstType(const VkPhysicalDeviceMemoryProperties& memory
 
 std::optional<uint32_t> DeviceMemoryType(const VkPhysicalDeviceMemoryProperties& memory,
                                          uint32_t allowed) {
-  return FirstType(memory, allowed, {kLocal});
+  return FirstType(memory, allowed, {kLocal, kCoherent});
 }
 
 std::optional<uint32_t> UnifiedMemoryType(const VkPhysicalDeviceMemoryProperties& memory,
@@ -38,6 +38,23 @@ std::optional<uint32_t> UnifiedMemoryType(const VkPhysicalDeviceMemoryProperties
       memory.memoryTypes[*fastest].heapIndex != memory.memoryTypes[*mappable].heapIndex)
     return std::nullopt;
   return mappable;
+}
+
+std::optional<uint32_t> UnifiedCachedMemoryType(const VkPhysicalDeviceMemoryProperties& memory,
+                                                uint32_t allowed) {
+  const std::optional<uint32_t> unified = UnifiedMemoryType(memory, allowed);
+  if (!unified) return std::nullopt;
+  const uint32_t same_heap = allowed & ~OtherHeaps(memory, allowed, *unified);
+  return FirstType(memory, same_heap, {kLocal | kCoherent | kCached}).value_or(*unified);
+}
+
+uint32_t OtherHeaps(const VkPhysicalDeviceMemoryProperties& memory, uint32_t allowed,
+                    uint32_t type) {
+  for (uint32_t other = 0; other < memory.memoryTypeCount; ++other) {
+    if (memory.memoryTypes[other].heapIndex == memory.memoryTypes[type].heapIndex)
+      allowed &= ~(1U << other);
+  }
+  return allowed;
 }
 
 std::optional<uint32_t> StagingMemoryType(const VkPhysicalDeviceMemoryProperties& memory,

@@ -45,6 +45,8 @@ absl::Status DeviceProgram::CreateLayouts(const ProgramSource& source) {
   std::vector<VkDescriptorSetLayoutBinding> bindings(source.bindings.size());
   for (uint32_t i = 0; i < bindings.size(); ++i)
     bindings[i] = {i, DescriptorTypeOf(bindings_[i]), 1, VK_SHADER_STAGE_COMPUTE_BIT, nullptr};
+  bindings.push_back({static_cast<uint32_t>(bindings.size()), kMarkDescriptor, 1,
+                      VK_SHADER_STAGE_COMPUTE_BIT, nullptr});
   const VkDescriptorSetLayoutCreateInfo set{
       .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
       .bindingCount = static_cast<uint32_t>(bindings.size()),
@@ -52,11 +54,11 @@ absl::Status DeviceProgram::CreateLayouts(const ProgramSource& source) {
   ASSIGN_OR_RETURN(set_layout_, LITEGPU_VULKAN_CREATE(context_, DescriptorSetLayout, set));
 
   const VkPushConstantRange sizes{VK_SHADER_STAGE_COMPUTE_BIT, 0,
-                                  static_cast<uint32_t>(source.sizes * sizeof(int32_t))};
+                                  static_cast<uint32_t>((source.sizes + 1) * sizeof(int32_t))};
   const VkPipelineLayoutCreateInfo layout{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                           .setLayoutCount = 1,
                                           .pSetLayouts = &set_layout_.get(),
-                                          .pushConstantRangeCount = source.sizes > 0 ? 1U : 0U,
+                                          .pushConstantRangeCount = 1,
                                           .pPushConstantRanges = &sizes};
   ASSIGN_OR_RETURN(layout_, LITEGPU_VULKAN_CREATE(context_, PipelineLayout, layout));
   return absl::OkStatus();

@@ -41,6 +41,9 @@ inline const DeviceProgram& ProgramOf(const Launch& launch) {
   return *static_cast<const DeviceProgram*>(launch.program);
 }
 
+// Of the binding after the program's own, which has the launch's mark.
+inline constexpr VkDescriptorType kMarkDescriptor = VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER;
+
 inline VkDescriptorType DescriptorTypeOf(BindingKind kind) {
   return kind == BindingKind::kBuffer ? VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
                                       : VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER;

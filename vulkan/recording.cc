@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "common/memory/barriers.h"
 #include "vulkan/command_list.h"
 #include "vulkan/descriptors.h"
+#include "vulkan/launch_marks.h"
 #include "vulkan/program.h"
 #include "vulkan/staging.h"
 
@@ -26,14 +28,23 @@ class CommandRecording : public Recording {
 
   absl::Status Initialize() {
     ASSIGN_OR_RETURN(staging_, Staging::Create(context_, commands_));
-    ASSIGN_OR_RETURN(descriptors_, Descriptors::Create(context_, commands_.launches));
-    ASSIGN_OR_RETURN(list_, RecordList(VK_NULL_HANDLE));
+    ASSIGN_OR_RETURN(marks_, LaunchMarks::Create(context_, commands_));
+    ASSIGN_OR_RETURN(descriptors_, Descriptors::Create(context_, commands_.launches, marks_));
+    ASSIGN_OR_RETURN(list_, RecordList(/*checks_all=*/false));
+    if (commands_.checks_first_run) {
+      ASSIGN_OR_RETURN(first_list_, RecordList(/*checks_all=*/true));
+    }
     return absl::OkStatus();
   }
 
   std::byte* Input(size_t index) override { return staging_.input(index); }
   const std::byte* Output(size_t index) override { return staging_.output(index); }
-  absl::Status Run() override { return Execute(list_); }
+
+  absl::Status Run() override {
+    RETURN_IF_ERROR(Execute(first_list_ ? *first_list_ : list_, first_list_.has_value()));
+    first_list_.reset();
+    return absl::OkStatus();
+  }
 
   absl::StatusOr<std::vector<double>> Time() override {
     const FoundDevice& physical = context_->physical();
@@ -45,8 +56,8 @@ class CommandRecording : public Recording {
                                      .queryCount = static_cast<uint32_t>(ticks.size())};
     ASSIGN_OR_RETURN(const Owned<VkQueryPool> queries,
                      LITEGPU_VULKAN_CREATE(context_, QueryPool, info));
-    ASSIGN_OR_RETURN(const CommandList list, RecordList(queries.get()));
-    RETURN_IF_ERROR(Execute(list));
+    ASSIGN_OR_RETURN(const CommandList list, RecordList(/*checks_all=*/false, queries.get()));
+    RETURN_IF_ERROR(Execute(list, /*checks_all=*/false));
     RETURN_IF_ERROR(Check(
         api_.vkGetQueryPoolResults(context_->device(), queries.get(), 0, info.queryCount,
                                    ticks.size() * sizeof(uint64_t), ticks.data(), sizeof(uint64_t),
@@ -63,28 +74,31 @@ class CommandRecording : public Recording {
   }
 
  private:
-  absl::Status Execute(const CommandList& list) {
+  absl::Status Execute(const CommandList& list, bool checks_all) {
+    RETURN_IF_ERROR(marks_.Clear(checks_all));
     RETURN_IF_ERROR(staging_.BeforeRun());
     RETURN_IF_ERROR(list.SubmitAndWait(timeout_));
     timeout_ = commands_.timeout;
+    RETURN_IF_ERROR(marks_.Check(checks_all));
     return staging_.AfterRun();
   }
 
-  void RecordLaunch(VkCommandBuffer buffer, size_t index) const {
+  void RecordLaunch(VkCommandBuffer buffer, size_t index, bool checks_all) const {
     const Launch& launch = commands_.launches[index];
     const DeviceProgram& program = ProgramOf(launch);
     api_.vkCmdBindPipeline(buffer, VK_PIPELINE_BIND_POINT_COMPUTE, program.pipeline());
     api_.vkCmdBindDescriptorSets(buffer, VK_PIPELINE_BIND_POINT_COMPUTE, program.layout(), 0, 1,
                                  &descriptors_.set(index), 0, nullptr);
-    if (!launch.sizes.empty()) {
-      api_.vkCmdPushConstants(buffer, program.layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0,
-                              launch.sizes.size() * sizeof(int32_t), launch.sizes.data());
-    }
+    std::vector<int32_t> numbers = launch.sizes;
+    numbers.push_back(launch.MarkingGroup(checks_all || launch.is_long));
+    api_.vkCmdPushConstants(buffer, program.layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                            numbers.size() * sizeof(int32_t), numbers.data());
     api_.vkCmdDispatch(buffer, launch.groups[0], launch.groups[1], launch.groups[2]);
   }
 
   // With `queries`, launches run one at a time, between timestamps.
-  absl::StatusOr<CommandList> RecordList(VkQueryPool queries) const {
+  absl::StatusOr<CommandList> RecordList(bool checks_all,
+                                         VkQueryPool queries = VK_NULL_HANDLE) const {
     using Stage = CommandList::Stage;
     const bool timed = queries != VK_NULL_HANDLE;
     ASSIGN_OR_RETURN(CommandList list, CommandList::Begin(context_, commands_.SubmissionCount()));
@@ -100,7 +114,7 @@ class CommandRecording : public Recording {
     const std::vector<bool> barriers = PlaceBarriers(commands_.launches);
     for (size_t i = 0; i < barriers.size(); ++i) {
       if (barriers[i] || timed) list.Barrier(Stage::kCompute);
-      RecordLaunch(list.current(), i);
+      RecordLaunch(list.current(), i, checks_all);
       stamp(i + 1);
       if (commands_.launches[i].ends_submission) RETURN_IF_ERROR(list.Cut());
     }
@@ -114,8 +128,10 @@ class CommandRecording : public Recording {
   Commands commands_;
   std::chrono::milliseconds timeout_;
   Staging staging_;
+  LaunchMarks marks_;
   Descriptors descriptors_;
   CommandList list_;
+  std::optional<CommandList> first_list_;  // Until a run has checked every launch.
 };
 
 }  // namespace

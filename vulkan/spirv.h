@@ -13,6 +13,10 @@ namespace litegpu::vulkan {
 // flush small ones to zero, and round as it likes.
 struct FloatModes {
   bool operator==(const FloatModes&) const = default;
+  std::string ToString() const {
+    return absl::StrCat("float modes ", special_floats, special_halves, subnormal_halves,
+                        nearest_halves);
+  }
 
   // Signed zeros, infinities and NaNs are kept, in float32 and in float16.
   bool special_floats = false;

@@ -75,6 +75,7 @@ static VkDevice OpenDevice(void) {
 }
 
 // A module's variables are storage buffers, but for the uniform constants, which are textures.
+// Of those the last binding is the launch's mark, which is written.
 static VkPipelineLayout LayoutOf(VkDevice device, const uint32_t* words, size_t count) {
   enum { kHeaderWords = 5, kOpVariable = 59, kOpDecorate = 71, kBinding = 33, kConstant = 0 };
   VkDescriptorSetLayoutBinding bindings[kMostBindings];
@@ -98,6 +99,11 @@ static VkPipelineLayout LayoutOf(VkDevice device, const uint32_t* words, size_t 
     const uint64_t bit = 1ULL << bindings[i].binding;
     if ((seen & bit) == 0) bindings[distinct++] = bindings[i];
     seen |= bit;
+  }
+  for (uint32_t i = 0; i < distinct; ++i) {
+    if (bindings[i].descriptorType == VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER &&
+        seen >> bindings[i].binding == 1)
+      bindings[i].descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER;
   }
   const VkDescriptorSetLayoutCreateInfo set_info = {
       TYPE(DESCRIPTOR_SET_LAYOUT_CREATE_INFO), .bindingCount = distinct, .pBindings = bindings};

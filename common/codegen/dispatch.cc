@@ -1,5 +1,6 @@
 #include "common/codegen/dispatch.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -20,6 +21,15 @@ void AppendPiece(const SourcePiece& piece, std::string& text) {
   absl::StrAppend(&text, "#line 1 \"", path, "\"\n", EmbeddedText(path));
 }
 
+// OpenCL C cannot put a kernel's body into a function, as GLSL does, since it declares shared
+// memory. So from KERNEL on, `return` jumps to END_OF_KERNEL, which leaves the mark.
+void RedirectReturns(absl::string_view file, std::string& text) {
+  const size_t body = file.rfind("\nKERNEL(") + 1;
+  const auto line = 1 + std::count(file.begin(), file.begin() + body, '\n');
+  text.insert(text.size() - file.size() + body,
+              absl::StrCat("#define return goto end_of_kernel\n#line ", line, "\n"));
+}
+
 }  // namespace
 
 ProgramSource Dispatch::Source(Api api) const {
@@ -32,6 +42,7 @@ ProgramSource Dispatch::Source(Api api) const {
   AppendPiece(SourcePiece::File("dialect/common.kernel"), text);
   for (const SourcePiece& piece : pieces) AppendPiece(piece, text);
   AppendPiece(SourcePiece::File(absl::StrCat(path, ".kernel")), text);
+  if (!glsl) RedirectReturns(EmbeddedText(absl::StrCat("shaders/", path, ".kernel")), text);
   absl::StrAppend(&text, "END_OF_KERNEL\n");
   return {.text = std::move(text),
           .bindings = binding_kinds,

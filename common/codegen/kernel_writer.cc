@@ -15,6 +15,7 @@ namespace litegpu {
 namespace {
 
 constexpr std::array kBaseNames = {"BASE_X", "BASE_Y", "BASE_Z"};
+constexpr int kReservedSizes = kBaseNames.size() + 1;  // And Launch::MarkingGroup.
 
 // The most groups along each axis that one dispatch takes.
 Grid PartOf(const Grid& groups, double flops, const Target& target) {
@@ -38,7 +39,7 @@ KernelWriter::KernelWriter(const Graph& graph, const Target& target, absl::strin
                            const Options& options)
     : graph_(graph),
       target_(target),
-      definitions_(options.bake, target.device.limits.sizes - static_cast<int>(kBaseNames.size())),
+      definitions_(options.bake, target.device.limits.sizes - kReservedSizes),
       constants_(options.weights_apart),
       math_(target.device) {
   dispatch_.path = std::string(kernel);
@@ -131,6 +132,11 @@ void KernelWriter::DefineInterface(const Grid& group_size, bool in_parts) {
   Flag("USES_SUBGROUPS", dispatch_.needs.subgroup_arithmetic);
   Flag("USES_MATRICES", dispatch_.needs.matrices);
   Flag("EXACT_HALVES", exact_halves_);
+  Flag("NARROW_STORES", target_.device.features.narrow_stores &&
+                            std::ranges::any_of(dispatch_.bindings, [&](const auto& binding) {
+                              return binding.written && binding.is_tensor() &&
+                                     BitsOf(graph_.values[binding.value].type) < 32;
+                            }));
 
   std::string buffers;
   for (size_t slot = 0; slot < dispatch_.bindings.size(); ++slot) {
@@ -155,7 +161,6 @@ void KernelWriter::DefineInterface(const Grid& group_size, bool in_parts) {
   std::string sizes;
   for (const std::string& name : passed) absl::StrAppend(&sizes, " SIZE(", name, ")");
   Define("SIZES(SIZE)", sizes);
-  Define("SIZE_COUNT", passed.size());
 }
 
 absl::StatusOr<std::vector<Dispatch>> KernelWriter::Finish(const Grid& groups,

@@ -46,6 +46,12 @@ void ClassifyGpu(const std::optional<int>& cores, DeviceInfo& info) {
   const double speed = family.value("speed", 1.0) * info.traits.cores / nearest.traits.cores;
   info.traits.flops_per_second *= speed;
   info.traits.bytes_per_second *= std::min(speed, 1.0);
+  if (info.api == Api::kOpenCl) {
+    info.quirks.launches_per_flush = family.value("opencl_launches_per_flush", 0);
+    // TFLite's GPU delegate has met wrong results and crashes with these GPUs' images of
+    // sub-buffers (CanUseSubBufferForImage2d), which a small check may not show.
+    if (!family.value("opencl_textures", true)) info.features.most_texels = 0;
+  }
   // OpenCL tells it only of a compiled kernel.
   if (info.features.subgroup_size == 0)
     info.features.subgroup_size = nearest.features.subgroup_size;

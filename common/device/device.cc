@@ -3,9 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/cord.h"
 #include "common/base/integers.h"
 
 namespace litegpu {
+
+namespace {
+
+std::string BlamePayload(const Program* program) {
+  return absl::StrCat("litegpu/program/", reinterpret_cast<uintptr_t>(program));
+}
+
+}  // namespace
 
 size_t Commands::SubmissionCount() const {
   return 1 + std::ranges::count(launches, true, &Launch::ends_submission);
@@ -18,6 +27,8 @@ bool Commands::Overwrites(const Range& range) const {
   return std::ranges::any_of(
       launches, [&](const Launch& launch) { return std::ranges::any_of(launch.bindings, writes); });
 }
+
+bool Commands::HasLongLaunch() const { return std::ranges::any_of(launches, &Launch::is_long); }
 
 absl::Status CheckNeeds(const ProgramSource& source, const Features& features) {
   const ProgramNeeds& needs = source.needs;
@@ -39,6 +50,15 @@ absl::Status CheckNeeds(const ProgramSource& source, const Features& features) {
 absl::Status AsRefusal(absl::Status status) {
   if (status.ok() || HasCause(status, Cause::kDeviceFailed)) return status;
   return WithCause(Cause::kProgramRefused, std::move(status));
+}
+
+absl::Status Blame(const Program* program, absl::Status status) {
+  status.SetPayload(BlamePayload(program), absl::Cord());
+  return AsRefusal(std::move(status));
+}
+
+bool Blames(const absl::Status& status, const Program* program) {
+  return status.GetPayload(BlamePayload(program)).has_value();
 }
 
 absl::Status DeviceFailure(absl::string_view message) {

@@ -54,6 +54,8 @@ struct ProgramNeeds {
   bool matrices = false;  // Implies `full_subgroups`.
 };
 
+// After its bindings a program is given a place for its launch's mark, and after its sizes
+// Launch::MarkingGroup. END_OF_KERNEL in shaders/dialect/ leaves the mark.
 struct ProgramSource {
   std::string text;
   std::vector<BindingKind> bindings = {};
@@ -77,6 +79,11 @@ struct Launch {
     bool written = false;
   };
 
+  // The sum of the positions of the group that leaves the mark: the last one, or else none.
+  int32_t MarkingGroup(bool checked) const {
+    return checked ? static_cast<int32_t>(groups[0] + groups[1] + groups[2] - 3) : -1;
+  }
+
   const Program* program = nullptr;
   std::vector<Binding> bindings;
   std::vector<int32_t> sizes;
@@ -84,6 +91,8 @@ struct Launch {
   Grid group_size = {1, 1, 1};
   // Long work goes in several submissions, or a watchdog may reset the GPU.
   bool ends_submission = false;
+  // A watchdog might kill it, so every run checks its mark.
+  bool is_long = false;
 };
 
 // Buffers and programs must outlive the recording that is made of these. From its first run to
@@ -93,12 +102,16 @@ struct Commands {
   size_t SubmissionCount() const;
   // Whether a launch writes to any of `range`.
   bool Overwrites(const Range& range) const;
+  bool HasLongLaunch() const;
 
   std::vector<Range> inputs;
   std::vector<Launch> launches;
   std::vector<Range> outputs;
   std::chrono::milliseconds timeout{60'000};
   bool shares_buffers = false;
+  // The first run checks the marks of all launches.
+  bool checks_first_run = false;
+  bool may_use_command_buffers = true;
 };
 
 // Used by one thread at a time.
@@ -109,7 +122,8 @@ class Recording {
   // but never for an input that a launch overwrites: inputs last from run to run.
   virtual std::byte* Input(size_t index) = 0;
   virtual const std::byte* Output(size_t index) = 0;
-  // Copies in, launches, copies out and waits. Succeeds only if each submission left its mark.
+  // Copies in, launches, copies out and waits. Succeeds only if each submission, and each launch
+  // that is checked, left its mark.
   virtual absl::Status Run() = 0;
   // Runs once, and gives each launch's seconds on the device.
   virtual absl::StatusOr<std::vector<double>> Time() = 0;
@@ -129,6 +143,10 @@ class Device {
   // A buffer that is given `contents` is only to be read.
   virtual absl::StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t bytes,
                                                            const Contents& contents) = 0;
+  // A buffer for inputs and outputs, which the host should be able to read quickly.
+  virtual absl::StatusOr<std::unique_ptr<Buffer>> AllocateForTransfers(int64_t bytes) {
+    return Allocate(bytes, {});
+  }
   // Wraps a buffer of the application's, which stays the owner. Only for a device
   // that the application handed in.
   virtual absl::StatusOr<std::unique_ptr<Buffer>> Import(void* native) = 0;
@@ -144,6 +162,11 @@ absl::Status CheckNeeds(const ProgramSource& source, const Features& features);
 
 // Marks a compiler's failure as Cause::kProgramRefused, unless the device itself has failed.
 absl::Status AsRefusal(absl::Status status);
+
+// Gives `status` Cause::kProgramRefused, for a program that compiled but would not run. Recording
+// or running can fail so.
+absl::Status Blame(const Program* program, absl::Status status);
+bool Blames(const absl::Status& status, const Program* program);
 
 // An error with Cause::kDeviceFailed.
 absl::Status DeviceFailure(absl::string_view message);

@@ -20,4 +20,8 @@ std::string Describe(const DeviceInfo& info) {
   return absl::StrCat(info.name, " (", Name(info.api), ", ", info.driver, ")");
 }
 
+std::string DriverKey(const DeviceInfo& info) {
+  return absl::StrCat(Describe(info), " ", info.device_id, " ", info.compiler_settings);
+}
+
 }  // namespace litegpu

@@ -75,6 +75,12 @@ struct Features {
   std::vector<MatrixShape> matrix_shapes = {};
   // The most elements of a buffer that is read as a texture; 0 if none can be.
   int64_t most_texels = 0;
+  // Under Vulkan, an element of 8 or 16 bits is stored by itself, and not with atomics on its word.
+  bool narrow_stores = false;
+  // Under OpenCL, many launches are replayed in one call.
+  bool command_buffers = false;
+  // Under Vulkan, work goes to a queue that does no graphics, and so does not stall the desktop.
+  bool compute_queue = false;
 };
 
 // How a device likes its kernels. These decide speed, never results.
@@ -121,6 +127,12 @@ struct Quirks {
   bool reports_races = false;
   // Oclgrind 21.10 crashes inside LLVM if two threads compile at once.
   bool compiles_one_at_a_time = false;
+  // Some mobile OpenCL drivers are slow unless they are flushed after this many launches
+  // (ExecutionHints in TFLite's GPU delegate). 0 for the others.
+  int launches_per_flush = 0;
+  // Qualcomm's and Arm's own Vulkan compilers are less mature than their OpenCL ones, which
+  // TFLite's GPU delegate uses; Qualcomm's crashes on some shaders (llama.cpp, issue 12421).
+  bool prefers_opencl = false;
 };
 
 struct DeviceInfo {
@@ -141,6 +153,8 @@ struct DeviceInfo {
   uint32_t device_id = 0;  // The vendor's number for this model; 0 if unknown.
   std::string uuid;        // The same under both APIs; empty if unknown.
   std::string driver;
+  // What else decides the code that a program's text becomes, such as Vulkan's float modes.
+  std::string compiler_settings;
   // A profile with no driver behind it: plans can be made, and not run.
   bool planning_only = false;
   Kind kind = Kind::kDiscrete;
@@ -164,6 +178,8 @@ absl::string_view Name(DeviceInfo::Kind kind);
 
 // "NAME (api, driver)"
 std::string Describe(const DeviceInfo& info);
+// Equal for devices that can share compiled programs, and what is known of their driver.
+std::string DriverKey(const DeviceInfo& info);
 
 }  // namespace litegpu
 

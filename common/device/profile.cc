@@ -107,7 +107,10 @@ Features SharedFeatures(const Features& wanted, const Features& offered) {
           .subgroup_size = offered.subgroup_size,
           .full_subgroups = wanted.full_subgroups && offered.full_subgroups,
           .matrix_shapes = SharedShapes(wanted.matrix_shapes, offered.matrix_shapes),
-          .most_texels = std::min(wanted.most_texels, offered.most_texels)};
+          .most_texels = std::min(wanted.most_texels, offered.most_texels),
+          .narrow_stores = offered.narrow_stores,
+          .command_buffers = offered.command_buffers,
+          .compute_queue = offered.compute_queue};
 }
 
 }  // namespace

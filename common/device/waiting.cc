@@ -1,6 +1,7 @@
 #include "common/device/waiting.h"
 
 #include <set>
+#include <string>
 
 namespace litegpu {
 
@@ -20,6 +21,21 @@ absl::Status CheckMarks(std::span<const uint32_t> marks, uint32_t expected) {
     }
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckLaunchMarks(std::span<const Launch> launches, bool all,
+                              std::span<const uint32_t> marks, size_t stride) {
+  absl::Status skipped;
+  for (size_t i = 0; i < launches.size(); ++i) {
+    if (!(all || launches[i].is_long) || marks[i * stride] != 0) continue;
+    const std::string which = absl::StrCat("dispatch ", i + 1, " of ", launches.size());
+    if (launches[i].is_long) {
+      return DeviceFailure(absl::StrCat("the device did not finish ", which,
+                                        ", perhaps at its watchdog's time limit"));
+    }
+    skipped.Update(Blame(launches[i].program, absl::InternalError("the driver skipped " + which)));
+  }
+  return skipped;
 }
 
 }  // namespace litegpu

@@ -34,6 +34,12 @@ std::chrono::milliseconds FirstRunTimeout(const Commands& commands, const Device
 // writing a mark, and a run has failed unless all of them are `expected`.
 absl::Status CheckMarks(std::span<const uint32_t> marks, uint32_t expected);
 
+// A driver may also skip or kill one launch and run the others. `marks` has `stride` words for each
+// launch, of which a launch that has ended has set the first. Unless `all` were asked to, only
+// the long ones have. A short one that is missing is its program's fault, and not a watchdog's.
+absl::Status CheckLaunchMarks(std::span<const Launch> launches, bool all,
+                              std::span<const uint32_t> marks, size_t stride);
+
 }  // namespace litegpu
 
 #endif  // LITEGPU_COMMON_DEVICE_WAITING_H_

@@ -25,6 +25,7 @@ absl::StatusOr<PlanArena> PlanArena::LayOut(const Graph& graph,
   }
   RETURN_IF_ERROR(arena.PlaceAll(/*ports=*/false, limits));
   if (!arena.plan_.buffer_bytes.empty()) arena.shared_bytes_ = arena.plan_.buffer_bytes.front();
+  arena.first_port_buffer_ = arena.plan_.buffer_bytes.size();
   RETURN_IF_ERROR(arena.PlaceAll(/*ports=*/true, limits));
   return arena;
 }
@@ -97,7 +98,9 @@ absl::Status PlanArena::Allocate(Device& device) {
   if (shared_bytes_ > 0) buffers_.push_back(std::make_unique<Buffer>());
   while (buffers_.size() < plan_.buffer_bytes.size()) {
     const int64_t bytes = plan_.buffer_bytes[buffers_.size()];
-    ASSIGN_OR_RETURN(buffers_.emplace_back(), device.Allocate(bytes, {}));
+    const bool has_ports = buffers_.size() >= first_port_buffer_;
+    ASSIGN_OR_RETURN(buffers_.emplace_back(),
+                     has_ports ? device.AllocateForTransfers(bytes) : device.Allocate(bytes, {}));
   }
   return absl::OkStatus();
 }

@@ -54,6 +54,7 @@ class PlanArena {
   std::vector<Lifetime> lifetimes_;
   MemoryPlan plan_;
   int64_t shared_bytes_ = 0;
+  size_t first_port_buffer_ = 0;
   std::vector<std::unique_ptr<Buffer>> buffers_;
 };
 

@@ -15,7 +15,8 @@ DeviceEngine::DeviceEngine(std::unique_ptr<Device> device, const Settings& setti
     : device_(std::move(device)),
       target_(settings.target),
       logger_(settings.logger),
-      programs_(*device_, ProgramCache(settings.program_folder), logger_),
+      crashes_(settings.crashes),
+      programs_(*device_, ProgramCache(settings.program_folder), crashes_, logger_),
       weights_(*device_),
       arenas_(*device_),
       tuner_(target_, settings.tuning, logger_),
@@ -48,7 +49,7 @@ absl::StatusOr<std::unique_ptr<Executable>> DeviceEngine::Compile(Graph graph) {
 
 absl::Status DeviceEngine::Search(const Graph& graph, const Speed& speed) {
   // Programs that are only tried stay out of the cache on disk.
-  ProgramStore candidates(*device_, ProgramCache({}), Logger());
+  ProgramStore candidates(*device_, ProgramCache({}), crashes_, Logger());
   absl::Status searched = tuner_.Search(graph, BuilderWith(candidates, speed), costs());
   if (searched.ok() || EndsPlanning(searched)) return searched;
   logger_.Log(LogLevel::kWarning, "tuning stopped: ", searched.message());

@@ -23,6 +23,7 @@ class DeviceEngine : public Engine {
     Target target;
     // Empty turns the cache on disk off.
     std::filesystem::path program_folder = {};
+    CrashLog crashes = CrashLog({});
     TuningOptions tuning = {.mode = TuningOptions::Mode::kOff};
     Logger logger = Logger();
     // Whether long work is cut by the device's measured speed, and not by the target's traits.
@@ -54,6 +55,7 @@ class DeviceEngine : public Engine {
   std::unique_ptr<Device> device_;
   Target target_;
   Logger logger_;
+  CrashLog crashes_;
   ProgramStore programs_;
   WeightStore weights_;
   SharedArenas arenas_;

@@ -57,7 +57,9 @@ class InterruptibleStart : public Recording {
       if (begin == 0 && last) return whole_->Run();
       Commands commands{.launches = {all.launches.begin() + begin, all.launches.begin() + end},
                         .timeout = all.timeout,
-                        .shares_buffers = all.shares_buffers};
+                        .shares_buffers = all.shares_buffers,
+                        .checks_first_run = all.checks_first_run,
+                        .may_use_command_buffers = false};
       commands.launches.back().ends_submission = false;
       if (begin == 0) commands.inputs = all.inputs;
       if (last) commands.outputs = all.outputs;

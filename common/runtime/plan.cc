@@ -79,6 +79,7 @@ class Plan : public Executable {
     if (!dispatches_.empty() || copied_out_bytes_ > 0) {
       const absl::Status ran = recording->Run();
       if (HasCause(ran, Cause::kDeviceFailed)) turn.Abandon();
+      resources_.programs.Ban(ran);
       RETURN_IF_ERROR(ran);
     }
     if (!std::exchange(has_run_, true)) resources_.programs.SaveAfterRun();
@@ -138,11 +139,16 @@ class Plan : public Executable {
   }
 
   absl::StatusOr<std::unique_ptr<Recording>> Record(
-      const Commands& commands, const std::vector<std::shared_ptr<StoredProgram>>& programs) {
+      Commands commands, const std::vector<std::shared_ptr<StoredProgram>>& programs) {
     Device& device = resources_.device;
-    return device.info().quirks.compiles_at_launch
-               ? RecordWithInterruptibleStart(device, commands, programs)
-               : device.Record(commands);
+    commands.checks_first_run = !has_run_;
+    commands.may_use_command_buffers = resources_.info.features.command_buffers;
+    absl::StatusOr<std::unique_ptr<Recording>> recording =
+        device.info().quirks.compiles_at_launch
+            ? RecordWithInterruptibleStart(device, std::move(commands), programs)
+            : device.Record(commands);
+    resources_.programs.Ban(recording.status());
+    return recording;
   }
 
   Range RangeOf(size_t index, const Dispatch::Binding& binding) const {
@@ -158,7 +164,8 @@ class Plan : public Executable {
                   .groups = dispatch.groups,
                   .group_size = dispatch.group_size,
                   .ends_submission = index + 1 < times_.size() &&
-                                     times_[index + 1].submission != times_[index].submission};
+                                     times_[index + 1].submission != times_[index].submission,
+                  .is_long = resources_.speed.IsLong(dispatch)};
     for (const Dispatch::Binding& binding : dispatch.bindings)
       launch.bindings.push_back({RangeOf(index, binding), binding.written});
     return launch;

@@ -51,11 +51,12 @@ absl::StatusOr<std::unique_ptr<Executable>> PlanSteppingDown(Graph& graph, Targe
     if (!schedule.ok() && !passed_over.ok())
       return WithContext(schedule.status().message(), passed_over);
     RETURN_IF_ERROR(schedule.status());
-    const size_t known = refusals.size();
+    const auto count_refusals = [&] { return refusals.size() + resources.programs.ban_count(); };
+    const size_t known = count_refusals();
     absl::StatusOr<std::unique_ptr<Executable>> plan =
         CreatePlan(graph, *std::move(schedule), resources, refusals);
     if (plan.ok()) resources.programs.Remember(refusals);
-    if (!HasCause(plan.status(), Cause::kProgramRefused) || refusals.size() == known) return plan;
+    if (!HasCause(plan.status(), Cause::kProgramRefused) || count_refusals() == known) return plan;
     logger.Log(LogLevel::kInfo, "trying a simpler kernel after ", plan.status().message());
   }
 }

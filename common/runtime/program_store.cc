@@ -1,5 +1,6 @@
 #include "common/runtime/program_store.h"
 
+#include <algorithm>
 #include <optional>
 #include <string>
 
@@ -25,7 +26,7 @@ Digest RefusalKey(const Digest& disk_key) { return DigestOf("refused " + ToHex(d
 
 ProgramStore::Compiled ProgramStore::LoadOrCompile(const Dispatch& dispatch) const {
   const ProgramSource source = dispatch.Source(device_.info().api);
-  const Digest key = DigestOf(absl::StrCat(Describe(device_.info()), source.text));
+  const Digest key = DigestOf(absl::StrCat(DriverKey(device_.info()), source.text));
   if (const std::optional<std::string> binary = cache_.Load(key)) {
     if (auto loaded = device_.Compile(source, *binary); loaded.ok())
       return {key, std::make_shared<StoredProgram>(*std::move(loaded), /*cold=*/false)};
@@ -33,10 +34,14 @@ ProgramStore::Compiled ProgramStore::LoadOrCompile(const Dispatch& dispatch) con
   if (const std::optional<std::string> words = cache_.Load(RefusalKey(key)))
     return {key, WithCause(Cause::kProgramRefused, absl::InternalError(*words))};
 
-  absl::StatusOr<std::unique_ptr<Program>> compiled = device_.Compile(source, {});
-  if (compiled.ok())
-    return {key, std::make_shared<StoredProgram>(*std::move(compiled), /*cold=*/true)};
-  return {key, WithContext(absl::StrCat("compiling ", dispatch.kernel), compiled.status())};
+  std::unique_ptr<Program> program;
+  const absl::Status compiled = WithContext(
+      absl::StrCat("compiling ", dispatch.kernel), crashes_.Attempt(key, [&]() -> absl::Status {
+        ASSIGN_OR_RETURN(program, device_.Compile(source, {}));
+        return absl::OkStatus();
+      }));
+  if (!compiled.ok()) return {key, compiled};
+  return {key, std::make_shared<StoredProgram>(std::move(program), /*cold=*/true)};
 }
 
 absl::Status ProgramStore::Add(const std::map<Digest, const Dispatch*>& missing,
@@ -98,9 +103,26 @@ void ProgramStore::Remember(const Refusals& refusals) {
   const std::lock_guard lock(mutex_);
   for (const auto& [key, refusal] : refusals) {
     // A lack of memory may pass.
-    if (!absl::IsResourceExhausted(refusal.words) && remembered_.emplace(key, refusal).second)
+    if (absl::IsResourceExhausted(refusal.words) || !remembered_.emplace(key, refusal).second)
+      continue;
+    // The crash log keeps its own.
+    if (absl::IsAborted(refusal.words)) {
+      logger_.Log(LogLevel::kWarning, "a simpler kernel is used after ", refusal.words.message());
+    } else {
       cache_.Store(RefusalKey(refusal.disk_key), refusal.words.message());
+    }
   }
+}
+
+void ProgramStore::Ban(const absl::Status& failure) {
+  if (!HasCause(failure, Cause::kProgramRefused)) return;
+  const std::lock_guard lock(mutex_);
+  const auto blamed = std::ranges::find_if(
+      programs_, [&](const auto& entry) { return Blames(failure, entry.second->program.get()); });
+  if (blamed == programs_.end()) return;
+  remembered_[blamed->first] = {.words = AsRefusal(absl::InternalError(failure.message()))};
+  programs_.erase(blamed);
+  ++ban_count_;
 }
 
 ProgramStore::~ProgramStore() {

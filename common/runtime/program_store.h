@@ -12,6 +12,7 @@
 
 #include "common/base/log.h"
 #include "common/codegen/dispatch.h"
+#include "common/runtime/crash_log.h"
 #include "common/runtime/program_cache.h"
 
 namespace litegpu {
@@ -36,8 +37,11 @@ using Refusals = std::map<Digest, Refusal>;
 // refuses. Thread-safe.
 class ProgramStore {
  public:
-  ProgramStore(Device& device, ProgramCache cache, Logger logger)
-      : device_(device), cache_(std::move(cache)), logger_(std::move(logger)) {}
+  ProgramStore(Device& device, ProgramCache cache, CrashLog crashes, Logger logger)
+      : device_(device),
+        cache_(std::move(cache)),
+        crashes_(std::move(crashes)),
+        logger_(std::move(logger)) {}
 
   ProgramStore(const ProgramStore&) = delete;
   ProgramStore& operator=(const ProgramStore&) = delete;
@@ -51,6 +55,11 @@ class ProgramStore {
   // Keeps these from the driver from now on, in later processes too. To be called once a plan
   // has done without them: a compiler that refuses everything may only be short of disk space.
   void Remember(const Refusals& refusals);
+
+  // If `failure` blames one of the programs, Get refuses that one from now on. Later processes try
+  // it again, since it may have been only one launch's sizes that the driver would not take.
+  void Ban(const absl::Status& failure);
+  size_t ban_count() const { return ban_count_; }
 
   // Writes new programs to disk. Some drivers finish compiling only when a
   // program runs. Where binaries are slow to get, it waits for the store's end.
@@ -68,10 +77,12 @@ class ProgramStore {
 
   Device& device_;
   ProgramCache cache_;
+  CrashLog crashes_;
   Logger logger_;
   std::mutex mutex_;
   std::map<Digest, std::shared_ptr<StoredProgram>> programs_;
   Refusals remembered_;
+  std::atomic<size_t> ban_count_ = 0;
   std::vector<std::pair<Digest, std::shared_ptr<StoredProgram>>> unsaved_;
 };
 

@@ -7,10 +7,24 @@
 
 namespace litegpu {
 
+namespace {
+
+// Work this short escapes the watchdog on a device a hundred times slower than planned.
+constexpr double kHarmlessSeconds = 0.005;
+
+}  // namespace
+
 double Speed::Seconds(const Dispatch& dispatch) const {
   // What a small board takes to start a dispatch. It counts in long recurrences.
   constexpr double kLaunchSeconds = 20e-6;
   return kLaunchSeconds + Seconds(dispatch.flops, dispatch.bytes);
+}
+
+bool Speed::IsLong(const Dispatch& dispatch) const {
+  // A few threads that wait for memory in each round of a loop are slow with little work.
+  constexpr double kRoundSeconds = 1e-6;
+  return std::max(Seconds(dispatch), static_cast<double>(dispatch.rounds) * kRoundSeconds) >
+         kHarmlessSeconds;
 }
 
 // No device takes a microsecond for a hundred operations.
@@ -37,8 +51,6 @@ std::vector<PlannedTime> PlanSubmissions(std::span<const Dispatch> dispatches, c
 }
 
 absl::StatusOr<Speed> Speedometer::For(const Graph& graph) {
-  // A graph this short escapes the watchdog on a device a hundred times slower than the prior.
-  constexpr double kHarmlessSeconds = 0.005;
   double flops = 0;
   for (const Op& op : graph.ops) flops += Flops(op);
   if (!measure_ || prior_.Seconds(flops, 0) <= kHarmlessSeconds) return prior_;

@@ -25,6 +25,8 @@ struct Speed {
   }
   // With the time that it takes to start.
   double Seconds(const Dispatch& dispatch) const;
+  // Whether a watchdog might kill it, were the model far off.
+  bool IsLong(const Dispatch& dispatch) const;
   // Half of a submission, which leaves the other half for the dispatch's memory traffic.
   double MostDispatchFlops() const { return flops_per_second * kSubmissionSeconds / 2; }
 

@@ -6,6 +6,11 @@
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
 #endif
 
+#if NARROW_STORES
+#extension GL_EXT_shader_8bit_storage : require
+#extension GL_EXT_shader_16bit_storage : require
+#endif
+
 #if USES_HALF
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #define half4 f16vec4

@@ -55,21 +55,29 @@ layout(local_size_x = GROUP_SIZE_X, local_size_y = GROUP_SIZE_Y) in;
   layout(binding = slot) access buffer Quads##slot { uvec4 words[]; } name##_4;
 #define DECLARE_READ(slot, name) DECLARE_BUFFER(slot, name, restrict readonly)
 // What is written through one view may be read through another; 20 is SPIR-V's Aliased.
+#if NARROW_STORES
+#define DECLARE_WRITE(slot, name) DECLARE_BUFFER(slot, name, spirv_decorate(20))                 \
+  layout(binding = slot) spirv_decorate(20) buffer Bytes##slot { uint8_t fields[]; } name##_8;    \
+  layout(binding = slot) spirv_decorate(20) buffer Shorts##slot { uint16_t fields[]; } name##_16;
+#else
 #define DECLARE_WRITE(slot, name) DECLARE_BUFFER(slot, name, spirv_decorate(20))
+#endif
 #define DECLARE_TEXTURE(slot, name) layout(binding = slot) uniform textureBuffer name;
 #define DECLARE_SIZE(name) int name;
 BUFFERS(DECLARE_READ, DECLARE_WRITE, DECLARE_TEXTURE)
-#if SIZE_COUNT > 0
-layout(push_constant) uniform Sizes { SIZES(DECLARE_SIZE) };
-#endif
+// As an image, the launch's mark takes none of the four buffers that Vulkan guarantees.
+#define COUNT_BUFFER(slot, name) + 1
+layout(binding = 0 BUFFERS(COUNT_BUFFER, COUNT_BUFFER, COUNT_BUFFER), r32ui) uniform writeonly uimageBuffer launch_mark;
+layout(push_constant) uniform Sizes { SIZES(DECLARE_SIZE) int marking_group; };
 #define CONTEXT
 #define PASS
 #define FUNCTION
-#define KERNEL(shared_arrays) shared_arrays void main() {
+#define KERNEL(shared_arrays) shared_arrays void kernel_body() {
+#define MAIN void main() { kernel_body(); if (LEAVES_MARK(marking_group)) imageStore(launch_mark, 0, uvec4(1)); }
 #if WATCHES_PEAKS
-#define END_OF_KERNEL RECORD_PEAKS }
+#define END_OF_KERNEL RECORD_PEAKS } MAIN
 #else
-#define END_OF_KERNEL }
+#define END_OF_KERNEL } MAIN
 #endif
 
 #if USES_HALF

@@ -33,15 +33,19 @@
 #define store_i64_1(b, i, v) PAIR(b, i) = uvec2(unpackInt2x32(v))
 #define store_i64_4(b, i, v) UNROLL for (int part = 0; part < 4; ++part) store_i64_1(b, (i) + part, (v)[part])
 
-// Narrow types need no device feature: they are fields of words. A lone element
-// is stored with atomics, because its neighbours belong to other threads.
+// Narrow types need no device feature: they are fields of words. Without NARROW_STORES a lone
+// element is stored with atomics, because its neighbours belong to other threads.
 #define FIELD_WORD(b, bits, i) WORD(b, QUOTIENT(i, 32 / bits))
 #define FIELD_SHIFT(bits, i) (((i) & (32 / bits - 1)) * bits)
+#if NARROW_STORES
+#define store_field(bits, b, i, v) b##_##bits.fields[i] = uint##bits##_t(uint(v))
+#else
 #define store_field(bits, b, i, v)                                                           \
   {                                                                                          \
     atomicAnd(FIELD_WORD(b, bits, i), ~(((1u << bits) - 1u) << FIELD_SHIFT(bits, i)));       \
     atomicOr(FIELD_WORD(b, bits, i), (uint(v) & ((1u << bits) - 1u)) << FIELD_SHIFT(bits, i)); \
   }
+#endif
 ivec4 fields(int word, int shift, int bits) { return ivec4(word) << (32 - bits - shift - bits * ivec4(0, 1, 2, 3)) >> (32 - bits); }
 ivec4 fields(uint word, int shift, int bits) { return ivec4(uvec4(word) >> (shift + bits * ivec4(0, 1, 2, 3))) & ((1 << bits) - 1); }
 ivec4 shorts(int a, int b) { return ivec4(a << 16, a, b << 16, b) >> 16; }

@@ -112,7 +112,7 @@ class VulkanApplication : public Application {
   }
 
  private:
-  vulkan::ContextPtr context_ = vulkan::Context::Open(0).value();
+  vulkan::ContextPtr context_ = vulkan::Context::Open(0, /*compute_queue=*/false).value();
   litegpu_vulkan_device given_{};
   std::map<void*, std::unique_ptr<vulkan::DeviceBuffer>> buffers_;
 };

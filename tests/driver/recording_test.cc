@@ -73,7 +73,7 @@ TEST_P(Recordings, OnlyADiscreteGpuNeedsCopies) {
   MOCK_OPENCL(
       mock_, clEnqueueReadBuffer,
       [&](auto real, auto queue, auto buffer, auto waits, auto at, size_t bytes, auto... rest) {
-        copies += bytes > sizeof(uint32_t) ? 1 : 0;  // Not the marks.
+        copies += bytes >= kLargeCount ? 1 : 0;  // Not the marks.
         return real(queue, buffer, waits, at, bytes, rest...);
       });
   for (const bool discrete : {false, true}) {

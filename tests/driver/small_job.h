@@ -23,6 +23,7 @@ inline std::unique_ptr<Device> OpenFirst(Api api) {
 }
 
 // `expression` gives the output's element `i` from the floats `x`, or from the texture `x`.
+// The kernel leaves no mark.
 inline ProgramSource MapSource(Api api, const std::string& expression,
                                BindingKind kind = BindingKind::kBuffer,
                                const std::string& header = "") {
@@ -35,11 +36,12 @@ inline ProgramSource MapSource(Api api, const std::string& expression,
         "layout(binding = 1) writeonly buffer Y { float y[]; };",
         "void main() { int i = int(gl_GlobalInvocationID.x); y[i] = ", expression, "; }");
   } else {
-    source.text =
-        absl::StrCat(header, "\ntypedef struct { uint x, y; } Offsets;\n__kernel void run(",
-                     texture ? "__read_only image1d_buffer_t x" : "__global const float* x",
-                     ", __global float* y, Offsets at) {", texture ? "" : "x += at.x / 4;",
-                     "int i = get_global_id(0); y[at.y / 4 + i] = ", expression, "; }");
+    source.text = absl::StrCat(
+        header,
+        "\ntypedef struct { uint x, y, launch, marking_group; } Numbers;\n__kernel void run(",
+        texture ? "__read_only image1d_buffer_t x" : "__global const float* x",
+        ", __global float* y, __global uint* marks, Numbers at) {", texture ? "" : "x += at.x / 4;",
+        "int i = get_global_id(0); y[at.y / 4 + i] = ", expression, "; }");
   }
   return source;
 }

@@ -45,6 +45,9 @@ def faults():
     library = ctypes.CDLL(str(support.BUILD / support.FAULTY))
     library.litegpu_test_fail_call.argtypes = [ctypes.c_int64]
     library.litegpu_test_drop_submission.argtypes = [ctypes.c_int64]
+    # A process checks each driver once, which is not what these tests count or break.
+    for name in ("vulkan", "opencl"):
+        support.delegate(name, support.FAULTY)
     library.litegpu_test_forget_programs()
     yield library
     library.litegpu_test_fail_call(-1)

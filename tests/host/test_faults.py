@@ -1,5 +1,7 @@
 """Fails each driver call in turn, in a copy of the library that wraps the drivers."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -31,15 +33,16 @@ def test_every_failed_call_leaves_right_results_and_no_leak(backend, faults, cap
     def attempt(failing):
         before = faults.litegpu_test_live_objects()
         faults.litegpu_test_fail_call(failing)
-        plugin = delegate(backend, FAULTY, fallback="cpu", cache_dir=str(tmp_path))
+        plugin = delegate(backend, FAULTY, fallback="cpu", cache_dir=str(tmp_path), log="info")
         actual = load_run_and_resize(Runner(content, plugin, cpu=Cpu.BUILTIN))
         del plugin
         np.testing.assert_allclose(actual, expected, atol=1e-5, err_msg=f"call {failing}")
         assert faults.litegpu_test_live_objects() == before, f"call {failing}"
         printed = capfd.readouterr()
         assert "Validation Error" not in printed.out, f"call {failing}"
-        assert printed.err.count("litegpu:") <= 1
-        return faults.litegpu_test_fail_call(-1), "litegpu:" in printed.err
+        noticed = re.findall(r"litegpu: (?!using |\d+ of \d+ )(.*)", printed.err)
+        assert sum(not line.startswith("trying a simpler kernel") for line in noticed) <= 1
+        return faults.litegpu_test_fail_call(-1), bool(noticed)
 
     # The first run fills the program cache, so the second makes other calls.
     assert not attempt(-1)[1]

@@ -193,7 +193,9 @@ void* Wrap(absl::string_view name, void* real) {
 }  // namespace
 
 absl::StatusOr<void*> OpenLibrary(const char* name) {
-  return dlopen(name, RTLD_NOW | RTLD_NODELETE);
+  void* const library = dlopen(name, RTLD_NOW | RTLD_NODELETE);
+  if (library == nullptr) return absl::NotFoundError(absl::StrCat(name, " is not installed"));
+  return library;
 }
 absl::StatusOr<void*> FindSymbol(void* library, const char* name) {
   return Wrap(name, dlsym(library, name));

@@ -27,6 +27,7 @@ _OPTIONS = {
     "tuning": "stored, search or off",
     "tuning_seconds": "how long a search may take for each graph",
     "defaults": "auto, or a GPU profile whose kernels to run, such as h100 or mali-g610",
+    "disable": "none, or features with commas between, such as matrices,subgroups",
     "auto_cast": "false or true",
     "cache_dir": "a path, or none",
     "log": "warning, error, info or debug",

@@ -1,0 +1,37 @@
+#ifndef LITEGPU_COMMON_DEVICE_OPTIONAL_FEATURES_H_
+#define LITEGPU_COMMON_DEVICE_OPTIONAL_FEATURES_H_
+
+// The features that can be turned off one by one, by the option `disable` or by a failed check.
+
+#include <array>
+
+#include "common/device/device_info.h"
+
+namespace litegpu {
+
+enum class Feature {
+  kSubgroups,
+  kHalfArithmetic,
+  kDotProducts,
+  kMatrices,
+  kTextures,
+  kNarrowStores,
+  kCommandBuffers,
+  kComputeQueue,
+};
+
+// In the order of Feature.
+inline constexpr std::array kFeatureNames = {"subgroups",       "fp16",         "dot_products",
+                                             "matrices",        "textures",     "narrow_stores",
+                                             "command_buffers", "compute_queue"};
+
+inline absl::string_view Name(Feature feature) {
+  return kFeatureNames[static_cast<size_t>(feature)];
+}
+
+// Also turns off what builds on it.
+void Disable(Feature feature, Features& features);
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_DEVICE_OPTIONAL_FEATURES_H_
