@@ -43,7 +43,12 @@ typedef long long1;
 
 #define GROUP_ID(axis) ((int)get_group_id(axis))
 #define LOCAL_ID(axis) ((int)get_local_id(axis))
+// PoCL 7.1 can move a read of shared memory past later barriers. 3.1, on clang 15, does not.
+#if defined(POCL_DEVICE_ADDRESS_BITS) && __clang_major__ > 15
+#define SHARED(type, name, count) __local volatile type name[count];
+#else
 #define SHARED(type, name, count) __local type name[count];
+#endif
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 
 // What a thread keeps for parts/guard.kernel, which records it at the kernel's end.
