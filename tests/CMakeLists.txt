@@ -31,3 +31,11 @@ foreach(plugin reference_plugin faulty_plugin)
   target_link_libraries(${plugin} PRIVATE litegpu_core)
   target_link_options(${plugin} PRIVATE ${litegpu_exports})
 endforeach()
+
+# These present a software driver as a GPU.
+foreach(api opencl vulkan)
+  add_library(${api}_gpu_layer MODULE support/${api}_gpu_layer.cc)
+  target_include_directories(${api}_gpu_layer PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_options(${api}_gpu_layer PRIVATE LINKER:-z,nodelete)
+endforeach()
+configure_file(support/vulkan_gpu_layer.json layers/vulkan_gpu_layer.json COPYONLY)

@@ -33,6 +33,12 @@ begin() {
 
 finish() { echo "$recipe" >ready; }
 
+# Usage: fetch_driver RECIPE, from the checkout's root
+fetch_driver() { "scripts/tools/$1" || echo "scripts/tools/$1 failed, so the tests on that driver will be skipped." >&2; }
+
+# Usage: install_conda PACKAGE...
+install_conda() { micromamba create -q -y --override-channels -c conda-forge -p "$PWD/conda" "$@" >/dev/null; }
+
 # Usage: fetch ARCHITECTURE FOLDER APT_GET_ARGUMENT...
 # Runs apt-get in FOLDER on the machine's mirror, with apt state of its own. Packages are of
 # Debian 12 or its backports, unless $suites names others. Their sources need kind=deb-src.

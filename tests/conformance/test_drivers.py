@@ -1,74 +1,45 @@
 """Runs the conformance program on each software driver, with each GPU's kernels."""
 
-import dataclasses
 import json
 import os
 import subprocess
 
 import pytest
 
-from bench.compilers.places import BUILD, ROOT, TOOLS
+from bench.compilers.places import BUILD, ROOT
 from expectations import surprises
+from tests.support.drivers import DRIVERS, PRESENTED
 
 PROFILES = sorted(file.stem for file in ROOT.glob("data/profiles/*.json"))
-LAVAPIPE_26 = TOOLS / "lavapipe/icd.json"
+PLACES = {profile: place for place, profile in enumerate(PROFILES)}
 
 
-@dataclasses.dataclass(frozen=True)
-class Driver:
-    flags: list[str]
-    environment: dict[str, str] = dataclasses.field(default_factory=dict)
-    launcher: tuple[str, ...] = ()
+def commit_number():
+    """What picks each sample, so that over many commits all cases run."""
+    done = subprocess.run(["git", "rev-parse", "HEAD"], cwd=ROOT, capture_output=True, text=True)
+    return int(done.stdout[:8], 16) if done.returncode == 0 else 0
 
 
-DRIVERS = {
-    "pocl": Driver(["--backend=opencl", "--device=pthread"]),
-    # Oclgrind cannot run the intrinsic that `restrict` leaves behind.
-    "oclgrind": Driver(
-        ["--backend=opencl", "--device=oclgrind"],
-        {"OCL_ICD_VENDORS": "/usr/lib/oclgrind/liboclgrind-rt-icd.so"},
-        (
-            "oclgrind",
-            "--data-races",
-            "--uniform-writes",
-            "--check-api",
-            "--build-options",
-            "-Drestrict=",
-        ),
-    ),
-    "lavapipe-22": Driver(
-        ["--backend=vulkan", "--device=llvmpipe"],
-        {
-            "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
-            "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
-        },
-    ),
-    # Debian's validation layer is older than cooperative matrices.
-    "lavapipe-26": Driver(
-        ["--backend=vulkan"], {"VK_ICD_FILENAMES": str(LAVAPIPE_26), "VK_INSTANCE_LAYERS": ""}
-    ),
-}
+SAMPLE = int(os.environ.get("LITEGPU_SAMPLE") or commit_number())
 
 
 def run(folder, name, profile, *selection):
     """The results, each of which is the expected one."""
-    if name == "lavapipe-26" and not LAVAPIPE_26.exists():
-        pytest.skip("scripts/setup --test could not fetch lavapipe 26")
     driver, report = DRIVERS[name], folder / "results.json"
     imitation = {"own": [], "minimum": ["--profile=mali-g610", "--minimum-limits"]}
-    flags = [*driver.flags, *imitation.get(profile, [f"--profile={profile}"]), *selection]
-    done = subprocess.run(
-        [*driver.launcher, BUILD / "litegpu-conformance", *flags, "--jobs=1", f"--json={report}"],
-        env={"POCL_CACHE_DIR": BUILD / "pocl-cache"} | dict(os.environ) | driver.environment,
-        capture_output=True,
-        text=True,
-    )
+    flags = [f"--backend={driver.backend}", *imitation.get(profile, [f"--profile={profile}"])]
+    # Tests already run on every core, and a presented GPU is as slow as its driver.
+    flags += [*selection, "--jobs=1", "--timeout=300", f"--json={report}"]
+    done = driver.run(BUILD / "litegpu-conformance", *flags, capture_output=True)
     assert report.exists(), done.stderr
-    results = json.loads(report.read_text())["cases"]
-    if found := list(surprises(results, name, profile)):
-        pytest.fail("\n".join([f"{name}, {profile}:", *found]), pytrace=False)
+    whole = json.loads(report.read_text())
+    assert whole["device_info"]["profile"] == driver.gpu
+    rules_of = (name.partition("-as-")[0], "presented" if driver.gpu else profile)
+    if found := list(surprises(whole["cases"], *rules_of)):
+        heading = f"{name}, {profile}, LITEGPU_SAMPLE={SAMPLE}:"
+        pytest.fail("\n".join([heading, *found]), pytrace=False)
     assert done.returncode == 0, done.stderr
-    return results
+    return whole["cases"]
 
 
 def share(number, of):
@@ -90,10 +61,16 @@ def test_quick_set(driver, half, tmp_path):
         ("pocl", "minimum", 18),
         *(("lavapipe-26", profile, 9) for profile in PROFILES),
         *(("pocl", profile, 18) for profile in PROFILES),
+        ("intel", "own", 9),
+        ("pocl-7", "own", 18),
+        ("swiftshader", "own", 6),
+        *((driver, "own", 9) for driver in PRESENTED),
     ],
 )
 def test_share_of_quick_set(driver, profile, shares, tmp_path):
-    number = PROFILES.index(profile) if profile in PROFILES else 0
+    # A presented GPU takes the share after that of its profile.
+    gpu = DRIVERS[driver].gpu
+    number = SAMPLE + PLACES.get(gpu or profile, 0) + bool(gpu)
     run(tmp_path, driver, profile, "--quick", *share(number, of=shares))
 
 
@@ -107,8 +84,14 @@ def test_tensor_cores(tmp_path):
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("profile", PROFILES)
-@pytest.mark.parametrize("driver", ["pocl", "lavapipe-26"])
+@pytest.mark.parametrize(
+    ("driver", "profile"),
+    [
+        *((driver, profile) for driver in ["pocl", "lavapipe-26"] for profile in PROFILES),
+        ("pocl", "minimum"),
+        *((driver, "own") for driver in ["intel", "pocl-7", "swiftshader", "rusticl", *PRESENTED]),
+    ],
+)
 def test_whole_quick_set(driver, profile, tmp_path):
     run(tmp_path, driver, profile, "--quick")
 

@@ -1,10 +1,5 @@
 """The models and reported patterns in ../shared, where that folder is present."""
 
-import hashlib
-import os
-import pickle
-from importlib.metadata import version
-
 import numpy as np
 import pytest
 
@@ -13,8 +8,8 @@ from compiled import CompiledRunner, environment
 from litegpu import comparison, inputs, model_file
 from litegpu.check import oracle
 from litegpu.runner import Cpu, Runner, signatures_of
+from published import CPU_ONLY, assert_whole, five_calls, remembering_oracle
 from support import (
-    BUILD,
     FAULTY,
     ORACLES,
     SHARED,
@@ -31,55 +26,15 @@ pytestmark = [
     pytest.mark.extended,
 ]
 
-CPU_ONLY = {
-    "CALL_ONCE",
-}
-
 
 def files(*folders):
     paths = [path for folder in folders for path in sorted((SHARED / folder).glob("*.tflite"))]
     return pytest.mark.parametrize("path", paths, ids=lambda path: path.stem)
 
 
-def five_calls(runner):
-    return [inputs.random_inputs(runner.inputs, seed) for seed in range(5)]
-
-
 @pytest.fixture
 def remember_oracle(monkeypatch):
-    """Keeps the CPU's results for a model in the build folder, for all tests and later runs."""
-    compute = oracle.results
-
-    def remember(model):
-        whole = oracle.with_float_weights(model)
-
-        def results(content, signature, calls, paths):
-            if content != whole:
-                return compute(content, signature, calls, paths)
-            key = hashlib.sha256(
-                content + f"{signature}{paths}{version('ai-edge-litert')}".encode()
-            )
-            for value in (value for call in calls for value in call):
-                key.update(value.tobytes())
-            file = BUILD / "oracle-cache" / key.hexdigest()
-            if not file.exists():
-                file.parent.mkdir(exist_ok=True)
-                draft = file.with_suffix(f".{os.getpid()}")
-                draft.write_bytes(pickle.dumps(list(compute(content, signature, calls, paths))))
-                draft.replace(file)
-            return pickle.loads(file.read_bytes())
-
-        monkeypatch.setattr(oracle, "results", results)
-
-    return remember
-
-
-def assert_whole(runner, cpu_only=CPU_ONLY):
-    graphs = litegpu.report(runner.delegate)["subgraphs"]
-    left = {node["op"] for graph in graphs for node in graph["nodes"] if node["partition"] is None}
-    assert left <= cpu_only
-    assert left or all(len(graph["partitions"]) <= 1 for graph in graphs)
-    assert not any(partition["fallback"] for partition in partitions(runner))
+    return lambda model: monkeypatch.setattr(oracle, "results", remembering_oracle(model))
 
 
 def chosen_by_top_k(content):
