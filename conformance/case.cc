@@ -72,6 +72,7 @@ class Parser {
     std::ranges::copy_if(results_, std::back_inserter(case_.subgraph.outputs), [&](int tensor) {
       return !case_.states.contains(tensor) && (kept_.contains(tensor) || !read_.contains(tensor));
     });
+    MarkConstantProducers(case_.subgraph);
     return std::move(case_);
   }
 
@@ -215,12 +216,11 @@ absl::StatusOr<Case> Case::Parse(absl::string_view text, uint64_t seed) {
 }
 
 absl::StatusOr<Stage> Case::Lower(bool int64) const {
-  const std::vector<int> producers = ConstantProducers(subgraph);
   std::vector<int> outputs = subgraph.outputs;
   outputs.insert(outputs.end(), states.begin(), states.end());
-  return LowerStage({subgraph, producers, subgraph.plan, outputs}, 0, {.int64 = int64},
-                    [&](int tensor) {
-                      return HostTensor{subgraph.tensors[tensor].shape, data.at(tensor).data()};
+  return LowerStage({std::make_shared<Subgraph>(subgraph), subgraph.plan, {}, outputs}, 0,
+                    {.int64 = int64}, [&](int tensor) {
+                      return InputValue{subgraph.tensors[tensor].shape, data.at(tensor).data()};
                     });
 }
 

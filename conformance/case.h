@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "delegate/lowering/stage.h"
+#include "common/lowering/stage.h"
 #include "delegate/model/attributes.h"
 
 namespace litegpu::conformance {

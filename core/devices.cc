@@ -1,9 +1,6 @@
 #include "core/devices.h"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <atomic>
 #include <tuple>
 #include <utility>
 
@@ -19,13 +16,6 @@
 namespace litegpu {
 
 namespace {
-
-constexpr const char* kForked =
-    "this process was forked after its parent used a GPU driver; start it with exec or spawn "
-    "instead";
-
-// Set by a handler, since to ask for the process's ID would cost each inference a system call.
-std::atomic<bool> forked_after_use = false;
 
 // On hardware Vulkan replays commands most cheaply. On a CPU, OpenCL's vectors
 // are several times faster.
@@ -67,17 +57,9 @@ std::string Advice(const DeviceList& list, const Options& options) {
 
 }  // namespace
 
-bool ForkedAfterUse() { return forked_after_use; }
-
-absl::Status BeginDriverUse() {
-  if (ForkedAfterUse()) return absl::FailedPreconditionError(kForked);
-  static const int kFailure = pthread_atfork(nullptr, nullptr, [] { forked_after_use = true; });
-  return kFailure == 0 ? absl::OkStatus()
-                       : absl::ResourceExhaustedError("the host ran out of memory");
-}
-
 DeviceList ListDevices(std::optional<Api> only) {
-  if (!BeginDriverUse().ok()) return {{}, {kForked}};
+  if (const absl::Status usable = BeginDriverUse(); !usable.ok())
+    return {{}, {std::string(usable.message())}};
   DeviceList list;
   for (const Api api : {Api::kVulkan, Api::kOpenCl}) {
     if (only && api != *only) continue;

@@ -4,10 +4,10 @@
 // Finding and opening the device that the options ask for.
 
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "common/base/fork.h"
 #include "common/device/device.h"
 #include "core/options.h"
 
@@ -33,17 +33,6 @@ absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const Options& options);
 // What to plan for on `device`: itself, or the GPU that the option `defaults` names, less what
 // `disable` does.
 DeviceInfo PlannedInfo(const DeviceInfo& device, const Options& options);
-
-// To be called before a driver is. Fails in a forked child.
-absl::Status BeginDriverUse();
-
-// Whether this is the child of a process that had used a driver. Drivers do not
-// survive a fork: their threads are gone, and a call would hang.
-bool ForkedAfterUse();
-// In such a child, a lock may be held by a thread that is not there.
-inline std::unique_lock<std::mutex> LockUnlessForked(std::mutex& mutex) {
-  return ForkedAfterUse() ? std::unique_lock<std::mutex>() : std::unique_lock(mutex);
-}
 
 }  // namespace litegpu
 

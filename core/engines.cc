@@ -1,6 +1,8 @@
 #include "core/engines.h"
 
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "common/runtime/device_engine.h"
 #include "common/runtime/driver_check.h"
@@ -27,6 +29,31 @@ absl::StatusOr<std::unique_ptr<Engine>> MakeEngine(std::unique_ptr<Device> devic
       // Only a real GPU has a watchdog.
       .measures_speed = !device->info().software() && !device->info().planning_only};
   return std::make_unique<DeviceEngine>(std::move(device), settings);
+}
+
+EngineSource RankedEngines(const Options& options, const Logger& logger) {
+  return [options, logger, ranked = std::optional<std::vector<DeviceInfo>>(),
+          next = size_t{0}]() mutable -> absl::StatusOr<std::unique_ptr<Engine>> {
+    if (!ranked) {
+      ASSIGN_OR_RETURN(ranked, RankDevices(options));
+    }
+    absl::Status failure;
+    while (next < ranked->size()) {
+      absl::StatusOr<std::unique_ptr<Device>> device = OpenDevice((*ranked)[next++]);
+      absl::StatusOr<std::unique_ptr<Engine>> engine =
+          device.ok() ? MakeEngine(*std::move(device), options, logger) : device.status();
+      if (!engine.ok()) {
+        failure.Update(engine.status());
+        continue;
+      }
+      if (HasCause(failure, Cause::kDeviceFailed)) {
+        logger.Log(LogLevel::kWarning, "models run on ", Describe((*engine)->device()), ": ",
+                   failure.message());
+      }
+      return engine;
+    }
+    return failure.ok() ? absl::NotFoundError("the options allow no other device") : failure;
+  };
 }
 
 }  // namespace litegpu

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "common/base/log.h"
-#include "common/engine/engine.h"
+#include "common/engine/engine_chain.h"
 #include "core/options.h"
 
 namespace litegpu {
@@ -12,6 +12,9 @@ namespace litegpu {
 // The engine for a device, set up as the options say. Fails if the driver does not pass its check.
 absl::StatusOr<std::unique_ptr<Engine>> MakeEngine(std::unique_ptr<Device> device,
                                                    const Options& options, const Logger& logger);
+
+// The devices that the options allow, best first.
+EngineSource RankedEngines(const Options& options, const Logger& logger);
 
 }  // namespace litegpu
 

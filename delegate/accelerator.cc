@@ -72,15 +72,13 @@ void ReleaseForModel(host::Delegate* handle) {
 
 // What the host holds for each of our buffers.
 struct HeldBuffer : litert::MemoryInfo {
-  explicit HeldBuffer(int64_t bytes) : resident(std::make_shared<ResidentTensor>(bytes)) {
-    handle = resident.get();
-  }
+  explicit HeldBuffer(int64_t bytes) : resident(bytes) { handle = &resident; }
 
-  std::shared_ptr<ResidentTensor> resident;
+  ResidentTensor resident;
 };
 
 ResidentTensor& ResidentIn(litert::MemoryInfo* info) {
-  return *static_cast<HeldBuffer*>(info)->resident;
+  return static_cast<HeldBuffer*>(info)->resident;
 }
 
 Result CreateModelBuffer(void*, void*, const void*, litert::BufferType, size_t bytes, size_t,

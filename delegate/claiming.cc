@@ -17,9 +17,10 @@ Capabilities OfTheReference(const Session& session) {
 }
 
 PartitionRequest RequestFor(const Session& session, const absl::StatusOr<Engine*>& engine,
-                            host::Context& context, const SharedSubgraph& shared) {
+                            host::Context& context,
+                            const std::shared_ptr<const Subgraph>& subgraph) {
   PartitionRequest request{
-      shared, engine.ok() ? session.CapabilitiesOf(**engine) : OfTheReference(session)};
+      subgraph, engine.ok() ? session.CapabilitiesOf(**engine) : OfTheReference(session)};
   if (session.options().fall_back) request.of_the_reference = OfTheReference(session);
   request.outputs_are_buffers = session.model_buffers().Serves(context) && !host::CallerOf(context);
   if (!engine.ok()) {
@@ -31,43 +32,56 @@ PartitionRequest RequestFor(const Session& session, const absl::StatusOr<Engine*
     request.caller = host::CallerOf(context);
   }
   request.preview =
-      [&context](std::span<const int> nodes) -> absl::StatusOr<std::vector<PartitionPreview>> {
+      [&context, subgraph](std::span<const int> nodes) -> absl::StatusOr<std::vector<Partition>> {
     ASSIGN_OR_RETURN(const std::span<const host::DelegateParams> partitions,
                      host::Preview(context, nodes));
-    std::vector<PartitionPreview> previews;
+    std::vector<Partition> previews;
     for (const host::DelegateParams& one : partitions)
-      previews.push_back(
-          {host::ToVector(one.nodes), host::ToVector(one.inputs), host::ToVector(one.outputs)});
+      previews.push_back(MakePartition(subgraph, one.nodes->items(), one.outputs->items()));
     return previews;
   };
   return request;
 }
 
-absl::Status OfferBuffers(const Session& session, host::Context& context, SharedSubgraph& shared,
-                          const Claim& claim) {
-  const Subgraph& subgraph = shared.subgraph;
+std::vector<int> WritersOfPossibleState(const Subgraph& subgraph, const Claim& claim) {
+  const auto may_be_state = [&](int tensor) {
+    if (!std::ranges::binary_search(subgraph.outputs, tensor)) return false;
+    const TensorInfo& output = subgraph.tensors[tensor];
+    return output.flaw.empty() && std::ranges::any_of(subgraph.inputs, [&](int other) {
+             const TensorInfo& input = subgraph.tensors[other];
+             return input.flaw.empty() && input.type == output.type &&
+                    ElementCount(input.shape) == ElementCount(output.shape);
+           });
+  };
+  // The host updates a KV cache in place, rightly and at far less cost.
+  const auto updates_in_place = [&](const Node& node) {
+    if (!node.Is(builtin::kDynamicUpdateSlice) || node.inputs.empty() ||
+        !std::ranges::binary_search(subgraph.inputs, node.inputs[0]))
+      return false;
+    return std::ranges::count_if(subgraph.plan, [&](int reader) {
+             return std::ranges::count(subgraph.nodes[reader].inputs, node.inputs[0]) > 0;
+           }) == 1;
+  };
+  std::vector<int> writers;
+  std::ranges::copy_if(subgraph.plan, std::back_inserter(writers), [&](int index) {
+    const Node& node = subgraph.nodes[index];
+    return !claim.reasons[index].empty() && node.code != host::kDelegateCode &&
+           std::ranges::any_of(node.outputs, may_be_state) && !updates_in_place(node) &&
+           !IsBeyondTheHost(subgraph, index);
+  });
+  return writers;
+}
+
+std::set<int> TensorsToOffer(const Subgraph& subgraph, const std::set<int>& nodes) {
   std::set<int> offered(subgraph.inputs.begin(), subgraph.inputs.end());
+  std::erase_if(offered, [&](int tensor) { return subgraph.tensors[tensor].dynamic_shape; });
   offered.insert(subgraph.outputs.begin(), subgraph.outputs.end());
-  std::vector<bool> claimed(subgraph.nodes.size());
-  for (const int node : claim.nodes) claimed[node] = true;
   for (const int node : subgraph.plan) {
-    if (claimed[node]) continue;
+    if (nodes.contains(node)) continue;
     for (const int tensor : subgraph.nodes[node].inputs) offered.erase(tensor);
     for (const int tensor : subgraph.nodes[node].outputs) offered.erase(tensor);
   }
-  for (const int tensor : offered) {
-    const TensorInfo& info = subgraph.tensors[tensor];
-    const bool open = shared.open_tensors[tensor];
-    if (info.constant != nullptr || context.tensors[tensor].bytes == 0 ||
-        (open && std::ranges::binary_search(subgraph.inputs, tensor)))
-      continue;
-    // Bfloat16 is converted on the host.
-    if (info.type == DataType::kBfloat16 && !open) continue;
-    if (open) shared.offered_outputs.insert(tensor);
-    using enum ModelBuffers::Creates;
-    RETURN_IF_ERROR(session.model_buffers().Offer(context, tensor, open ? kCpuMemory : kResident));
-  }
-  return absl::OkStatus();
+  return offered;
 }
 
 bool OnlyStartsVariables(host::Context& context, const Subgraph& subgraph, const Claim& claim) {

@@ -13,12 +13,18 @@ Capabilities OfTheReference(const Session& session);
 
 // `engine` is an error if there is no device. The request plans nothing.
 PartitionRequest RequestFor(const Session& session, const absl::StatusOr<Engine*>& engine,
-                            host::Context& context, const SharedSubgraph& shared);
+                            host::Context& context,
+                            const std::shared_ptr<const Subgraph>& subgraph);
 
-// A CompiledModel hands us the buffers of the tensors that only claimed nodes use, and so tells
-// their real sizes. Open inputs are left out: it sizes their buffers before we hear of a resize.
-absl::Status OfferBuffers(const Session& session, host::Context& context, SharedSubgraph& shared,
-                          const Claim& claim);
+// A CompiledModel may be given one buffer as both an input and an output, which the host's own
+// nodes would overwrite while it is still to be read. These unclaimed nodes write outputs that are
+// like an input, so they need a kernel of ours that watches for that.
+std::vector<int> WritersOfPossibleState(const Subgraph& subgraph, const Claim& claim);
+
+// The inputs and outputs that only `nodes` use. A CompiledModel may hand us their buffers, and so
+// tell their real sizes. Inputs of dynamic shape are left out: it sizes their buffers before we
+// hear of a resize.
+std::set<int> TensorsToOffer(const Subgraph& subgraph, const std::set<int>& nodes);
 
 // Such a subgraph runs once and needs no kernel, so reports count it as part of its CALL_ONCE.
 bool OnlyStartsVariables(host::Context& context, const Subgraph& subgraph, const Claim& claim);

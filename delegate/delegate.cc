@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "common/base/catching.h"
+#include "common/base/fork.h"
 #include "common/base/interrupt.h"
-#include "core/devices.h"
 #include "delegate/claiming.h"
 #include "delegate/host/kernel_calls.h"
 #include "delegate/host/node_table.h"
@@ -41,61 +42,69 @@ host::Status CopyHandle(host::Context* context, host::Delegate* handle, int, hos
 struct Delegate::Replacement {
   static inline thread_local Replacement* current = nullptr;
 
-  std::shared_ptr<const SharedSubgraph> shared;
+  std::shared_ptr<const Subgraph> subgraph;
   const Claim& claim;
   EarlyPlans& early_plans;
-  std::vector<int> partition_of_node;
+  std::set<int> offered = {};
+  std::vector<int> partition_of_node = std::vector<int>(subgraph->nodes.size(), -1);
   Placement placement = {};
+
+  absl::StatusOr<std::shared_ptr<DelegateKernel>> MakeKernel(Delegate& delegate,
+                                                             host::Context& context,
+                                                             const host::DelegateParams& params) {
+    DelegateKernel::Setup setup{
+        MakePartition(subgraph, params.nodes->items(), params.outputs->items())};
+    const std::vector<int>& nodes = setup.partition.nodes;
+    const bool claimed = claim.reasons[params.nodes->items().back()].empty();
+    setup.decision = claimed && !nodes.empty() ? claim.decisions[nodes.back()] : Decision{false};
+    setup.runner = early_plans.RunnerFor(setup.partition);
+    std::ranges::copy_if(
+        setup.partition.outputs, std::back_inserter(setup.offered_outputs), [&](int tensor) {
+          return offered.contains(tensor) && subgraph->tensors[tensor].dynamic_shape;
+        });
+    ASSIGN_OR_RETURN(auto kernel,
+                     DelegateKernel::Create(delegate.session_, context, params, std::move(setup)));
+    // To the user, the others are the host's nodes.
+    if (!claimed) return kernel;
+    for (const int node : params.nodes->items())
+      partition_of_node[node] = static_cast<int>(placement.partitions.size());
+    placement.partitions.push_back(kernel);
+    return kernel;
+  }
 };
 
-struct Delegate::Kernel {
+// The `user_data` of one of our nodes.
+struct Delegate::NodeState {
   static host::Registration Registration() {
-    constexpr int kDelegateCode = 51;
     return {.init = Init,
             .free = Free,
-            .prepare = Call<&Partition::Prepare>,
-            .invoke = Call<&Partition::Invoke>,
-            .builtin_code = kDelegateCode,
+            .prepare = Call<&DelegateKernel::Prepare>,
+            .invoke = Call<&DelegateKernel::Invoke>,
+            .builtin_code = host::kDelegateCode,
             .custom_name = "litegpu",
             .version = 1};
   }
 
-  // `init` cannot fail, so an error waits in the kernel for `prepare`.
+  // `init` cannot fail, so an error waits here for `prepare`.
   static void* Init(host::Context* context, const char* buffer, size_t) {
     const auto& params = *reinterpret_cast<const host::DelegateParams*>(buffer);
     Delegate& delegate = From(params.delegate);
-    return new (std::nothrow) Kernel{
-        delegate.shared_from_this(), Catching([&]() -> absl::StatusOr<std::shared_ptr<Partition>> {
-          Replacement& replacement = *Replacement::current;
-          const Piece piece =
-              Piece::Of(replacement.shared, params.nodes->items(), params.outputs->items());
-          auto partition = std::make_shared<Partition>(
-              delegate.session_, replacement.early_plans.RunnerFor(piece),
-              replacement.claim.grounds[params.nodes->items().back()], *context, params);
-          RETURN_IF_ERROR(partition->CaptureHostKernels(piece));
-          for (const int node : params.nodes->items())
-            replacement.partition_of_node[node] =
-                static_cast<int>(replacement.placement.partitions.size());
-          replacement.placement.partitions.push_back(partition);
-          return partition;
-        })};
+    return new (std::nothrow) NodeState{
+        delegate.shared_from_this(),
+        Catching([&] { return Replacement::current->MakeKernel(delegate, *context, params); })};
   }
 
   // For an op that the host lacks and XNNPACK runs, far faster than the reference. We cannot tell
   // whether XNNPACK will come, so the node stays the host's, and gets a kernel in case it does not.
-  static absl::Status Lend(Delegate& delegate, host::Context& context,
-                           const std::shared_ptr<const SharedSubgraph>& shared, int index) {
+  static absl::Status Lend(Delegate& delegate, host::Context& context, int index) {
     host::Node* node = nullptr;
     host::Registration* registration = nullptr;
     if (context.get_node(&context, index, &node, &registration) != host::kOk)
       return absl::InternalError("the host does not show a node");
-    const Piece piece = Piece::Of(shared, {&index, 1}, node->outputs->items());
-    auto partition = std::make_shared<Partition>(
-        delegate.session_, std::make_unique<StageRunner>(piece, *delegate.session_),
-        Grounds{.on_the_cpu = true}, context,
-        host::DelegateParams{.delegate = delegate.handle(), .inputs = node->inputs});
-    RETURN_IF_ERROR(partition->CaptureHostKernels(piece));
-    node->user_data = new Kernel{delegate.shared_from_this(), std::move(partition)};
+    const host::OwnedArray nodes = host::MakeArray({&index, 1});
+    const host::DelegateParams params = {delegate.handle(), nodes.get(), node->inputs,
+                                         node->outputs};
+    node->user_data = Init(&context, reinterpret_cast<const char*>(&params), 0);
     const host::Registration ours = Registration();
     registration->free = ours.free;
     registration->prepare = ours.prepare;
@@ -104,22 +113,22 @@ struct Delegate::Kernel {
   }
 
   static void Free(host::Context*, void* data) {
-    const std::unique_ptr<Kernel> kernel(static_cast<Kernel*>(data));
-    if (kernel != nullptr && kernel->partition.ok()) (*kernel->partition)->Close();
+    const std::unique_ptr<NodeState> state(static_cast<NodeState*>(data));
+    if (state != nullptr && state->kernel.ok()) (*state->kernel)->Close();
   }
 
-  template <absl::Status (Partition::*kStep)()>
-  static host::Status Call(host::Context* context, host::Node* node) {
-    const auto* kernel = static_cast<Kernel*>(node->user_data);
-    return ToHost(*context, Catching([&] {
-      if (kernel == nullptr) return absl::ResourceExhaustedError("the host ran out of memory");
-      return kernel->partition.ok() ? (kernel->partition->get()->*kStep)()
-                                    : kernel->partition.status();
-    }));
+  template <absl::Status (DelegateKernel::*kStep)()>
+  static host::Status Call(host::Context* context, host::Node* node) try {
+    const auto* state = static_cast<NodeState*>(node->user_data);
+    if (state == nullptr) throw std::bad_alloc();
+    if (!state->kernel.ok()) return ToHost(*context, state->kernel.status());
+    return ToHost(*context, (state->kernel->get()->*kStep)());
+  } catch (...) {
+    return ToHost(*context, CaughtException());
   }
 
   std::shared_ptr<Delegate> delegate;
-  absl::StatusOr<std::shared_ptr<Partition>> partition;
+  absl::StatusOr<std::shared_ptr<DelegateKernel>> kernel;
 };
 
 Delegate::Delegate(std::shared_ptr<Session> session) : session_(std::move(session)) {
@@ -156,23 +165,24 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
     Remember({});
     return absl::OkStatus();
   }
-  if (!engine.ok() && !host::MayUseVariables(context) && !host::LacksAnyKernel(context))
+  if (!engine.ok() && !host::MayUseVariables(context) && !host::LacksAnyKernel(context) &&
+      !session_->model_buffers().Serves(context))
     return absl::OkStatus();
 
   // One Ctrl-C then ends all that is measured and planned ahead for this subgraph.
   const InterruptWatch interrupt;
   ASSIGN_OR_RETURN(host::ReadResult read, host::ReadSubgraph(context));
-  const auto shared =
-      std::make_shared<SharedSubgraph>(SharedSubgraph::Of(context, std::move(read.subgraph)));
-  const Subgraph& subgraph = shared->subgraph;
-  PartitionRequest request = RequestFor(*session_, engine, context, *shared);
-  RETURN_IF_ERROR(AdoptVariables(*session_, context, *shared, request.capabilities,
-                                 [&](host::Context& other, const SharedSubgraph& bound) {
-                                   return ClaimNodes(RequestFor(*session_, engine, other, bound));
-                                 }));
-  EarlyPlans early_plans(*session_, shared, context);
-  if (engine.ok() && early_plans.Wanted())
-    request.plan = [&](const PartitionPreview& partition) { return early_plans.Try(partition); };
+  const auto shared = std::make_shared<Subgraph>(std::move(read.subgraph));
+  const Subgraph& subgraph = *shared;
+  PartitionRequest request = RequestFor(*session_, engine, context, shared);
+  RETURN_IF_ERROR(
+      AdoptVariables(*session_, context, *shared, request.capabilities,
+                     [&](host::Context& other, const std::shared_ptr<const Subgraph>& bound) {
+                       return ClaimNodes(RequestFor(*session_, engine, other, bound));
+                     }));
+  EarlyPlans early_plans(*session_, context);
+  if (engine.ok() && early_plans.Wanted(subgraph))
+    request.plan = [&](const Partition& partition) { return early_plans.Try(partition); };
   ASSIGN_OR_RETURN(const Claim claim, ClaimNodes(request));
   for (const host::ReadResult::Body& body : read.bodies) {
     // The host's StableHLO kernels read their function's node, so it must stay.
@@ -184,21 +194,9 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
       skipped_.emplace(host::FirstSubgraph(context), body.context);
   }
 
-  Replacement replacement{shared, claim, early_plans, std::vector<int>(subgraph.nodes.size(), -1)};
-  Replacement::current = &replacement;
-  const bool replaced =
-      claim.nodes.empty() ||
-      context.replace_nodes(&context, Kernel::Registration(), host::MakeArray(claim.nodes).get(),
-                            &handle_) == host::kOk;
-  Replacement::current = nullptr;
-  if (!replaced) return absl::InternalError("the host refused the partitions");
-  RETURN_IF_ERROR(OfferBuffers(*session_, context, *shared, claim));
-  for (const int node : subgraph.plan) {
-    if (session_->options().fall_back && !claim.reasons[node].empty() &&
-        subgraph.nodes[node].host_lacks && host::XnnpackRuns(subgraph.nodes[node].op) &&
-        DryRun(*shared, node, OfTheReference(*session_)).ok())
-      RETURN_IF_ERROR(Kernel::Lend(*this, context, shared, node));
-  }
+  Replacement replacement{shared, claim, early_plans};
+  RETURN_IF_ERROR(Replace(context, replacement, request.outputs_are_buffers));
+  AnchorVariables(context, subgraph);
 
   if (OnlyStartsVariables(context, subgraph, claim)) {
     Remember({});
@@ -220,6 +218,45 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
   return absl::OkStatus();
 }
 
+absl::Status Delegate::Replace(host::Context& context, Replacement& replacement,
+                               bool outputs_are_buffers) {
+  const Subgraph& subgraph = *replacement.subgraph;
+  const Claim& claim = replacement.claim;
+  std::vector<int> writers;
+  if (outputs_are_buffers) {
+    writers = WritersOfPossibleState(subgraph, claim);
+    std::set<int> ours(claim.nodes.begin(), claim.nodes.end());
+    ours.insert(writers.begin(), writers.end());
+    replacement.offered = TensorsToOffer(subgraph, ours);
+  }
+  Replacement::current = &replacement;
+  const absl::Cleanup forget = [] { Replacement::current = nullptr; };
+  // In two steps, so that the host puts no writer in a partition for the device.
+  for (const std::vector<int>& nodes : {claim.nodes, writers}) {
+    if (!nodes.empty() &&
+        context.replace_nodes(&context, NodeState::Registration(), host::MakeArray(nodes).get(),
+                              &handle_) != host::kOk)
+      return absl::InternalError("the host refused the partitions");
+  }
+  const bool has_device = session_->engines().Current().ok();
+  for (const int tensor : replacement.offered) {
+    const TensorInfo& info = subgraph.tensors[tensor];
+    // Bfloat16 is converted on the CPU.
+    const bool resident = has_device && !info.dynamic_shape && info.type != DataType::kBfloat16;
+    using enum ModelBuffers::Creates;
+    if (info.constant == nullptr && info.flaw.empty())
+      RETURN_IF_ERROR(
+          session_->model_buffers().Offer(context, tensor, resident ? kResident : kCpuMemory));
+  }
+  for (const int node : subgraph.plan) {
+    if (session_->options().fall_back && !claim.reasons[node].empty() &&
+        subgraph.nodes[node].host_lacks && host::XnnpackRuns(subgraph.nodes[node].op) &&
+        DryRun(subgraph, node, OfTheReference(*session_)).ok())
+      RETURN_IF_ERROR(NodeState::Lend(*this, context, node));
+  }
+  return absl::OkStatus();
+}
+
 bool Delegate::TakeSkipped(host::Context& context) {
   const host::Context* const interpreter = host::FirstSubgraph(context);
   const std::unique_lock lock = LockUnlessForked(mutex_);
@@ -233,7 +270,7 @@ void Delegate::Remember(Placement placement) {
   // A subgraph with no partition does not tell us when its interpreter goes.
   constexpr ptrdiff_t kMostUnused = 256;
   const auto unused = [](const Placement& one) {
-    return std::ranges::all_of(one.partitions, &std::weak_ptr<Partition>::expired);
+    return std::ranges::all_of(one.partitions, &std::weak_ptr<DelegateKernel>::expired);
   };
   const std::unique_lock lock = LockUnlessForked(mutex_);
   std::erase_if(placements_,

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "delegate/host/abi.h"
-#include "delegate/partition/partition.h"
+#include "delegate/partition/delegate_kernel.h"
 #include "delegate/session/session.h"
 
 namespace litegpu {
@@ -25,7 +25,7 @@ struct Placement {
   };
 
   std::vector<NodeEntry> nodes;
-  std::vector<std::weak_ptr<Partition>> partitions;
+  std::vector<std::weak_ptr<DelegateKernel>> partitions;
 };
 
 // The object behind the host's delegate pointer. Thread-safe.
@@ -44,10 +44,11 @@ class Delegate : public std::enable_shared_from_this<Delegate> {
   std::vector<Placement> placements();
 
  private:
-  struct Kernel;
+  struct NodeState;
   struct Replacement;
 
   absl::Status PrepareSubgraph(host::Context& context);
+  absl::Status Replace(host::Context& context, Replacement& replacement, bool outputs_are_buffers);
   bool TakeSkipped(host::Context& context);
   void Remember(Placement placement);
 

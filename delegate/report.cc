@@ -45,9 +45,9 @@ absl::StatusOr<Json> ToJson(const Placement& placement, const ReportDetail& deta
                              {"partition", partition < 0 ? Json() : Json(partition)},
                              {"reason", partition < 0 ? Json(reason) : Json()}});
   }
-  for (const std::weak_ptr<Partition>& weak : placement.partitions) {
+  for (const std::weak_ptr<DelegateKernel>& weak : placement.partitions) {
     PartitionReport report;
-    if (const std::shared_ptr<Partition> partition = weak.lock()) {
+    if (const std::shared_ptr<DelegateKernel> partition = weak.lock()) {
       ASSIGN_OR_RETURN(report, partition->Report(detail));
     }
     json["partitions"].push_back(ToJson(report, detail));
@@ -59,15 +59,16 @@ absl::StatusOr<Json> ToJson(const Placement& placement, const ReportDetail& deta
 
 absl::StatusOr<std::string> ReportJson(Delegate& delegate, const ReportDetail& detail) {
   const absl::StatusOr<Engine*> engine = delegate.session().engines().Current();
-  Json json = {{"version", LITEGPU_VERSION},
-               {"device", engine.ok() ? DeviceJson((*engine)->device()) : Json()},
-               {"problem", engine.ok() ? Json() : Json(std::string(engine.status().message()))},
-               {"shared_arena_bytes", engine.ok() ? (*engine)->shared_arena_bytes() : 0},
-               {"uploaded_bytes", engine.ok() ? (*engine)->uploaded_bytes() : 0},
-               {"resident_copied_in_bytes", delegate.session().traffic().to_device.load()},
-               {"resident_copied_out_bytes", delegate.session().traffic().to_host.load()},
-               {"unfinished_searches", engine.ok() ? (*engine)->unfinished_searches() : 0},
-               {"subgraphs", Json::array()}};
+  Json json = {
+      {"version", LITEGPU_VERSION},
+      {"device", engine.ok() ? DeviceJson((*engine)->device()) : Json()},
+      {"problem", engine.ok() ? Json() : Json(std::string(engine.status().message()))},
+      {"shared_arena_bytes", engine.ok() ? (*engine)->shared_arena_bytes() : 0},
+      {"uploaded_bytes", engine.ok() ? (*engine)->uploaded_bytes() : 0},
+      {"resident_copied_in_bytes", delegate.session().engines().traffic().to_device.load()},
+      {"resident_copied_out_bytes", delegate.session().engines().traffic().to_cpu.load()},
+      {"unfinished_searches", engine.ok() ? (*engine)->unfinished_searches() : 0},
+      {"subgraphs", Json::array()}};
   if (detail.peaks && engine.ok()) {
     ASSIGN_OR_RETURN(const DevicePeaks peaks, (*engine)->MeasurePeaks());
     json["peaks"] = {{"flops_per_second", peaks.flops_per_second},

@@ -29,6 +29,8 @@ ORDER = [
     "common/engine",
     "common/tuning",
     "common/runtime",
+    "common/lowering",
+    "common/partition",
     "core",
     "delegate/model",
     "delegate/lowering",

@@ -8,18 +8,27 @@
 
 namespace litegpu {
 
-// Calls `function`, which returns a Status or a StatusOr, and turns an exception
-// into an error. Libraries throw, and no exception may cross the C boundary.
-template <typename Function>
-auto Catching(const Function& function) -> decltype(function()) {
+// In a catch block: the exception as an error. Libraries throw, and no exception may cross the C
+// boundary.
+inline absl::Status CaughtException() {
   try {
-    return function();
+    throw;
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError("the host ran out of memory");
   } catch (const std::exception& error) {
     return absl::InternalError(error.what());
   } catch (...) {
     return absl::InternalError("a driver threw an exception");
+  }
+}
+
+// Calls `function`, which returns a Status or a StatusOr, and turns an exception into an error.
+template <typename Function>
+auto Catching(const Function& function) -> decltype(function()) {
+  try {
+    return function();
+  } catch (...) {
+    return CaughtException();
   }
 }
 

@@ -21,14 +21,14 @@ class ReferenceEngine : public Engine {
 
   const DeviceInfo& device() const override { return info_; }
   absl::StatusOr<std::unique_ptr<Executable>> Compile(Graph graph) override {
-    return std::make_unique<Plan>(std::move(graph));
+    return std::make_unique<Evaluator>(std::move(graph));
   }
   int64_t uploaded_bytes() override { return 0; }
 
  private:
-  class Plan : public Executable {
+  class Evaluator : public Executable {
    public:
-    explicit Plan(Graph graph) : graph_(std::move(graph)) {}
+    explicit Evaluator(Graph graph) : graph_(std::move(graph)) {}
     absl::Status Run(std::span<const std::byte* const> inputs,
                      std::span<std::byte* const> outputs) override {
       return reference::RunGraph(graph_, inputs, outputs);

@@ -24,9 +24,8 @@ absl::StatusOr<Tensors> WithKnownIntegers(const NodeContext& node, Tensors input
 
 Callee::Callee(const Lowering& caller, const Subgraph& subgraph)
     : ports_(subgraph.ports.value()),
-      constant_producers_(ConstantProducers(subgraph)),
       terms_(subgraph),
-      lowering_(caller.builder(), subgraph, constant_producers_, caller.capabilities(), nullptr) {
+      lowering_(caller.builder(), subgraph, caller.capabilities(), nullptr) {
   const RowUpdates updates = FindRowUpdates(subgraph, subgraph.plan, ports_.results);
   for (const int index : subgraph.plan) {
     if (updates.slices.contains(index)) continue;

@@ -55,7 +55,6 @@ class Callee {
   absl::Status Lower(const Step& step);
 
   const Subgraph::Ports& ports_;
-  const std::vector<int> constant_producers_;
   const IndexTerms terms_;
   Lowering lowering_;
   std::vector<Step> steps_;

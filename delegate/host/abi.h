@@ -113,6 +113,9 @@ struct Node {
   bool might_have_side_effect;
 };
 
+// The `builtin_code` of a delegate's kernel.
+inline constexpr int kDelegateCode = 51;
+
 struct Registration {
   void* (*init)(Context*, const char* options, size_t size);
   void (*free)(Context*, void* user_data);

@@ -26,10 +26,10 @@ absl::Status HostKernels::Add(Step step) {
   const auto list = [&](std::span<const int> tensors) {
     return arrays_.emplace_back(MakeArray(tensors)).get();
   };
-  if (step.stand_in != nullptr) {
+  if (step.fallback != nullptr) {
     const Node node = {
         .inputs = list(step.inputs), .outputs = list(step.outputs), .temporaries = list({})};
-    kernels_.push_back({step.node, node, KernelCalls(Registration{}), std::move(step.stand_in)});
+    kernels_.push_back({step.node, node, KernelCalls(Registration{}), std::move(step.fallback)});
     return absl::OkStatus();
   }
   Node* node = nullptr;
@@ -97,8 +97,8 @@ bool HostKernels::NeedsPreparing(Kernel& kernel) {
 
 absl::Status HostKernels::PrepareKernel(Kernel& kernel) {
   if (!NeedsPreparing(kernel)) return absl::OkStatus();
-  if (kernel.stand_in != nullptr) {
-    absl::Status status = kernel.stand_in->Prepare();
+  if (kernel.fallback != nullptr) {
+    absl::Status status = kernel.fallback->Prepare();
     kernel.prepared = status.ok();
     return status;
   }
@@ -173,8 +173,8 @@ absl::Status HostKernels::InvokeKernel(Kernel& kernel) {
     }
   }
   memory_.Lend(borrowers);
-  if (kernel.stand_in != nullptr) {
-    RETURN_IF_ERROR(kernel.stand_in->Invoke());
+  if (kernel.fallback != nullptr) {
+    RETURN_IF_ERROR(kernel.fallback->Invoke());
   } else if (spares_.During([&] { return kernel.calls.Invoke(context_, kernel.node); }) != kOk) {
     return Invalid("the host's kernel failed at node ", kernel.index);
   }

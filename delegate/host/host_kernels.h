@@ -14,9 +14,9 @@
 namespace litegpu::host {
 
 // A kernel of ours, for nodes that the host's cannot run.
-class StandIn {
+class FallbackKernel {
  public:
-  virtual ~StandIn() = default;
+  virtual ~FallbackKernel() = default;
   // Sizes the outputs, or makes them dynamic.
   virtual absl::Status Prepare() = 0;
   virtual absl::Status Invoke() = 0;
@@ -28,11 +28,11 @@ class StandIn {
 // and the tensors that its arena has no room for are lent memory while they run.
 class HostKernels {
  public:
-  // One of the host's nodes, or a stand-in for nodes from that one on.
+  // One of the host's nodes, or a fallback kernel for nodes from that one on.
   struct Step {
     int node;
-    std::unique_ptr<StandIn> stand_in = nullptr;
-    // The stand-in's.
+    std::unique_ptr<FallbackKernel> fallback = nullptr;
+    // The fallback kernel's.
     std::vector<int> inputs = {};
     std::vector<int> outputs = {};
   };
@@ -60,7 +60,7 @@ class HostKernels {
     Node node;
     KernelCalls calls;
     // Takes the place of `calls`.
-    std::unique_ptr<StandIn> stand_in = nullptr;
+    std::unique_ptr<FallbackKernel> fallback = nullptr;
     // The tensors that no later kernel reads.
     std::vector<int> last_uses = {};
     // For a WHILE, its outputs as BypassDroppedOutputs last saw them.

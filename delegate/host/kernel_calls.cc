@@ -12,10 +12,7 @@ bool IsUnresolved(const Registration& registration) {
          registration.external_registration == nullptr;
 }
 
-bool IsMediaPipeLayer(absl::string_view op) {
-  return op == "Convolution2DTransposeBias" || op == "MaxPoolingWithArgmax2D" ||
-         op == "MaxUnpooling2D";
-}
+constexpr absl::string_view kTransposeBias = "Convolution2DTransposeBias";
 
 }  // namespace
 
@@ -24,12 +21,13 @@ bool LacksKernel(Context& context, const Registration& registration) {
   // A CompiledModel gives these a kernel that only fails, as it expects an accelerator to take
   // them.
   const absl::string_view op = absl::NullSafeStringView(registration.custom_name);
-  return (IsMediaPipeLayer(op) || op == "Resampler") &&
+  return (op == kTransposeBias || op == "MaxPoolingWithArgmax2D" || op == "MaxUnpooling2D" ||
+          op == "Resampler") &&
          context.get_external_context(&context, litert::kBufferContextKind) != nullptr;
 }
 
 bool XnnpackRuns(absl::string_view op) {
-  return IsMediaPipeLayer(op) || op == "odml.scaled_dot_product_attention";
+  return op == kTransposeBias || op == "odml.scaled_dot_product_attention";
 }
 
 KernelCalls::KernelCalls(const Registration& registration)

@@ -61,7 +61,8 @@ class KernelCalls {
 // Whether the host has no kernel for the node, as for a Select TF op.
 bool LacksKernel(Context& context, const Registration& registration);
 
-// Whether XNNPACK, if the host applies it, runs this op that the host lacks.
+// Whether XNNPACK, if the host applies it, runs this op that the host lacks. Pooling with positions
+// and unpooling do not count: XNNPACK may take one of a pair, and numbers positions in its own way.
 bool XnnpackRuns(absl::string_view op);
 
 }  // namespace litegpu::host

@@ -9,7 +9,7 @@
 #include <span>
 
 #include "delegate/host/abi.h"
-#include "delegate/model/subgraph.h"
+#include "delegate/model/nodes.h"
 
 namespace litegpu::host {
 

@@ -70,7 +70,7 @@ std::map<int, OpCode> CallsOf(Context& context) {
   return calls;
 }
 
-bool HasOpenSize(const Tensor& tensor) {
+bool HasDynamicDimension(const Tensor& tensor) {
   return tensor.dims_signature != nullptr &&
          std::ranges::count(tensor.dims_signature->items(), -1) > 0;
 }
@@ -113,22 +113,20 @@ std::optional<OpCode> CallerOf(Context& context) {
   return std::nullopt;
 }
 
-std::vector<bool> OpenTensors(const Context& context, const Subgraph& subgraph) {
-  std::vector<bool> open(subgraph.tensors.size());
-  for (size_t i = 0; i < open.size(); ++i) open[i] = HasOpenSize(context.tensors[i]);
-  const auto is_open = [&](int tensor) -> bool { return tensor >= 0 && open[tensor]; };
-  const auto has_open_output = [&](int node) {
-    return std::ranges::any_of(subgraph.nodes[node].outputs, is_open);
-  };
-  // The converter marks every open tensor. Other tools may mark only the inputs.
-  if (std::ranges::any_of(subgraph.plan, has_open_output)) return open;
+void MarkDynamicShapes(const Context& context, Subgraph& subgraph) {
+  for (size_t i = 0; i < subgraph.tensors.size(); ++i)
+    subgraph.tensors[i].dynamic_shape = HasDynamicDimension(context.tensors[i]);
+  // The converter marks every such tensor. Other tools may mark only the inputs.
+  if (std::ranges::any_of(subgraph.plan, [&](int node) {
+        return subgraph.AnyDynamic(subgraph.nodes[node].outputs);
+      }))
+    return;
   for (const int node : subgraph.plan) {
-    if (std::ranges::none_of(subgraph.nodes[node].inputs, is_open)) continue;
+    if (!subgraph.AnyDynamic(subgraph.nodes[node].inputs)) continue;
     for (const int tensor : subgraph.nodes[node].outputs) {
-      if (tensor >= 0) open[tensor] = true;
+      if (tensor >= 0) subgraph.tensors[tensor].dynamic_shape = true;
     }
   }
-  return open;
 }
 
 }  // namespace litegpu::host

@@ -9,7 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "common/base/status.h"
 #include "delegate/host/abi.h"
-#include "delegate/model/subgraph.h"
+#include "delegate/model/nodes.h"
 
 namespace litegpu::host {
 
@@ -31,8 +31,8 @@ inline bool RunsOnce(Context& context) {
   return caller && caller->number == builtin::kCallOnce.number;
 }
 
-// For each tensor, whether its stored shape is a placeholder for a size that is known later.
-std::vector<bool> OpenTensors(const Context& context, const Subgraph& subgraph);
+// Sets each tensor's `dynamic_shape`.
+void MarkDynamicShapes(const Context& context, Subgraph& subgraph);
 
 }  // namespace litegpu::host
 

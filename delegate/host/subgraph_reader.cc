@@ -194,6 +194,8 @@ class Reader {
       if (subgraph.nodes[index].bodies.size() < bodies.size()) subgraph.nodes[index].bodies.clear();
       subgraph.nodes[index].host_lacks = LacksKernel(context, *registration);
     }
+    MarkConstantProducers(subgraph);
+    MarkDynamicShapes(context, subgraph);
     RETURN_IF_ERROR(FindPorts(context, subgraph));
     return result;
   }

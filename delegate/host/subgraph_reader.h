@@ -5,7 +5,7 @@
 
 #include "common/base/status.h"
 #include "delegate/host/abi.h"
-#include "delegate/model/subgraph.h"
+#include "delegate/model/nodes.h"
 
 namespace litegpu::host {
 

@@ -4,7 +4,8 @@
 #include <vector>
 
 #include "common/builder/builder.h"
-#include "delegate/lowering/lowering.h"
+#include "common/lowering/lowering.h"
+#include "delegate/model/nodes.h"
 #include "delegate/model/option_fields.h"
 
 namespace litegpu {

@@ -89,7 +89,12 @@ struct OpSpec {
   bool options_in_map = false;
   // Its inputs and outputs may be lists of tensors.
   bool takes_lists = false;
+  bool takes_sparse = false;
 };
+
+// Checks the node against its row, and runs the function that suits its inputs. If none does, that
+// is IsUnknownValue, and the node begins a stage that knows its sizes.
+absl::Status LowerNode(Lowering& lowering, const Node& node);
 
 }  // namespace litegpu
 

@@ -3,7 +3,7 @@
 
 // Between a quantised tensor's stored integers and its real numbers.
 
-#include "delegate/lowering/lowering.h"
+#include "common/lowering/lowering.h"
 
 namespace litegpu {
 

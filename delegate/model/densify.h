@@ -2,7 +2,7 @@
 #define LITEGPU_DELEGATE_MODEL_DENSIFY_H_
 
 #include "common/base/status.h"
-#include "delegate/model/subgraph.h"
+#include "delegate/model/nodes.h"
 
 namespace litegpu {
 

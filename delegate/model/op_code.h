@@ -2,18 +2,9 @@
 #define LITEGPU_DELEGATE_MODEL_OP_CODE_H_
 
 #include "absl/strings/string_view.h"
+#include "common/lowering/subgraph.h"
 
 namespace litegpu {
-
-// An op as a model names it.
-struct OpCode {
-  static constexpr int kCustom = 32;
-
-  constexpr bool custom() const { return number == kCustom; }
-
-  int number;  // In the schema's BuiltinOperator.
-  absl::string_view name;
-};
 
 constexpr OpCode Custom(absl::string_view name) { return {OpCode::kCustom, name}; }
 

@@ -90,8 +90,7 @@ absl::Status LowerComposite(NodeContext& node, const CompositeOptions&) {
   if (node.node().bodies.empty()) return Unsupported("its decomposition cannot be read");
   const Subgraph& body = *node.node().bodies.front();
   ASSIGN_OR_RETURN(const Subgraph::Ports ports, PortsOf(node, body));
-  const std::vector<int> constant_producers = ConstantProducers(body);
-  Lowering inner(node.builder(), body, constant_producers, node.lowering().capabilities(), nullptr);
+  Lowering inner(node.builder(), body, node.lowering().capabilities(), nullptr);
   for (int i = 0; i < node.input_count(); ++i) {
     if (node.Has(i) && ports.arguments[i] != Node::kAbsent)
       inner.Set(ports.arguments[i], node.Raw(i));

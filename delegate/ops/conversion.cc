@@ -114,7 +114,7 @@ OpList ConversionOps() {
        .max_version = 9,
        .types = kReals,
        .lower = [](NodeContext& node) { return node.Set(node.Real(0)); }},
-      {.op = builtin::kDensify, .types = kNumbers, .lower = LowerDensify},
+      {.op = builtin::kDensify, .types = kNumbers, .lower = LowerDensify, .takes_sparse = true},
       {.op = builtin::kFakeQuant, .max_version = 2, .types = kFloats, .lower = LowerFakeQuant},
       {.op = builtin::kBucketize, .types = kFloats | kWideIntegers, .lower = LowerBucketize},
   };

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "delegate/lowering/node_context.h"
-#include "delegate/model/subgraph.h"
+#include "delegate/model/nodes.h"
 
 namespace litegpu {
 

@@ -98,6 +98,7 @@ std::optional<RowUpdate> MatchRowUpdate(const Subgraph& subgraph, const IndexTer
                    {.op = node.op,
                     .code = node.code,
                     .spec = &RowUpdateSpec(),
+                    .lower = LowerNode,
                     .inputs = {before[0], node.inputs[1], before[2]},
                     .outputs = node.outputs}};
 }

@@ -8,7 +8,7 @@
 #include <set>
 #include <span>
 
-#include "delegate/model/subgraph.h"
+#include "delegate/model/nodes.h"
 
 namespace litegpu {
 

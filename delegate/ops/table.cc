@@ -82,6 +82,7 @@ void Identify(Node& node, const OpCode& op) {
   node.code = op.number;
   if (const OpSpec* spec = FindOp(op.name); spec != nullptr && node.Is(spec->op)) {
     node.spec = spec;
+    node.lower = LowerNode;
     return;
   }
   const auto* const row =

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "delegate/model/subgraph.h"
+#include "delegate/model/nodes.h"
 
 namespace litegpu {
 

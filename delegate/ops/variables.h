@@ -5,8 +5,8 @@
 
 #include <cstdint>
 
+#include "delegate/model/nodes.h"
 #include "delegate/model/option_fields.h"
-#include "delegate/model/subgraph.h"
 
 namespace litegpu {
 

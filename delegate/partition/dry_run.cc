@@ -2,7 +2,6 @@
 
 #include <map>
 #include <optional>
-#include <span>
 #include <vector>
 
 namespace litegpu {
@@ -10,21 +9,21 @@ namespace litegpu {
 namespace {
 
 // With `integer`, that is the value of all inputs that may decide shapes.
-absl::StatusOr<Work> LowerAlone(const Subgraph& subgraph, std::span<const int> constant_producers,
-                                int node, const Capabilities& capabilities,
+absl::StatusOr<Work> LowerAlone(const Subgraph& subgraph, int node,
+                                const Capabilities& capabilities,
                                 std::optional<int> integer = std::nullopt) {
   std::map<int, std::vector<std::byte>> made_up;
   const auto from_host = [&](int tensor) {
     const TensorInfo& info = subgraph.tensors[tensor];
-    if (!integer || !MayDecideShapes(info, info.shape)) return HostTensor{info.shape};
+    if (!integer || !MayDecideShapes(info, info.shape)) return InputValue{info.shape};
     std::vector<std::byte>& bytes = made_up[tensor];
     bytes.resize(ByteCount(info.type, ElementCount(info.shape)));
     for (int64_t i = 0; i < ElementCount(info.shape); ++i)
       StoreElement(info.type, bytes.data(), i, NumberOfInteger(*integer));
-    return HostTensor{info.shape, bytes.data()};
+    return InputValue{info.shape, bytes.data()};
   };
   GraphBuilder builder;
-  Lowering lowering(builder, subgraph, constant_producers, capabilities, from_host);
+  Lowering lowering(builder, subgraph, capabilities, from_host);
   absl::Status status = lowering.Lower(node);
   if (absl::IsUnimplemented(status)) return status;
   if (!status.ok() || !subgraph.nodes[node].Is(builtin::kWhile)) return WorkOf(builder.graph());
@@ -37,14 +36,12 @@ absl::StatusOr<Work> LowerAlone(const Subgraph& subgraph, std::span<const int> c
 // A placeholder may end the lowering of a body early, so each of its nodes is also tried alone.
 absl::Status CheckBodies(const Node& caller, const Capabilities& capabilities) {
   for (const auto& body : caller.bodies) {
-    const std::vector<int> constant_producers = ConstantProducers(*body);
     for (const int index : body->plan) {
       const Node& node = body->nodes[index];
-      RETURN_IF_ERROR(
-          WithContext(absl::StrCat("in its subgraph, ", NodeLabel(*body, index)),
-                      IsControlFlow(node)
-                          ? CheckBodies(node, capabilities)
-                          : LowerAlone(*body, constant_producers, index, capabilities).status()));
+      RETURN_IF_ERROR(WithContext(absl::StrCat("in its subgraph, ", NodeLabel(*body, index)),
+                                  IsControlFlow(node)
+                                      ? CheckBodies(node, capabilities)
+                                      : LowerAlone(*body, index, capabilities).status()));
     }
   }
   return absl::OkStatus();
@@ -52,12 +49,11 @@ absl::Status CheckBodies(const Node& caller, const Capabilities& capabilities) {
 
 }  // namespace
 
-absl::StatusOr<Work> DryRun(const SharedSubgraph& shared, int node,
-                            const Capabilities& capabilities) {
+absl::StatusOr<Work> DryRun(const Subgraph& subgraph, int node, const Capabilities& capabilities) {
   const auto lower = [&](std::optional<int> integer) {
-    return LowerAlone(shared.subgraph, shared.constant_producers, node, capabilities, integer);
+    return LowerAlone(subgraph, node, capabilities, integer);
   };
-  const Node& described = shared.subgraph.nodes[node];
+  const Node& described = subgraph.nodes[node];
   if (!IsControlFlow(described)) return lower(std::nullopt);
   RETURN_IF_ERROR(CheckBodies(described, capabilities));
   // Only values show whether shapes within would follow from the inputs. An IF has two ways to go.

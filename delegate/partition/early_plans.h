@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "delegate/partition/partitioner.h"
-#include "delegate/partition/stage_runner.h"
+#include "common/partition/partition_runner.h"
+#include "delegate/partition/partitions.h"
 #include "delegate/session/session.h"
 
 namespace litegpu {
@@ -15,22 +15,20 @@ namespace litegpu {
 // whose XNNPACK is much faster than a later fallback, and what succeeds is not planned again.
 class EarlyPlans {
  public:
-  EarlyPlans(const Session& session, std::shared_ptr<const SharedSubgraph> shared,
-             host::Context& context)
-      : session_(session), shared_(std::move(shared)), context_(context) {}
+  EarlyPlans(const Session& session, host::Context& context)
+      : session_(session), context_(context) {}
 
   // Whether the subgraph is likely to run, and at its stored shapes.
-  bool Wanted() const;
+  bool Wanted(const Subgraph& subgraph) const;
   // Fails, with a warning, if the partition cannot run on the device.
-  absl::Status Try(const PartitionPreview& partition);
+  absl::Status Try(const Partition& partition);
   // With the plan that Try made, if the host has kept the partition as it was.
-  std::unique_ptr<StageRunner> RunnerFor(const Piece& piece);
+  std::unique_ptr<PartitionRunner> RunnerFor(const Partition& partition);
 
  private:
   const Session& session_;
-  std::shared_ptr<const SharedSubgraph> shared_;
   host::Context& context_;
-  std::vector<std::pair<Piece, std::unique_ptr<StageRunner>>> planned_;
+  std::vector<std::pair<Partition, std::unique_ptr<PartitionRunner>>> planned_;
 };
 
 }  // namespace litegpu

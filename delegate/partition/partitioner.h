@@ -8,25 +8,18 @@
 #include <string>
 #include <vector>
 
-#include "common/engine/profit.h"
+#include "common/engine/cost_model.h"
 #include "delegate/partition/dry_run.h"
-#include "delegate/partition/piece.h"
+#include "delegate/partition/partitions.h"
 
 namespace litegpu {
 
-// What the host would make of a set of claimed nodes.
-struct PartitionPreview {
-  std::vector<int> nodes;
-  std::vector<int> inputs;
-  std::vector<int> outputs;
-};
-
 struct PartitionRequest {
-  const SharedSubgraph& shared;
+  std::shared_ptr<const Subgraph> subgraph;
   Capabilities capabilities;
   // If set, partitions must pay for themselves, unless one is a whole signature with no control
   // flow.
-  std::function<Verdict(const Work&)> weigh;
+  std::function<Decision(const Work&)> weigh;
   // The op on the CPU that runs the subgraph, unless it is a signature.
   std::optional<OpCode> caller;
   // If set, a node that the host lacks is also claimed if only the reference can hold it.
@@ -35,27 +28,19 @@ struct PartitionRequest {
   std::string no_device;
   // The subgraph's outputs lie in the application's buffers, as under CompiledModel.
   bool outputs_are_buffers = false;
-  std::function<absl::StatusOr<std::vector<PartitionPreview>>(std::span<const int> nodes)> preview;
+  // What the host would make of these claimed nodes.
+  std::function<absl::StatusOr<std::vector<Partition>>(std::span<const int> nodes)> preview;
   // If set, it is tried on each partition, and one for which it fails is given back.
-  std::function<absl::Status(const PartitionPreview&)> plan;
-};
-
-// Why a partition was taken, if it had to pay for itself or there is no device.
-struct Grounds {
-  std::string reason = {};
-  // It does not pay at its stored sizes, which are open. It is to be judged at the real ones.
-  bool provisional = false;
-  // It never goes to a device.
-  bool on_the_cpu = false;
+  std::function<absl::Status(const Partition&)> plan;
 };
 
 struct Claim {
   std::vector<int> nodes;
   // By node index: why it is left to the CPU, or nothing.
   std::vector<std::string> reasons;
-  // By node index, those of its partition.
-  std::vector<Grounds> grounds;
-  // The loops that do not pay as a whole. No part of their bodies would, trip by trip.
+  // By node index, that for its partition. An unprofitable one never goes to a device.
+  std::vector<Decision> decisions;
+  // The loops that do not pay as a whole. No part of their bodies would, in each iteration.
   std::set<int> small_loops = {};
 };
 

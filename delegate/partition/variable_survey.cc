@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "common/partition/bindings.h"
 #include "delegate/host/node_table.h"
 #include "delegate/host/subgraph_facts.h"
 #include "delegate/host/subgraph_reader.h"
@@ -37,27 +38,24 @@ struct Finding {
 };
 using Findings = std::map<VariableName, Finding>;
 
-int Bind(SharedSubgraph& shared, const VariableName& name, const VariableUse& use,
+int Bind(Subgraph& subgraph, const VariableName& name, const VariableUse& use,
          const VariableKind& kind) {
-  const int tensor = BindVariable(shared.subgraph, name, use, kind);
-  shared.constant_producers.resize(shared.subgraph.tensors.size(), -1);
-  shared.open_tensors.resize(shared.subgraph.tensors.size());
-  shared.handles.insert(use.handles.begin(), use.handles.end());
+  const int tensor = BindVariable(subgraph, name, use, kind);
+  for (const int handle : use.handles) subgraph.tensors[handle].is_handle = true;
   return tensor;
 }
 
 // What `node` makes of the tensor, from the stored shapes of its inputs.
-std::optional<Shape> ShapeFrom(const SharedSubgraph& shared, int node, int tensor,
+std::optional<Shape> ShapeFrom(const Subgraph& subgraph, int node, int tensor,
                                const Capabilities& capabilities) {
   GraphBuilder builder;
-  Lowering lowering(builder, shared.subgraph, shared.constant_producers, capabilities,
-                    [&](int input) { return HostTensor{shared.subgraph.tensors[input].shape}; });
+  Lowering lowering(builder, subgraph, capabilities,
+                    [&](int input) { return InputValue{subgraph.tensors[input].shape}; });
   return lowering.Lower(node).ok() ? std::optional(lowering.ShapeOf(tensor)) : std::nullopt;
 }
 
 // A tensor of unknown rank is stored as a scalar too, so this follows it back to tensors with axes.
-bool IsSurelyScalar(const SharedSubgraph& shared, int tensor, const Capabilities& capabilities) {
-  const Subgraph& subgraph = shared.subgraph;
+bool IsSurelyScalar(const Subgraph& subgraph, int tensor, const Capabilities& capabilities) {
   const IndexTerms terms(subgraph);
   std::set<int> seen = {tensor};
   for (std::vector<int> pending = {tensor}; !pending.empty();) {
@@ -65,7 +63,7 @@ bool IsSurelyScalar(const SharedSubgraph& shared, int tensor, const Capabilities
     pending.pop_back();
     const std::optional<int> producer = terms.ProducerOf(next);
     if (!producer || subgraph.tensors[next].is_variable) continue;
-    if (ShapeFrom(shared, *producer, next, capabilities) != Shape()) return false;
+    if (ShapeFrom(subgraph, *producer, next, capabilities) != Shape()) return false;
     for (const int input : subgraph.nodes[*producer].inputs) {
       if (input >= 0 && subgraph.tensors[input].shape.empty() && seen.insert(input).second)
         pending.push_back(input);
@@ -75,16 +73,16 @@ bool IsSurelyScalar(const SharedSubgraph& shared, int tensor, const Capabilities
 }
 
 // The host reads a variable in the stored shape of the result, unless that has no axes.
-bool KeepsItsKind(const SharedSubgraph& bound, const VariableUse& use, const VariableKind& kind,
+bool KeepsItsKind(const Subgraph& bound, const VariableUse& use, const VariableKind& kind,
                   const Capabilities& capabilities) {
   const auto fits = [&](int value) {
-    const TensorInfo& info = bound.subgraph.tensors[value];
+    const TensorInfo& info = bound.tensors[value];
     return info.type == kind.type &&
            (info.constant == nullptr || ElementCount(info.shape) == ElementCount(kind.shape)) &&
            (!kind.shape.empty() || IsSurelyScalar(bound, value, capabilities));
   };
   const auto lowers = [&](const auto& call) {
-    const int operand = bound.subgraph.nodes[call.first].inputs.back();
+    const int operand = bound.nodes[call.first].inputs.back();
     return !kind.shape.empty() || ShapeFrom(bound, call.first, operand, capabilities).has_value();
   };
   return std::ranges::all_of(use.values, fits) && std::ranges::all_of(use.calls, lowers);
@@ -109,7 +107,7 @@ class Survey {
   // A subgraph with variables, from our own on.
   struct User {
     const host::Context* context;
-    SharedSubgraph shared;
+    Subgraph subgraph;
     std::map<VariableName, VariableUse> uses;
   };
 
@@ -129,8 +127,8 @@ class Survey {
         finding->Object("the host or another delegate had set it up before litegpu came");
     }
     ASSIGN_OR_RETURN(host::ReadResult read, host::ReadSubgraph(context));
-    User user{&context, SharedSubgraph::Of(context, std::move(read.subgraph)), {}};
-    const VariableUses uses = FindVariableUses(user.shared.subgraph);
+    User user{&context, std::move(read.subgraph), {}};
+    const VariableUses uses = FindVariableUses(user.subgraph);
     if (uses.by_name.empty() && uses.flaw.empty()) return absl::OkStatus();
     const bool runs_once = host::RunsOnce(context);
     const bool is_body = !runs_once && host::CallerOf(context);
@@ -141,24 +139,25 @@ class Survey {
       if (!reached_own_) finding.Object("an earlier subgraph has left it there");
       // A body is part of its caller.
       if (is_body && !use->second.is_cache) continue;
-      Note(user.shared, use->second, runs_once, finding);
+      Note(user.subgraph, use->second, runs_once, finding);
       user.uses.insert(*use);
     }
     if (reached_own_ && !user.uses.empty()) users_.push_back(std::move(user));
     return absl::OkStatus();
   }
 
-  static void Note(const SharedSubgraph& shared, const VariableUse& use, bool runs_once,
+  static void Note(const Subgraph& subgraph, const VariableUse& use, bool runs_once,
                    Finding& finding) {
     finding.Object(use.flaw);
     for (const VariableKind& kind : use.kinds) finding.Expect(kind);
-    if (shared.AnyOpen(use.reads) || shared.AnyOpen(use.values)) finding.Object("its size is open");
+    if (subgraph.AnyDynamic(use.reads) || subgraph.AnyDynamic(use.values))
+      finding.Object("its size is open");
     if (runs_once && !use.values.empty())
-      finding.initial_value = shared.subgraph.tensors[use.values.back()].constant;
+      finding.initial_value = subgraph.tensors[use.values.back()].constant;
   }
 
-  SharedSubgraph WithCandidatesBound(const User& user) {
-    SharedSubgraph bound = user.shared;
+  Subgraph WithCandidatesBound(const User& user) {
+    Subgraph bound = user.subgraph;
     for (const auto& [name, use] : user.uses) {
       if (const Finding* finding = Candidate(name)) Bind(bound, name, use, finding->Kind());
     }
@@ -166,7 +165,7 @@ class Survey {
   }
 
   void Check(const User& user, const Capabilities& capabilities) {
-    const SharedSubgraph bound = WithCandidatesBound(user);
+    const Subgraph bound = WithCandidatesBound(user);
     for (const auto& [name, use] : user.uses) {
       Finding* const finding = Candidate(name);
       if (finding == nullptr) continue;
@@ -181,16 +180,17 @@ class Survey {
   absl::Status Try(host::Context& context, const TrialClaim& trial) {
     const auto user = std::ranges::find(users_, &context, &User::context);
     if (user == users_.end()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const Claim claim, trial(context, WithCandidatesBound(*user)));
+    ASSIGN_OR_RETURN(const Claim claim,
+                     trial(context, std::make_shared<Subgraph>(WithCandidatesBound(*user))));
     for (const auto& [name, use] : user->uses) {
       Finding& finding = findings_[name];
       for (const int node : use.nodes) {
-        if (!user->shared.subgraph.nodes[node].Is(builtin::kVarHandle))
+        if (!user->subgraph.nodes[node].Is(builtin::kVarHandle))
           finding.claimed |= claim.reasons[node].empty();
         // The host's loop would use the host's variable.
         if (use.calls.contains(node) && !claim.reasons[node].empty())
           finding.Object(
-              absl::StrCat(NodeLabel(user->shared.subgraph, node), " does: ", claim.reasons[node]));
+              absl::StrCat(NodeLabel(user->subgraph, node), " does: ", claim.reasons[node]));
       }
     }
     return absl::OkStatus();
@@ -209,7 +209,8 @@ bool CanOnlyBeOurs(const Subgraph& subgraph, const VariableUse& use) {
 
 std::shared_ptr<Variable> NewVariable(const VariableName& name, const VariableUse& use,
                                       const Finding& finding) {
-  auto variable = std::make_shared<Variable>(name, finding.Kind());
+  auto variable =
+      std::make_shared<Variable>(name.Label(), finding.Kind().type, finding.Kind().shape);
   variable->has_value = use.is_cache;
   if (finding.initial_value != nullptr &&
       std::ssize(finding.initial_value->bytes()) == variable->contents.bytes())
@@ -217,28 +218,34 @@ std::shared_ptr<Variable> NewVariable(const VariableName& name, const VariableUs
   return variable;
 }
 
-void Hold(SharedSubgraph& shared, const VariableUse& use, const std::shared_ptr<Variable>& held) {
-  const int tensor = Bind(shared, held->name, use, held->kind);
-  shared.variables[tensor] = held;
-  for (int own = tensor + 1; own < std::ssize(shared.subgraph.tensors); ++own) {
-    const TensorInfo& info = shared.subgraph.tensors[own];
-    shared.variables[own] = std::make_shared<Variable>(VariableName{"", info.name},
-                                                       VariableKind{info.type, info.shape});
-    shared.variables[own]->has_value = true;
+void Hold(VariableStore& store, host::Context& context, Subgraph& subgraph,
+          const VariableName& name, const VariableUse& use, const std::shared_ptr<Variable>& held) {
+  const int tensor = Bind(subgraph, name, use, {held->type, held->shape});
+  subgraph.tensors[tensor].variable = held;
+  for (int own = tensor + 1; own < std::ssize(subgraph.tensors); ++own) {
+    TensorInfo& info = subgraph.tensors[own];
+    const VariableName of_node = {absl::StrCat(info.name, " ", own - tensor, " in subgraph ",
+                                               host::IndexOf(context).value_or(0)),
+                                  name.name};
+    info.variable = store.Find(host::FirstSubgraph(context), of_node);
+    if (info.variable != nullptr) continue;
+    info.variable = std::make_shared<Variable>(info.name, info.type, info.shape);
+    info.variable->has_value = true;
+    store.Add(host::FirstSubgraph(context), of_node, info.variable);
   }
 }
 
 }  // namespace
 
-absl::Status AdoptVariables(const Session& session, host::Context& context, SharedSubgraph& shared,
+absl::Status AdoptVariables(const Session& session, host::Context& context, Subgraph& subgraph,
                             const Capabilities& capabilities, const TrialClaim& trial) {
-  const VariableUses uses = FindVariableUses(shared.subgraph);
+  const VariableUses uses = FindVariableUses(subgraph);
   if (uses.by_name.empty()) return absl::OkStatus();
   const host::Context* const interpreter = host::FirstSubgraph(context);
   VariableStore& store = session.variables();
   Findings findings;
   for (const auto& [name, use] : uses.by_name) {
-    if (store.Find(interpreter, name) == nullptr && !CanOnlyBeOurs(shared.subgraph, use))
+    if (store.Find(interpreter, name) == nullptr && !CanOnlyBeOurs(subgraph, use))
       findings[name] = {};
   }
   if (!findings.empty()) RETURN_IF_ERROR(Survey(context, findings).Run(capabilities, trial));
@@ -247,7 +254,7 @@ absl::Status AdoptVariables(const Session& session, host::Context& context, Shar
     std::shared_ptr<Variable> variable = store.Find(interpreter, name);
     if (variable == nullptr) {
       Finding& finding = findings[name];
-      if (CanOnlyBeOurs(shared.subgraph, use)) {
+      if (CanOnlyBeOurs(subgraph, use)) {
         finding.Expect(use.kinds.front());
       } else if (!finding.claimed) {
         finding.Object(
@@ -256,16 +263,37 @@ absl::Status AdoptVariables(const Session& session, host::Context& context, Shar
       }
       if (!finding.flaw.empty()) {
         for (const int node : use.nodes)
-          shared.subgraph.nodes[node].flaw =
+          subgraph.nodes[node].flaw =
               absl::StrCat(name.Label(), " stays on the CPU: ", finding.flaw);
         continue;
       }
       variable = NewVariable(name, use, finding);
-      store.Add(interpreter, variable);
+      store.Add(interpreter, name, variable);
     }
-    Hold(shared, use, variable);
+    Hold(store, context, subgraph, name, use, variable);
   }
   return absl::OkStatus();
+}
+
+void AnchorVariables(host::Context& context, const Subgraph& subgraph) {
+  using Variables = std::vector<std::shared_ptr<Variable>>;
+  constexpr auto kFree = +[](host::Context*, void* data) { delete static_cast<Variables*>(data); };
+  Variables variables;
+  for (const TensorInfo& info : subgraph.tensors) {
+    if (info.variable != nullptr) variables.push_back(info.variable);
+  }
+  for (const int index : subgraph.plan) {
+    host::Node* node = nullptr;
+    host::Registration* registration = nullptr;
+    if (!VariableBytes(subgraph, index) ||
+        context.get_node(&context, index, &node, &registration) != host::kOk)
+      continue;
+    if (registration->free == kFree) return;
+    if (registration->free != nullptr || node->user_data != nullptr) continue;
+    node->user_data = new Variables(std::move(variables));
+    registration->free = kFree;
+    return;
+  }
 }
 
 }  // namespace litegpu

@@ -31,13 +31,13 @@ void BufferHandles::Free(int handle) {
   entries_.erase(handle);
 }
 
-absl::StatusOr<std::shared_ptr<ResidentTensor>> BufferHandles::Find(const host::Tensor& tensor) {
+absl::StatusOr<ResidentTensor*> BufferHandles::Find(const host::Tensor& tensor) {
   const std::lock_guard lock(mutex_);
   const auto entry = entries_.find(tensor.buffer_handle);
   if (entry == entries_.end())
     return Invalid("buffer handle ", tensor.buffer_handle, " is not one of this delegate's");
   const int64_t needed = home_.device->info().BoundBytes(static_cast<int64_t>(tensor.bytes));
-  const std::shared_ptr<ResidentTensor>& resident = entry->second.resident;
+  ResidentTensor* const resident = entry->second.resident.get();
   if (resident->bytes() < needed)
     return Invalid("buffer handle ", tensor.buffer_handle, " has ", resident->bytes(),
                    " bytes, and its tensor needs ", needed, " with padding");
@@ -45,7 +45,7 @@ absl::StatusOr<std::shared_ptr<ResidentTensor>> BufferHandles::Find(const host::
 }
 
 absl::Status BufferHandles::Copy(const host::Tensor& tensor, bool upload) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<ResidentTensor> resident, Find(tensor));
+  ASSIGN_OR_RETURN(ResidentTensor* const resident, Find(tensor));
   if (tensor.bytes == 0) return absl::OkStatus();
   if (tensor.data == nullptr) return Invalid("the tensor has no host memory");
   const std::span memory(tensor.data, tensor.bytes);

@@ -9,8 +9,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "common/partition/resident_tensor.h"
 #include "delegate/host/abi.h"
-#include "delegate/session/resident_tensor.h"
 
 namespace litegpu {
 
@@ -18,15 +18,15 @@ namespace litegpu {
 // its tensors. Thread-safe.
 class BufferHandles {
  public:
-  // The device may be null, and must otherwise outlive the handles.
+  // The device may be null.
   explicit BufferHandles(Home home) : home_(std::move(home)) {}
 
   // `native` is a cl_mem or a VkBuffer.
   absl::StatusOr<int> Import(void* native, int64_t bytes);
   void Free(int handle);
 
-  // The tensor's buffer, if it has one of ours; an error if that is too small.
-  absl::StatusOr<std::shared_ptr<ResidentTensor>> Find(const host::Tensor& tensor);
+  // The tensor's buffer, until its handle is freed; an error if that is too small.
+  absl::StatusOr<ResidentTensor*> Find(const host::Tensor& tensor);
   // Copies between a tensor's host memory and its buffer.
   absl::Status Download(const host::Tensor& tensor) { return Copy(tensor, /*upload=*/false); }
   absl::Status Upload(const host::Tensor& tensor) { return Copy(tensor, /*upload=*/true); }

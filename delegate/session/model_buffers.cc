@@ -19,6 +19,7 @@ absl::Status ModelBuffers::Offer(host::Context& context, int tensor, Creates cre
   std::array types = {litert::BufferType::kOurs, litert::BufferType::kHostMemory};
   if (creates == Creates::kCpuMemory) std::ranges::reverse(types);
   const host::Tensor& offered = context.tensors[tensor];
+  if (offered.bytes == 0) return absl::OkStatus();
   litert::Requirements* requirements = nullptr;
   if (runtime.create_requirements(types.size(), types.data(), offered.bytes, 0, nullptr,
                                   &requirements) != litert::Result::kOk ||
@@ -27,28 +28,24 @@ absl::Status ModelBuffers::Offer(host::Context& context, int tensor, Creates cre
   return absl::OkStatus();
 }
 
-std::optional<TensorBinding> ModelBuffers::Find(host::Context& context, int tensor) const {
+void ModelBuffers::Find(host::Context& context, Binding& binding) const {
   constexpr litert::Result kOk = litert::Result::kOk;
   litert::BufferContext* const buffers = BufferContextOf(context);
-  if (buffers == nullptr) return std::nullopt;
+  if (buffers == nullptr) return;
   const litert::Runtime& runtime = *runtime_;
   litert::TensorBuffer* buffer = nullptr;
-  if (runtime.get_buffer(buffers, &context.tensors[tensor], &buffer) != kOk) return std::nullopt;
-  const std::unique_ptr<litert::TensorBuffer, void (*)(litert::TensorBuffer*)> reference(
-      buffer, runtime.release_buffer);
+  if (runtime.get_buffer(buffers, &context.tensors[binding.tensor], &buffer) != kOk) return;
   litert::BufferType type = litert::BufferType::kHostMemory;
-  if (runtime.get_buffer_type(buffer, &type) != kOk) return std::nullopt;
-  if (type == litert::BufferType::kOurs) {
-    void* handle = nullptr;
-    if (runtime.get_handle(buffer, &handle) != kOk) return std::nullopt;
-    return TensorBinding{.resident = static_cast<ResidentTensor*>(handle)->shared_from_this()};
-  }
-  std::byte* memory = nullptr;
+  void* handle = nullptr;
   size_t bytes = 0;
-  if (runtime.get_host_memory(buffer, &memory) != kOk ||
-      runtime.get_buffer_size(buffer, &bytes) != kOk)
-    return std::nullopt;
-  return TensorBinding{.memory = {memory, bytes}};
+  if (runtime.get_buffer_type(buffer, &type) == kOk && type == litert::BufferType::kOurs) {
+    if (runtime.get_handle(buffer, &handle) == kOk)
+      binding.resident = static_cast<ResidentTensor*>(handle);
+  } else if (runtime.get_buffer_size(buffer, &bytes) == kOk &&
+             runtime.get_host_memory(buffer, &binding.data) == kOk) {
+    binding.capacity = static_cast<int64_t>(bytes);
+  }
+  runtime.release_buffer(buffer);
 }
 
 }  // namespace litegpu

@@ -2,21 +2,11 @@
 #define LITEGPU_DELEGATE_SESSION_MODEL_BUFFERS_H_
 
 #include <atomic>
-#include <cstddef>
-#include <memory>
-#include <optional>
-#include <span>
 
+#include "common/partition/bindings.h"
 #include "delegate/host/accelerator_abi.h"
-#include "delegate/session/resident_tensor.h"
 
 namespace litegpu {
-
-// What the application has bound to a tensor: a resident tensor, or else host memory.
-struct TensorBinding {
-  std::shared_ptr<ResidentTensor> resident = nullptr;
-  std::span<std::byte> memory = {};
-};
 
 // The buffers of LiteRT's CompiledModel. Thread-safe.
 class ModelBuffers {
@@ -29,8 +19,9 @@ class ModelBuffers {
   enum class Creates { kResident, kCpuMemory };
   absl::Status Offer(host::Context& context, int tensor, Creates creates) const;
   bool Serves(host::Context& context) const { return BufferContextOf(context) != nullptr; }
-  // The buffer that was last bound to a tensor that has been offered.
-  std::optional<TensorBinding> Find(host::Context& context, int tensor) const;
+  // Points the binding at the buffer that was last bound to its tensor, if that has been offered.
+  // The model keeps the buffer until it is given another.
+  void Find(host::Context& context, Binding& binding) const;
 
  private:
   // Null in an interpreter that is not a CompiledModel's.

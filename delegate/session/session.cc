@@ -2,39 +2,37 @@
 
 #include <utility>
 
+#include "common/base/fork.h"
 #include "common/engine/reference_engine.h"
-#include "core/devices.h"
 
 namespace litegpu {
+
+namespace {
+
+Home FirstHome(EngineChain& engines) {
+  const absl::StatusOr<Engine*> engine = engines.Current();
+  return engine.ok() ? engines.HomeOn(**engine) : Home();
+}
+
+}  // namespace
 
 Session::Session(Options options, Logger logger, absl::StatusOr<std::unique_ptr<Engine>> engine,
                  EngineSource successors)
     : options_(std::move(options)),
       logger_(std::move(logger)),
-      // The session owns the handles, so they must not own it.
-      handles_(std::make_unique<BufferHandles>(
-          Home{engine.ok() ? (*engine)->driver() : nullptr, {std::shared_ptr<void>(), &traffic_}})),
-      engines_(std::make_unique<EngineChain>(
-          std::move(engine), EngineChain::Settings{.successors = std::move(successors),
-                                                   .falls_back = options_.fall_back,
-                                                   .logger = logger_})) {}
+      engines_(std::make_shared<EngineChain>(
+          std::move(engine), EngineChain::Settings{std::move(successors), options_.fall_back,
+                                                   options_.auto_cast, logger_})),
+      handles_(FirstHome(*engines_)) {}
 
 Session::~Session() {
-  if (ForkedAfterUse()) {
-    std::ignore = handles_.release();
-    std::ignore = engines_.release();
-  }
-  handles_.reset();  // Before their device.
+  if (ForkedAfterUse()) std::ignore = std::make_unique<decltype(engines_)>(engines_).release();
 }
 
-Capabilities Session::CapabilitiesOf(const Engine& engine) const {
-  const DeviceInfo& device = engine.device();
-  return {device.limits.int64, options_.auto_cast,
-          device.limits.binding_bytes - device.BoundBytes(1)};
-}
-
-std::shared_ptr<Session> Session::OnTheReference() const {
-  return std::make_shared<Session>(options_, logger_, std::make_unique<ReferenceEngine>());
+std::shared_ptr<EngineChain> Session::OnTheReference() const {
+  return std::make_shared<EngineChain>(
+      std::make_unique<ReferenceEngine>(),
+      EngineChain::Settings{.auto_cast = options_.auto_cast, .logger = logger_});
 }
 
 void Session::WarnOfFallback(size_t nodes, const absl::Status& cause) const {

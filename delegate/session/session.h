@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "common/base/log.h"
-#include "core/engine_chain.h"
+#include "common/engine/engine_chain.h"
+#include "common/lowering/lowering.h"
 #include "core/options.h"
-#include "delegate/lowering/lowering.h"
 #include "delegate/session/buffer_handles.h"
 #include "delegate/session/model_buffers.h"
 #include "delegate/session/variable_store.h"
@@ -15,7 +15,7 @@ namespace litegpu {
 
 // What a delegate and its partitions share, and the last of them releases: the
 // host may destroy the delegate before it frees its kernels.
-class Session : public std::enable_shared_from_this<Session> {
+class Session {
  public:
   // `engine` is an error if there is no device. `successors` take over if its device fails.
   Session(Options options, Logger logger, absl::StatusOr<std::unique_ptr<Engine>> engine,
@@ -27,16 +27,16 @@ class Session : public std::enable_shared_from_this<Session> {
   const Options& options() const { return options_; }
   const Logger& logger() const { return logger_; }
   EngineChain& engines() const { return *engines_; }
+  const std::shared_ptr<EngineChain>& shared_engines() const { return engines_; }
   // They are on the first device, since one that the application handed in has no successor.
-  BufferHandles& handles() const { return *handles_; }
+  BufferHandles& handles() const { return handles_; }
   ModelBuffers& model_buffers() const { return model_buffers_; }
   VariableStore& variables() const { return variables_; }
-  const CopiedBytes& traffic() const { return traffic_; }
-  // A tensor that lives there keeps the session alive.
-  Home HomeOn(Engine& engine) const { return {engine.driver(), {shared_from_this(), &traffic_}}; }
-  Capabilities CapabilitiesOf(const Engine& engine) const;
-  // A new session with the same options, whose only engine is the reference.
-  std::shared_ptr<Session> OnTheReference() const;
+  Capabilities CapabilitiesOf(const Engine& engine) const {
+    return litegpu::CapabilitiesOf(engine.device(), options_.auto_cast);
+  }
+  // A new chain with the same options, whose only engine is the reference.
+  std::shared_ptr<EngineChain> OnTheReference() const;
 
   // Says why `nodes` nodes run on the CPU, unless their device's failure has said so.
   void WarnOfFallback(size_t nodes, const absl::Status& cause) const;
@@ -44,11 +44,10 @@ class Session : public std::enable_shared_from_this<Session> {
  private:
   Options options_;
   Logger logger_;
-  mutable CopiedBytes traffic_;
   mutable ModelBuffers model_buffers_;
   mutable VariableStore variables_;
-  std::unique_ptr<BufferHandles> handles_;
-  std::unique_ptr<EngineChain> engines_;
+  std::shared_ptr<EngineChain> engines_;
+  mutable BufferHandles handles_;
 };
 
 }  // namespace litegpu

@@ -1,6 +1,6 @@
 #include "delegate/session/variable_store.h"
 
-#include "core/devices.h"
+#include "common/base/fork.h"
 
 namespace litegpu {
 
@@ -11,11 +11,11 @@ std::shared_ptr<Variable> VariableStore::Find(const host::Context* interpreter,
   return found != variables_.end() ? found->second.lock() : nullptr;
 }
 
-void VariableStore::Add(const host::Context* interpreter,
+void VariableStore::Add(const host::Context* interpreter, const VariableName& name,
                         const std::shared_ptr<Variable>& variable) {
   const std::unique_lock lock = LockUnlessForked(mutex_);
   std::erase_if(variables_, [](const auto& entry) { return entry.second.expired(); });
-  variables_[{interpreter, variable->name}] = variable;
+  variables_[{interpreter, name}] = variable;
 }
 
 }  // namespace litegpu

@@ -120,6 +120,58 @@ def test_a_call_that_a_guard_repeats_advances_once(backend, kind, capfd):
     assert (error <= 1e-2 * np.abs(state).max(axis=-1)).all()
 
 
+def state_and_cpu_nodes(layout):
+    """(x, state) -> (x minus the old state, state + x), of which the second is computed first."""
+    model = ModelBuilder()
+    x, state = model.input([256]), model.input([256])
+
+    def on_the_cpu(tensor):
+        return model.op("CAST", model.op("CAST", tensor, dtype="float64"))
+
+    new = model.op("ADD", state, x)
+    if layout == "the cpu writes":
+        new = on_the_cpu(new)
+    later = model.op("SUB", on_the_cpu(new) if layout == "a later partition reads" else new, state)
+    old = on_the_cpu(state) if layout == "the cpu reads" else state
+    return model.build(model.op("SUB", later, old), new)
+
+
+@pytest.mark.parametrize("memory", ["the model's", "the application's"])
+@pytest.mark.parametrize("device", ["any", "failing", "none such"])
+@pytest.mark.parametrize(
+    "layout", ["whole", "the cpu writes", "the cpu reads", "a later partition reads"]
+)
+def test_a_shared_state_is_right_wherever_its_nodes_run(layout, device, memory, faults):
+    options = {"device": device.replace("failing", "any"), "fallback": "cpu"}
+    compiled = with_state(state_and_cpu_nodes(layout), environment("vulkan", FAULTY, **options))
+    if memory == "the application's":
+        compiled.inputs[1] = compiled.outputs[1] = (guarded := Guarded([256])).buffer
+    state = floats(256)
+    compiled.inputs[1].write(state)
+    for call in range(3):
+        faults.litegpu_test_drop_submission(0 if device == "failing" and call == 0 else -1)
+        compiled.run(x := floats(256, seed=call + 1))
+        assert_allclose(read(compiled.outputs[0]), x - state, atol=1e-5)
+        state = state + x
+    assert_allclose(read(compiled.inputs[1]), state, atol=1e-5)
+    assert memory == "the model's" or guarded.intact()
+
+
+@pytest.mark.parametrize("last_written_by", ["the application", "the device"])
+def test_a_larger_output_buffer_keeps_its_tail(last_written_by):
+    def negation(size):
+        model = ModelBuilder()
+        return Compiled(model.build(model.op("NEG", model.input([size]))), environment("vulkan"))
+
+    small, large = negation(4), negation(256)
+    large.run(floats(256))
+    if last_written_by == "the application":
+        large.outputs[0].write(-floats(256))
+    small.outputs = large.outputs
+    small.run(floats(4, seed=1))
+    assert_array_equal(read(large.outputs[0]), -np.r_[floats(4, seed=1), floats(256)[4:]])
+
+
 def test_a_part_that_is_written_leaves_the_rest(backend):
     content = small_convnet()
     compiled, image = Compiled(content, environment(backend)), floats(*IMAGE)
@@ -207,6 +259,20 @@ def test_a_buffer_outlives_its_model(backend):
     (output,) = compiled.outputs
     del compiled.model.environment.delegate, compiled
     assert_allclose(read(output), on_cpu(content, image)[0], atol=1e-5)
+
+
+def test_a_buffer_outlives_its_closed_environment():
+    script = """
+import compiled, litegpu, support
+environment, image = litegpu.environment(device="any"), support.floats(1, 8, 8, 3)
+model = compiled.Compiled(support.small_convnet(), environment)
+(expected,) = model([image])
+model.run()
+model.model.close()
+environment.close()
+assert (compiled.read(model.outputs[0]) == expected).all()"""
+    result = python("-c", script, MALLOC_PERTURB_="165")
+    assert result.returncode == 0, result.stderr
 
 
 def test_with_no_device_the_cpu_runs_the_model(capfd):

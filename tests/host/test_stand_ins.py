@@ -135,3 +135,19 @@ def test_a_mediapipe_layer_is_left_for_xnnpack_and_runs_without_it_too(how, faul
     np.testing.assert_allclose(runner(values), Runner(content)(values), atol=1e-6)
     assert bool(partitions(runner)) == ("failed" in how)
     assert litegpu.report(runner.delegate)["problem"]
+
+
+@pytest.mark.parametrize("positions", ["float32", "int32"])
+@pytest.mark.parametrize("activation", [0, 1])
+def test_pooling_and_unpooling_agree_with_no_device(positions, activation):
+    model, x = ModelBuilder(), floats(1, 4, 4, 2) + 1
+    pooled, places = model.tensor([1, 2, 2, 2]), model.tensor([1, 2, 2, 2], positions)
+    window = [2, 2, 2, 2, 2, 0, 0, 0, 0, 0]
+    # XNNPACK takes no pooling with an activation, and no int32 positions.
+    activated = np.int32([*window[:5], activation, *window[6:]]).tobytes()
+    model.node("MaxPoolingWithArgmax2D", [model.input(x.shape)], [pooled, places], custom=activated)
+    options = {"custom": np.int32(window).tobytes(), "shape": x.shape}
+    content = model.build(model.op("MaxUnpooling2D", pooled, places, **options))
+    largest = x.reshape(1, 2, 2, 2, 2, 2).max((2, 4)).repeat(2, 1).repeat(2, 2)
+    runner = Runner(content, delegate("vulkan", **NO_DEVICE))
+    np.testing.assert_array_equal(runner([x]), [np.where(x == largest, x, 0)])

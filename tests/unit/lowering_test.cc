@@ -16,10 +16,10 @@ conformance::Case Parsed(absl::string_view text) { return *conformance::Case::Pa
 // Why the case is declined on a device that binds this many bytes. Empty if it is not.
 std::string ReasonAgainst(const conformance::Case& test, int64_t tensor_bytes = INT64_MAX) {
   const Subgraph& subgraph = test.subgraph;
-  const std::vector<int> producers = ConstantProducers(subgraph);
-  const absl::StatusOr<Stage> stage = LowerStage(
-      {subgraph, producers, subgraph.plan, subgraph.outputs}, 0, {.tensor_bytes = tensor_bytes},
-      [&](int tensor) { return HostTensor{subgraph.tensors[tensor].shape}; });
+  const absl::StatusOr<Stage> stage =
+      LowerStage({std::make_shared<Subgraph>(subgraph), subgraph.plan, {}, subgraph.outputs}, 0,
+                 {.tensor_bytes = tensor_bytes},
+                 [&](int tensor) { return InputValue{subgraph.tensors[tensor].shape}; });
   return std::string(stage.status().message());
 }
 

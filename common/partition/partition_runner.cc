@@ -1,0 +1,235 @@
+#include "common/partition/partition_runner.h"
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "common/base/catching.h"
+#include "common/partition/resident_ports.h"
+
+namespace litegpu {
+
+namespace {
+
+std::vector<CompiledStage::Transfer> TransfersOf(const std::vector<Stage::Port>& ports,
+                                                 const std::vector<ValueId>& values,
+                                                 const Graph& graph, Bindings& io) {
+  std::vector<CompiledStage::Transfer> transfers(ports.size());
+  for (size_t i = 0; i < ports.size(); ++i) {
+    transfers[i].resident = graph.values[values[i]].resident.has_value();
+    if (ports[i].type != io[ports[i].tensor].type)
+      transfers[i].converted.resize(ByteCount(ports[i].type, ElementCount(ports[i].shape)));
+  }
+  return transfers;
+}
+
+absl::Status SetArguments(CompiledStage& compiled, bool is_last, Bindings& io) {
+  for (size_t i = 0; i < compiled.stage.inputs.size(); ++i) {
+    auto& [resident, converted] = compiled.input_transfers[i];
+    if (resident) continue;
+    const Stage::Port& port = compiled.stage.inputs[i];
+    ASSIGN_OR_RETURN(compiled.inputs[i], io.Read(port.tensor));
+    if (converted.empty()) continue;
+    ConvertElements(io[port.tensor].type, compiled.inputs[i], port.type, converted.data(),
+                    ElementCount(port.shape));
+    compiled.inputs[i] = converted.data();
+  }
+  for (size_t i = 0; i < compiled.stage.outputs.size(); ++i) {
+    auto& [resident, converted] = compiled.output_transfers[i];
+    const Stage::Port& port = compiled.stage.outputs[i];
+    if (resident) {
+      const Binding& binding = io[port.tensor];
+      if (io.IsMirrored(binding)) compiled.outputs[i] = binding.resident->Mirror();
+    } else if (!converted.empty()) {
+      compiled.outputs[i] = converted.data();
+    } else {
+      compiled.outputs[i] = is_last && !port.counted ? io.Write(port.tensor, port.shape)
+                                                     : io.Stage(port.tensor, port.shape);
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Gives the outputs their real sizes and their own types.
+void FinishOutputs(CompiledStage& compiled, Bindings& io) {
+  std::span<const int32_t> sizes = compiled.counted_sizes;
+  for (size_t i = 0; i < compiled.stage.outputs.size(); ++i) {
+    const Stage::Port& port = compiled.stage.outputs[i];
+    const bool converts = !compiled.output_transfers[i].converted.empty();
+    if (!converts && !port.counted) continue;
+    const Shape shape = port.counted ? Trim(port, sizes, compiled.outputs[i]) : port.shape;
+    std::byte* const staged = io.Stage(port.tensor, shape);
+    if (converts)
+      ConvertElements(port.type, compiled.outputs[i], io[port.tensor].type, staged,
+                      ElementCount(shape));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<const std::vector<Stage::Port>*> PartitionRunner::Prepare(Bindings& io) {
+  const absl::Status status = Run(io);
+  if (IsUnknownValue(status)) return nullptr;
+  RETURN_IF_ERROR(status);
+  const CompiledStage& first = *plans_[{0, true}].latest();
+  const bool certain =
+      IsLast(first) && !first.stage.assumes_shapes && first.stage.counted_sizes == 0;
+  return certain ? &first.stage.outputs : nullptr;
+}
+
+absl::Status PartitionRunner::Run(Bindings& io) {
+  for (Attempt attempt{rank_};;) {
+    const absl::StatusOr<Engine*> engine = engines_->From(attempt.rank);
+    if (HasCause(engine.status(), Cause::kDeviceFailed)) plans_.clear();
+    if (!engine.ok()) return attempt.refusal.ok() ? engine.status() : attempt.refusal;
+    if (std::exchange(engine_, *engine) != *engine) plans_.clear();
+
+    const absl::StatusOr<Outcome> outcome = RunStages(attempt, io);
+    if (outcome.ok() && *outcome == Outcome::kDone) {
+      if (!attempt.refusal.ok()) {
+        engines_->settings().logger.Log(LogLevel::kWarning, "a partition moves to ",
+                                        Describe(engine_->device()), ": ",
+                                        attempt.refusal.message());
+      }
+      rank_ = attempt.rank;
+      return absl::OkStatus();
+    }
+    io.Undo(outcome.status());
+    RETURN_IF_ERROR(Relax(attempt, outcome));
+  }
+}
+
+absl::Status PartitionRunner::Relax(Attempt& attempt, const absl::StatusOr<Outcome>& outcome) {
+  if (outcome.ok()) {
+    if (*outcome == Outcome::kPlanAgain) attempt.outdated = std::exchange(plans_, {});
+    if (*outcome == Outcome::kOtherShape) attempt.assumes_shapes = false;
+    return absl::OkStatus();
+  }
+  const absl::Status& failure = outcome.status();
+  const bool device_failed = HasCause(failure, Cause::kDeviceFailed);
+  if (device_failed) plans_.clear();
+  if (!engines_->settings().falls_back) return failure;
+  if (device_failed) {
+    engines_->Retire(attempt.rank, failure);
+  } else if (HasCause(failure, Cause::kProgramRefused)) {
+    attempt.refusal.Update(failure);
+    ++attempt.rank;
+  } else {
+    return failure;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<PartitionRunner::Outcome> PartitionRunner::RunStages(const Attempt& attempt,
+                                                                    Bindings& io) try {
+  for (size_t begin = 0;;) {
+    CompiledStage* compiled = plans_[{begin, attempt.assumes_shapes}].Find(io);
+    if (compiled == nullptr) {
+      ASSIGN_OR_RETURN(compiled, Compile(begin, attempt, io));
+    }
+    if (!io.running()) return Outcome::kDone;
+    ASSIGN_OR_RETURN(const Outcome outcome, RunStage(*compiled, io));
+    if (outcome != Outcome::kDone || IsLast(*compiled)) return outcome;
+    begin = compiled->stage.end;
+  }
+} catch (...) {
+  return CaughtException();
+}
+
+absl::StatusOr<CompiledStage*> PartitionRunner::Compile(size_t begin, const Attempt& attempt,
+                                                        Bindings& io) {
+  Capabilities capabilities = CapabilitiesOf(engine_->device(), engines_->settings().auto_cast);
+  capabilities.assumes_shapes = attempt.assumes_shapes;
+  ASSIGN_OR_RETURN(Stage lowered, LowerStage(partition_, begin, capabilities,
+                                             [&](int tensor) { return io.ValueOf(tensor); }));
+  CompiledStage compiled{PlanKey::Of(lowered, io), std::move(lowered)};
+  PlanCache& cache = plans_[{begin, attempt.assumes_shapes}];
+  Stage& stage = compiled.stage;
+  Graph& graph = stage.graph;
+  graph.shapes_vary = cache.MakeRoomFor(compiled.key);
+  graph.caution = caution_;
+  if (begin == 0 && IsLast(compiled) && engine_->driver() != nullptr)
+    compiled.residents = MarkResidentPorts(stage, io);
+  compiled.input_transfers = TransfersOf(stage.inputs, graph.inputs, graph, io);
+  compiled.output_transfers = TransfersOf(stage.outputs, graph.outputs, graph, io);
+  compiled.inputs.resize(stage.inputs.size());
+  compiled.outputs.resize(stage.outputs.size());
+  compiled.counted_sizes.resize(stage.counted_sizes);
+  if (stage.counted_sizes > 0)
+    compiled.outputs.push_back(std::as_writable_bytes(std::span(compiled.counted_sizes)).data());
+  ASSIGN_OR_RETURN(compiled.plan, engine_->Compile(std::exchange(graph, {})));
+  ++plans_made_;
+  return &cache.Add(std::move(compiled));
+}
+
+absl::StatusOr<PartitionRunner::Outcome> PartitionRunner::BindResidents(CompiledStage& compiled,
+                                                                        Bindings& io) {
+  const Home home = engines_->HomeOn(*engine_);
+  for (const ResidentPort& port : compiled.residents) {
+    ResidentTensor& resident = *io[port.tensor].resident;
+    if (resident.bytes() < port.bytes)
+      return Invalid(TensorLabel(*partition_.subgraph, port.tensor), " has outgrown its buffer");
+    ASSIGN_OR_RETURN(buffers_.emplace_back(), resident.Begin(port.use, home));
+    if (port.tame && !resident.tame()) return Heed({Trip::Kind::kUntame, {}});
+  }
+  const absl::Status bound = compiled.plan->Bind(buffers_);
+  if (HasCause(bound, Cause::kProgramRefused)) return Outcome::kPlanAgain;
+  RETURN_IF_ERROR(bound);
+  io.SetInFlight(compiled.residents);
+  return Outcome::kDone;
+}
+
+absl::StatusOr<PartitionRunner::Outcome> PartitionRunner::RunStage(CompiledStage& compiled,
+                                                                   Bindings& io) {
+  const absl::Cleanup release = [&] { buffers_.clear(); };
+  compiled.has_run = true;
+  RETURN_IF_ERROR(SetArguments(compiled, IsLast(compiled), io));
+  if (!compiled.residents.empty()) {
+    ASSIGN_OR_RETURN(const Outcome bound, BindResidents(compiled, io));
+    if (bound != Outcome::kDone) return bound;
+  }
+  const absl::Status ran = compiled.plan->Run(compiled.inputs, compiled.outputs);
+  if (const std::optional<Trip> trip = compiled.plan->trip()) return Heed(*trip);
+  if (HasCause(ran, Cause::kProgramRefused)) return Outcome::kPlanAgain;
+  if (compiled.stage.assumes_shapes && HasCause(ran, Cause::kOtherShape))
+    return Outcome::kOtherShape;
+  RETURN_IF_ERROR(ran);
+  FinishOutputs(compiled, io);
+  return Outcome::kDone;
+}
+
+PartitionRunner::Outcome PartitionRunner::Heed(const Trip& trip) {
+  caution_.Heed(trip);
+  const Logger& logger = engines_->settings().logger;
+  const Subgraph& subgraph = *partition_.subgraph;
+  const std::string tensor =
+      trip.origins.empty()
+          ? "a tensor"
+          : TensorLabel(subgraph, subgraph.nodes[trip.origins.back()].outputs.front());
+  if (trip.kind == Trip::Kind::kUntame) {
+    logger.Log(LogLevel::kInfo,
+               "a cache may hold extreme values, so its partition reads masked keys too");
+  } else if (trip.kind == Trip::Kind::kWinograd) {
+    logger.Log(LogLevel::kInfo, "the convolution that gives ", tensor,
+               " met an extreme value, so its partition does without Winograd's method");
+  } else {
+    logger.Log(std::exchange(warned_of_range_, true) ? LogLevel::kInfo : LogLevel::kWarning, tensor,
+               trip.kind == Trip::Kind::kOverflow ? " is too large" : " is too small",
+               " for float16, so this call and later ones use float32 for ",
+               caution_.allows_any_halves() ? "it" : "all tensors of its partition");
+  }
+  return Outcome::kPlanAgain;
+}
+
+absl::StatusOr<std::vector<PlanReport>> PartitionRunner::Report(const ReportDetail& detail) {
+  std::vector<PlanReport> reports;
+  if (!engines_->Works(rank_)) return reports;
+  for (const CompiledStage* compiled = plans_[{0, true}].latest(); compiled != nullptr;
+       compiled = IsLast(*compiled) ? nullptr : plans_[{compiled->stage.end, true}].latest()) {
+    ASSIGN_OR_RETURN(reports.emplace_back(), compiled->plan->Report(detail));
+  }
+  return reports;
+}
+
+}  // namespace litegpu

@@ -1,0 +1,30 @@
+#include "delegate/model/nodes.h"
+
+#include <algorithm>
+
+namespace litegpu {
+
+bool HostLacksAnyOf(const Node& node) {
+  return node.host_lacks || std::ranges::any_of(node.bodies, [](const auto& body) {
+           return std::ranges::any_of(body->nodes, HostLacksAnyOf);
+         });
+}
+
+void MarkConstantProducers(Subgraph& subgraph) {
+  for (const int index : subgraph.plan) {
+    const Node& node = subgraph.nodes[index];
+    if ((!node.Is(builtin::kDequantize) && !node.Is(builtin::kDensify)) ||
+        node.inputs.size() != 1 || node.outputs.size() != 1 || node.inputs[0] < 0 ||
+        node.outputs[0] < 0)
+      continue;
+    const TensorInfo& source = subgraph.tensors[node.inputs[0]];
+    // Only a DENSIFY may come first, which keeps chains short.
+    const bool densified = source.constant_producer >= 0 &&
+                           subgraph.nodes[source.constant_producer].Is(builtin::kDensify) &&
+                           node.Is(builtin::kDequantize);
+    if (source.constant != nullptr || densified)
+      subgraph.tensors[node.outputs[0]].constant_producer = index;
+  }
+}
+
+}  // namespace litegpu
