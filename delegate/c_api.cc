@@ -10,6 +10,7 @@
 #include "absl/strings/escaping.h"
 #include "cl/backend.h"
 #include "common/base/catching.h"
+#include "common/base/interrupt.h"
 #include "core/device_report.h"
 #include "core/engines.h"
 #include "delegate/accelerator.h"
@@ -139,6 +140,12 @@ TfLiteDelegate* litegpu_create(const litegpu_config* config) {
 void litegpu_destroy(TfLiteDelegate* delegate) {
   if (delegate != nullptr) (*FromHandle(delegate))->Release();
 }
+
+void litegpu_cancel(TfLiteDelegate* delegate) {
+  if (delegate != nullptr) ++(*FromHandle(delegate))->session().cancellations();
+}
+
+void litegpu_set_cancel_check(int (*check)(void*), void* data) { SetCancelCheck({check, data}); }
 
 int litegpu_import_buffer(TfLiteDelegate* delegate, void* buffer, size_t bytes) {
   return Or(-1, [&]() -> absl::StatusOr<int> {

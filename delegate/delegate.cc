@@ -122,6 +122,7 @@ struct Delegate::NodeState {
     const auto* state = static_cast<NodeState*>(node->user_data);
     if (state == nullptr) throw std::bad_alloc();
     if (!state->kernel.ok()) return ToHost(*context, state->kernel.status());
+    const CancelScope call(state->delegate->session_->cancellations());
     return ToHost(*context, (state->kernel->get()->*kStep)());
   } catch (...) {
     return ToHost(*context, CaughtException());
@@ -169,8 +170,7 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
       !session_->model_buffers().Serves(context))
     return absl::OkStatus();
 
-  // One Ctrl-C then ends all that is measured and planned ahead for this subgraph.
-  const InterruptWatch interrupt;
+  const CancelScope call(session_->cancellations());
   ASSIGN_OR_RETURN(host::ReadResult read, host::ReadSubgraph(context));
   const auto shared = std::make_shared<Subgraph>(std::move(read.subgraph));
   const Subgraph& subgraph = *shared;

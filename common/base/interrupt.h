@@ -1,31 +1,76 @@
 #ifndef LITEGPU_COMMON_BASE_INTERRUPT_H_
 #define LITEGPU_COMMON_BASE_INTERRUPT_H_
 
-#include <cstdint>
+// How long work learns that it is to end. The library handles no signal: the application asks.
 
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 
 namespace litegpu {
 
-// Lets long work notice Ctrl-C in a process that handles SIGINT itself and acts on it
-// only when the work returns, as Python does.
-//
-// While a watch exists, the signal is counted on its way to the process's own handler.
-// A process that ignores the signal, or is ended by it, is left as it is.
+// See litegpu_set_cancel_check.
+struct CancelCheck {
+  int (*function)(void* data) = nullptr;
+  void* data = nullptr;
+};
+void SetCancelCheck(CancelCheck check);
+
+// One call of the application's, on this thread. It is cancelled once `requests` has changed, or
+// the thread's CancelCheck has said so.
+class CancelScope {
+ public:
+  explicit CancelScope(const std::atomic<uint32_t>& requests);
+  CancelScope(const CancelScope&) = delete;
+  CancelScope& operator=(const CancelScope&) = delete;
+  ~CancelScope();
+
+  // A CancelCheck may wait for a lock of the application's, such as Python's, so it must not be
+  // asked under one of ours. While this exists, the thread holds none when it checks a watch.
+  class Unlocked {
+   public:
+    // `patient` spares short work the question.
+    explicit Unlocked(bool patient);
+    Unlocked(const Unlocked&) = delete;
+    Unlocked& operator=(const Unlocked&) = delete;
+    ~Unlocked();
+
+   private:
+    CancelScope* scope_;
+  };
+  // For work that does hold locks: it runs on another thread, while this one asks.
+  static absl::Status RunBeside(absl::FunctionRef<absl::Status()> work);
+
+ private:
+  friend class InterruptWatch;
+  using Clock = std::chrono::steady_clock;
+
+  void Ask();
+  absl::Status status() const;
+
+  CancelScope* outer_;
+  const std::atomic<uint32_t>& requests_;
+  uint32_t requests_before_;
+  std::atomic<bool> cancelled_ = false;
+  // Set while it is Unlocked: the time between questions, which counts from the first check.
+  std::optional<Clock::duration> interval_;
+  std::optional<Clock::time_point> asked_;
+};
+
+// Watches the call that this thread is working for, if there is one, and must not outlast it.
 class InterruptWatch {
  public:
   InterruptWatch();
-  InterruptWatch(const InterruptWatch&) = delete;
-  InterruptWatch& operator=(const InterruptWatch&) = delete;
-  ~InterruptWatch();
 
-  // Fails with Cause::kInterrupted if the signal has come since the outermost watch of
-  // this one's thread began. Any thread may call it.
+  // Fails with Cause::kInterrupted once that is cancelled. Any thread may call it.
   absl::Status Check() const;
 
  private:
-  const InterruptWatch* outer_;
-  uint32_t signals_before_;
+  CancelScope* scope_;
 };
 
 }  // namespace litegpu

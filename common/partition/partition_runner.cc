@@ -6,6 +6,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "common/base/catching.h"
+#include "common/base/interrupt.h"
 #include "common/partition/resident_ports.h"
 
 namespace litegpu {
@@ -158,7 +159,10 @@ absl::StatusOr<CompiledStage*> PartitionRunner::Compile(size_t begin, const Atte
   compiled.counted_sizes.resize(stage.counted_sizes);
   if (stage.counted_sizes > 0)
     compiled.outputs.push_back(std::as_writable_bytes(std::span(compiled.counted_sizes)).data());
-  ASSIGN_OR_RETURN(compiled.plan, engine_->Compile(std::exchange(graph, {})));
+  RETURN_IF_ERROR(CancelScope::RunBeside([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(compiled.plan, engine_->Compile(std::exchange(graph, {})));
+    return absl::OkStatus();
+  }));
   ++plans_made_;
   return &cache.Add(std::move(compiled));
 }
@@ -183,7 +187,8 @@ absl::StatusOr<PartitionRunner::Outcome> PartitionRunner::BindResidents(Compiled
 absl::StatusOr<PartitionRunner::Outcome> PartitionRunner::RunStage(CompiledStage& compiled,
                                                                    Bindings& io) {
   const absl::Cleanup release = [&] { buffers_.clear(); };
-  compiled.has_run = true;
+  // Some drivers compile at the first run.
+  const CancelScope::Unlocked unlocked(/*patient=*/std::exchange(compiled.has_run, true));
   RETURN_IF_ERROR(SetArguments(compiled, IsLast(compiled), io));
   if (!compiled.residents.empty()) {
     ASSIGN_OR_RETURN(const Outcome bound, BindResidents(compiled, io));

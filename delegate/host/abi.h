@@ -65,7 +65,8 @@ struct Sparsity {
   int level_count;
 };
 
-// The C++ object that holds a model's file. Its first word points to its virtual functions.
+// The C++ object that holds a model's file. In the Itanium ABI, its first word points to its
+// virtual functions, before which lies a pointer to its type.
 struct Mapping {
   struct Functions {
     void* destructors[2];

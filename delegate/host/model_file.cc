@@ -1,6 +1,9 @@
 #include "delegate/host/model_file.h"
 
 #include <algorithm>
+#include <array>
+#include <string_view>
+#include <typeinfo>
 #include <vector>
 
 #include "flatbuffers/flatbuffers.h"
@@ -25,6 +28,20 @@ const T* FieldOf(const Table& table, flatbuffers::voffset_t field) {
   return table.GetPointer<const T*>(flatbuffers::FieldIndexToOffset(field));
 }
 
+// The layout is the host's private matter, so it is trusted only for the classes, and the C++ ABI,
+// that it has been checked for. A host that was built without type information has neither.
+bool HasKnownLayout([[maybe_unused]] const Mapping& mapping) {
+#if defined(__GXX_ABI_VERSION) && defined(__linux__)
+  constexpr std::array<std::string_view, 3> kClasses = {
+      "N6tflite14MMAPAllocationE", "N6tflite16MemoryAllocationE", "N6tflite18FileCopyAllocationE"};
+  const std::type_info* type =
+      reinterpret_cast<const std::type_info* const*>(mapping.functions)[-1];
+  return type != nullptr && std::ranges::count(kClasses, std::string_view(type->name())) > 0;
+#else
+  return false;
+#endif
+}
+
 std::optional<std::vector<int>> PortsOfSide(const Table& stored, flatbuffers::voffset_t field,
                                             const Subgraph& subgraph) {
   const auto* listed = FieldOf<flatbuffers::Vector<int32_t>>(stored, field);
@@ -46,7 +63,8 @@ std::span<const uint8_t> FindModelFile(const Context& context) {
   constexpr size_t kHeaderBytes = 8;
   for (const Tensor& tensor : std::span(context.tensors, context.tensor_count)) {
     const Mapping* mapping = tensor.mapping;
-    if (tensor.allocation != Allocation::kMapped || mapping == nullptr) continue;
+    if (tensor.allocation != Allocation::kMapped || mapping == nullptr || !HasKnownLayout(*mapping))
+      continue;
     const std::span file(mapping->functions->base(mapping), mapping->functions->bytes(mapping));
     if (file.size() > kHeaderBytes && flatbuffers::BufferHasIdentifier(file.data(), "TFL3"))
       return file;

@@ -13,7 +13,7 @@
 
 namespace litegpu::host {
 
-// Empty if the subgraph has no constant that lies in a model's file.
+// Empty if the subgraph has no constant that lies in a model's file, or the host is unknown.
 std::span<const uint8_t> FindModelFile(const Context& context);
 
 // Of the subgraph `index` of `file`, which the host has shown as `subgraph`. Nothing if the two

@@ -194,7 +194,7 @@ class Partitioner {
     for (const Partition& partition : partitions) {
       if (!HostCanRun(partition)) continue;
       const absl::Status status = request_.plan(partition);
-      // A process that goes on after Ctrl-C plans the rest when it is needed.
+      // A process that goes on after a cancellation plans the rest when it is needed.
       if (HasCause(status, Cause::kInterrupted)) break;
       if (!status.ok())
         Leave(partition, absl::StrCat("its partition cannot be planned: ", status.message()));

@@ -1,6 +1,7 @@
 #ifndef LITEGPU_DELEGATE_SESSION_SESSION_H_
 #define LITEGPU_DELEGATE_SESSION_SESSION_H_
 
+#include <atomic>
 #include <memory>
 
 #include "common/base/log.h"
@@ -32,6 +33,8 @@ class Session {
   BufferHandles& handles() const { return handles_; }
   ModelBuffers& model_buffers() const { return model_buffers_; }
   VariableStore& variables() const { return variables_; }
+  // How often the application has asked that the calls in flight end.
+  std::atomic<uint32_t>& cancellations() const { return cancellations_; }
   Capabilities CapabilitiesOf(const Engine& engine) const {
     return litegpu::CapabilitiesOf(engine.device(), options_.auto_cast);
   }
@@ -44,6 +47,7 @@ class Session {
  private:
   Options options_;
   Logger logger_;
+  mutable std::atomic<uint32_t> cancellations_ = 0;
   mutable ModelBuffers model_buffers_;
   mutable VariableStore variables_;
   std::shared_ptr<EngineChain> engines_;

@@ -16,7 +16,7 @@ extern "C" {
 
 // CMake and the wheel's build read the release's number from this line.
 #define LITEGPU_VERSION "0.1.0"
-#define LITEGPU_API_VERSION 1
+#define LITEGPU_API_VERSION 2
 
 struct TfLiteDelegate;
 
@@ -76,6 +76,18 @@ struct TfLiteDelegate* litegpu_create(const litegpu_config* config);
 
 // May be called before the interpreters are destroyed, and with null.
 void litegpu_destroy(struct TfLiteDelegate* delegate);
+
+// Ends the delegate's calls in flight, from any thread or a signal handler. A
+// compilation or a loop stops at its next step, and its call fails with
+// "interrupted". Later calls are not affected. Since version 2.
+void litegpu_cancel(struct TfLiteDelegate* delegate);
+
+// For an application that can act only on the thread that waits, as Python does
+// with signals. During this thread's long calls of any delegate, `check` is
+// asked on this thread from time to time, and cancels the call by giving
+// nonzero. It must not use the interpreter that is running, or report on it.
+// Null removes it. Since version 2.
+void litegpu_set_cancel_check(int (*check)(void* data), void* data);
 
 // What an imported buffer needs behind its tensor's last byte.
 #define LITEGPU_BUFFER_PADDING 144

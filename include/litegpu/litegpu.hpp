@@ -44,6 +44,9 @@ class OwnedDelegate {
     return text != nullptr ? text.get() : "";
   }
 
+  // See litegpu_cancel.
+  void Cancel() const { litegpu_cancel(get()); }
+
   // See litegpu_import_buffer.
   int ImportBuffer(void* buffer, size_t bytes) const {
     return litegpu_import_buffer(get(), buffer, bytes);

@@ -3,7 +3,15 @@
 from typing import TYPE_CHECKING, Any
 
 from litegpu import _library
-from litegpu._library import LitegpuError, devices, environment, library_path, load_delegate, report
+from litegpu._library import (
+    LitegpuError,
+    cancel,
+    devices,
+    environment,
+    library_path,
+    load_delegate,
+    report,
+)
 
 if TYPE_CHECKING:
     from litegpu.frames import for_frames
@@ -12,6 +20,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "LitegpuError",
+    "cancel",
     "devices",
     "environment",
     "for_frames",

@@ -8,6 +8,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from litegpu._signals import cancel_when_a_handler_raises
+
 _REPORT_TIMES = 1
 _REPORT_SOURCES = 2
 _REPORT_PEAKS = 4
@@ -35,9 +37,16 @@ def load_delegate(**options: object) -> Any:
 
     given = {key: value for key, value in options.items() if value is not None}
     try:
-        return Delegate(library_path(), given)
+        delegate = Delegate(library_path(), given)
     except ValueError as error:
         raise LitegpuError(str(error)) from None
+    cancel_when_a_handler_raises(library_path())
+    return delegate
+
+
+def cancel(delegate: Any) -> None:
+    """Ends the delegate's compilations and loops in flight, whose calls then fail."""
+    _library().litegpu_cancel(pointer_of(delegate))
 
 
 def environment(**options: object) -> Any:
@@ -58,6 +67,8 @@ def environment_of(delegate: Any, library: str) -> Any:
         ctypes.CDLL(library).litegpu_serve_environments(pointer_of(delegate), os.fsencode(folder))
         created = Environment.create(runtime_path=folder)
     created.delegate = delegate
+    # Buffers keep `created`, and need the host's object behind it even after `close`.
+    created.capsule_for_buffers = created.capsule
     return created
 
 

@@ -8,6 +8,7 @@ from ai_edge_litert.interpreter import Delegate
 
 import litegpu
 from litegpu import comparison, inputs, profile
+from litegpu._signals import cancel_when_a_handler_raises
 from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Cpu, Runner
 
@@ -22,9 +23,9 @@ ORACLES = [Cpu.REFERENCE, Cpu.XNNPACK]
 
 
 def delegate(backend, library="liblitegpu.so", **options):
-    if backend == "reference":
-        return Delegate(str(BUILD / "tests/libreference_plugin.so"))
-    return Delegate(str(BUILD / library), STRICT | {"backend": backend} | options)
+    path = str(BUILD / ("tests/libreference_plugin.so" if backend == "reference" else library))
+    cancel_when_a_handler_raises(path)
+    return Delegate(path, STRICT | {"backend": backend} | options)
 
 
 def cpu_ops(runner):

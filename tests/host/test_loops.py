@@ -278,6 +278,37 @@ def test_ctrl_c_ends_a_loop_that_never_does(engine):
     assert done.returncode == 0, done.stderr
 
 
+def cancel_from_a_handler_that_does_not_raise():
+    model = ModelBuilder()
+    content = model.build(until_large(model, model.input([4]), lambda g, x: g.op("MUL", x, 2.0)))
+    runner = on_device(content, "vulkan")
+    assert_as_the_host(content, runner, [np.ones(4, np.float32)])
+    handled, cancelled = threading.Event(), threading.Event()
+    signal.signal(signal.SIGINT, lambda *_: handled.set())
+
+    def signal_twice_and_cancel():
+        for _ in range(2):
+            os.kill(os.getpid(), signal.SIGINT)
+            handled.wait()
+            handled.clear()
+        cancelled.set()
+        while cancelled.is_set():
+            litegpu.cancel(runner.delegate)
+
+    (thread := threading.Timer(0.3, signal_twice_and_cancel)).start()
+    with pytest.raises(RuntimeError, match="interrupted"):
+        runner([np.zeros(4, np.float32)])
+    assert cancelled.is_set()
+    cancelled.clear()
+    thread.join()
+    assert_as_the_host(content, runner, [np.ones(4, np.float32)])
+
+
+def test_a_loop_outlasts_a_graceful_handler_until_it_is_cancelled():
+    done = python("-c", "import test_loops as t; t.cancel_from_a_handler_that_does_not_raise()")
+    assert done.returncode == 0, done.stderr
+
+
 def passing_on():
     """A loop gives back one of its inputs as it is, and a later node reads that."""
     model = ModelBuilder()

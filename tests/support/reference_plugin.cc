@@ -2,6 +2,7 @@
 // reference against LiteRT's own kernels.
 #include <memory>
 
+#include "common/base/interrupt.h"
 #include "common/engine/reference_engine.h"
 #include "delegate/delegate.h"
 
@@ -12,6 +13,10 @@ litegpu::host::Delegate* tflite_plugin_create_delegate(char**, char**, size_t,
   const litegpu::Options options = {.fall_back = false, .place_all = true};
   return litegpu::Delegate::Create(std::make_shared<litegpu::Session>(
       options, litegpu::Logger(), std::make_unique<litegpu::ReferenceEngine>()));
+}
+
+void litegpu_set_cancel_check(int (*check)(void*), void* data) {
+  litegpu::SetCancelCheck({check, data});
 }
 
 void tflite_plugin_destroy_delegate(litegpu::host::Delegate* delegate) {

@@ -1,6 +1,6 @@
 #include <atomic>
-#include <csignal>
 #include <stdexcept>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -46,36 +46,34 @@ TEST(ParallelFor, RunsEachTaskOnceAndReportsWhatOneThrows) {
       "lost");
 }
 
-volatile std::sig_atomic_t signals_handled = 0;
-void HandleSignal(int) { signals_handled = signals_handled + 1; }
-
-TEST(InterruptWatch, SeesTheSignalAndLeavesItToTheProcess) {
-  signals_handled = 0;
-  const auto original = std::signal(SIGINT, HandleSignal);
+TEST(CancelScope, ARequestEndsOnlyTheCallsInFlight) {
+  std::atomic<uint32_t> requests = 0;
   {
-    const InterruptWatch outer;
-    EXPECT_TRUE(outer.Check().ok());
-    std::raise(SIGINT);
+    const CancelScope call(requests);
+    EXPECT_TRUE(InterruptWatch().Check().ok());
+    ++requests;
     EXPECT_TRUE(HasCause(InterruptWatch().Check(), Cause::kInterrupted));
   }
-  EXPECT_EQ(signals_handled, 1);
+  const CancelScope later(requests);
   EXPECT_TRUE(InterruptWatch().Check().ok());
-  EXPECT_EQ(std::signal(SIGINT, original), &HandleSignal);
 }
 
-TEST(InterruptWatch, WatchesAgainOnceADriversHandlerHasBeenReplaced) {
-  const auto original = std::signal(SIGINT, HandleSignal);
-  {
-    const InterruptWatch compiling;
-    std::signal(SIGINT, [](int /*signal*/) {});
-  }
-  std::signal(SIGINT, HandleSignal);
-  {
-    const InterruptWatch running;
-    std::raise(SIGINT);
-    EXPECT_TRUE(HasCause(running.Check(), Cause::kInterrupted));
-  }
-  std::signal(SIGINT, original);
+TEST(CancelScope, TheCheckIsAskedOnItsOwnThreadAndUnderNoLock) {
+  const std::atomic<uint32_t> requests = 0;
+  std::thread::id asked_on;
+  SetCancelCheck({[](void* id) {
+                    *static_cast<std::thread::id*>(id) = std::this_thread::get_id();
+                    return 1;
+                  },
+                  &asked_on});
+  const CancelScope call(requests);
+  EXPECT_TRUE(InterruptWatch().Check().ok());
+  const absl::Status ended = CancelScope::RunBeside([]() -> absl::Status {
+    for (const InterruptWatch interrupt;;) RETURN_IF_ERROR(interrupt.Check());
+  });
+  EXPECT_TRUE(HasCause(ended, Cause::kInterrupted));
+  EXPECT_EQ(asked_on, std::this_thread::get_id());
+  SetCancelCheck({});
 }
 
 // Each function adds a digit to the number that `state` points at.
