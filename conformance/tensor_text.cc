@@ -115,8 +115,10 @@ int TensorText::AddTo(Subgraph& subgraph) const {
       StoreElement(DataType::kFloat16, scales.data(), i,
                    NumberOf(Varied(added.quantization->scales[0], i + i / 4)));
     added.quantization->block_scales = static_cast<int>(subgraph.tensors.size());
-    subgraph.tensors.push_back(
-        {"scales", DataType::kFloat16, {count}, std::make_shared<Constant>(std::move(scales))});
+    subgraph.tensors.push_back({.name = "scales",
+                                .type = DataType::kFloat16,
+                                .shape = {count},
+                                .constant = std::make_shared<Constant>(std::move(scales))});
   }
   subgraph.tensors.push_back(std::move(added));
   return static_cast<int>(subgraph.tensors.size()) - 1;

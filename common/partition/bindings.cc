@@ -28,7 +28,9 @@ bool FitsOnDevice(const Binding& binding) {
 }  // namespace
 
 bool Overlap(const Binding& a, const Binding& b) {
-  if (a.resident != nullptr || b.resident != nullptr) return a.resident == b.resident;
+  if (a.resident != nullptr)
+    return a.resident == b.resident || (b.data != nullptr && a.resident->locked_at() == b.data);
+  if (b.resident != nullptr) return Overlap(b, a);
   return a.is_buffer() && b.is_buffer() && a.data != nullptr && b.data != nullptr &&
          std::less()(a.data, b.data + b.capacity) && std::less()(b.data, a.data + a.capacity);
 }

@@ -160,12 +160,15 @@ absl::StatusOr<std::byte*> ResidentTensor::Lock(bool overwrites) {
   on_cpu_ = true;
   on_device_ = false;
   ++locks_;
+  locked_at_ = memory;
   return memory;
 }
 
 void ResidentTensor::Unlock() {
   const std::lock_guard lock(mutex_);
   if (locks_ > 0) --locks_;
+  // It may have been written since a call copied it to the device.
+  if (on_cpu_) on_device_ = false;
   // Applications clear a cache before its first use, and it would then be held twice.
   if (locks_ == 0 && device_ == nullptr && AllZero(CpuCopy())) cpu_copy_ = std::vector<Line>();
 }

@@ -55,6 +55,8 @@ class ResidentTensor {
   // If `overwrites`, lost contents become zeros.
   absl::StatusOr<std::byte*> Lock(bool overwrites);
   void Unlock();
+  // What Lock gave last. A front end may hand that back as plain memory.
+  const std::byte* locked_at() const { return locked_at_; }
   // The same for any buffer, only to read, and until the tensor is next written.
   absl::StatusOr<std::byte*> Read();
   // CPU memory for a call's copy of what it writes to the device.
@@ -104,6 +106,7 @@ class ResidentTensor {
   bool on_device_ = false;
   absl::Status loss_;
   int locks_ = 0;
+  std::atomic<const std::byte*> locked_at_ = nullptr;
   std::atomic<bool> tame_ = false;  // Of the device's copy.
 };
 

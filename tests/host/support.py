@@ -18,6 +18,13 @@ SHARED = ROOT.parent / "shared"
 FAULTY = "tests/libfaulty_plugin.so"
 POCL_CACHE = str(BUILD / "pocl-cache")
 STRICT = {"device": "any", "fallback": "error", "placement": "all", "cache_dir": "none"}
+# Changes to STRICT, each of which hides what the others show. The last is for a device that fails.
+WAYS = {
+    "strict": {},
+    "default": {"fallback": "cpu", "placement": "profitable"},
+    "no device": {"fallback": "cpu", "placement": "profitable", "device": "none such"},
+    "fallback": {"fallback": "cpu"},
+}
 SAME = {"padding": "SAME", "stride_w": 1, "stride_h": 1}
 ORACLES = [Cpu.REFERENCE, Cpu.XNNPACK]
 
