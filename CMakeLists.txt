@@ -56,7 +56,7 @@ function(litegpu_unite_folders target)
 endfunction()
 
 # Everything but the exported functions, for the library and the tests to share.
-file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS common/*.cc cl/*.cc vulkan/*.cc core/*.cc delegate/*.cc)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS common/*.cc cl/*.cc vulkan/*.cc delegate/*.cc)
 list(FILTER core_sources EXCLUDE REGEX "/c_api\\.cc$")
 add_library(litegpu_core STATIC ${core_sources} ${PROJECT_BINARY_DIR}/embedded.cc)
 target_include_directories(litegpu_core PUBLIC ${PROJECT_SOURCE_DIR} include)

@@ -9,7 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "common/base/status.h"
-#include "core/device_report.h"
+#include "delegate/backends/device_report.h"
 
 namespace litegpu::conformance {
 namespace {

@@ -18,7 +18,7 @@
 #include "conformance/plans.h"
 #include "conformance/reports.h"
 #include "conformance/selection.h"
-#include "core/devices.h"
+#include "delegate/backends/devices.h"
 #include "litegpu/litegpu.h"
 
 namespace litegpu::conformance {

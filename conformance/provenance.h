@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "conformance/flags.h"
-#include "core/device_report.h"
+#include "delegate/backends/device_report.h"
 
 namespace litegpu::conformance {
 

@@ -16,8 +16,8 @@
 #include "absl/strings/string_view.h"
 #include "absl/strings/substitute.h"
 #include "common/base/overloaded.h"
-#include "core/device_report.h"
-#include "core/dispatch_report.h"
+#include "delegate/backends/device_report.h"
+#include "delegate/backends/dispatch_report.h"
 #include "litegpu/litegpu.h"
 
 namespace litegpu::conformance {

@@ -9,7 +9,7 @@
 #include "conformance/catalog.h"
 #include "conformance/plans.h"
 #include "conformance/runner.h"
-#include "core/device_report.h"
+#include "delegate/backends/device_report.h"
 
 namespace litegpu::conformance {
 

@@ -18,7 +18,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/string_view.h"
 #include "common/base/catching.h"
-#include "core/device_report.h"
+#include "delegate/backends/device_report.h"
 
 namespace litegpu::conformance {
 namespace {

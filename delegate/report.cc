@@ -1,7 +1,7 @@
 #include "delegate/report.h"
 
-#include "core/device_report.h"
-#include "core/dispatch_report.h"
+#include "delegate/backends/device_report.h"
+#include "delegate/backends/dispatch_report.h"
 #include "litegpu/litegpu.h"
 
 namespace litegpu {

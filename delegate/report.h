@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "core/devices.h"
+#include "delegate/backends/devices.h"
 #include "delegate/delegate.h"
 
 namespace litegpu {

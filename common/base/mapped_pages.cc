@@ -1,6 +1,5 @@
 #include "common/base/mapped_pages.h"
 
-#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -49,12 +48,6 @@ MappedPages SharedMappings::Around(std::span<const std::byte> bytes) {
   const uintptr_t start = std::max(first / kHugePage * kHugePage, mapping->second);
   const uintptr_t end = std::min((last / kHugePage + 1) * kHugePage, mapping->first);
   return MappedPages({bytes.data() - (first - start), end - start});
-}
-
-void ReleaseFreeHeap() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
 }
 
 }  // namespace litegpu

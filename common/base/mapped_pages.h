@@ -35,10 +35,6 @@ class SharedMappings {
   std::optional<std::map<uintptr_t, uintptr_t>> starts_;
 };
 
-// Gives the heap's unused pages back, of which planning and compiling leave many. It takes a while,
-// so it is for when much memory is about to be needed.
-void ReleaseFreeHeap();
-
 }  // namespace litegpu
 
 #endif  // LITEGPU_COMMON_BASE_MAPPED_PAGES_H_

@@ -108,6 +108,11 @@ Digest PackedConstants::Key() const {
   return DigestOf(description);
 }
 
+bool PackedConstants::HaveChanged() const {
+  return std::ranges::any_of(pieces_,
+                             [](const Piece& one) { return one.matrix.source->HasChanged(); });
+}
+
 void PackedConstants::Pack(int64_t offset, std::span<std::byte> part) const {
   for (const auto& [matrix, start] : pieces_) {
     const int64_t left = start + matrix.bytes() - offset;

@@ -47,6 +47,8 @@ class PackedConstants {
   int64_t bytes() const { return bytes_ > 0 ? bytes_ + kPieceAlignment : 0; }
   // Equal for equal contents.
   Digest Key() const;
+  // See Constant::HasChanged.
+  bool HaveChanged() const;
   // Writes the bytes from `offset` on to `part`, which holds zeros. It may reach past either end,
   // and must not divide an element.
   void Pack(int64_t offset, std::span<std::byte> part) const;

@@ -30,6 +30,11 @@ const Digest& Constant::digest() const {
   return findings_->digest.emplace(DigestOf(text));
 }
 
+bool Constant::HasChanged() const {
+  if (derivation_) return derivation_->source->HasChanged();
+  return owned_.empty() && Constant(bytes_, pages_).digest() != digest();
+}
+
 bool Constant::Answer(const std::string& question, absl::FunctionRef<bool()> scan) const {
   const auto known = findings_->answers.find(question);
   if (known != findings_->answers.end()) return known->second;

@@ -41,6 +41,8 @@ class Constant {
   const std::byte* data() const { return bytes().data(); }
 
   const Digest& digest() const;
+  // Whether the bytes no longer have that digest, as when a mapped file has been overwritten.
+  bool HasChanged() const;
   // Calls `scan` only the first time that `question` is asked.
   bool Answer(const std::string& question, absl::FunctionRef<bool()> scan) const;
 

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "common/base/integers.h"
-#include "common/base/mapped_pages.h"
 
 namespace litegpu {
 
@@ -33,7 +32,6 @@ absl::StatusOr<std::vector<std::vector<WeightStore::Resident>>> WeightStore::Pla
       batch.constants[std::exchange(batch.bytes, batch.bytes + bytes)] = &constants;
     }
   }
-  if (batches.size() > 1) ReleaseFreeHeap();
   for (const Batch& batch : batches) {
     ASSIGN_OR_RETURN(held.emplace_back(), Upload(batch));
   }
@@ -58,6 +56,11 @@ absl::StatusOr<std::shared_ptr<const Buffer>> WeightStore::Upload(const Batch& b
     for (const auto& [start, constants] : batch.constants) constants->Pack(offset - start, part);
   };
   ASSIGN_OR_RETURN(std::shared_ptr<const Buffer> buffer, device_.Allocate(batch.bytes, contents));
+  // Other models would find these bytes under the digest of the old ones.
+  for (const auto& [start, constants] : batch.constants) {
+    if (constants->HaveChanged())
+      return absl::FailedPreconditionError("the model's weights have changed since it was loaded");
+  }
   for (const auto& [start, constants] : batch.constants)
     entries_[constants->Key()] = {buffer, start};
   uploaded_bytes_ += batch.bytes;

@@ -7,7 +7,7 @@
 #include "common/base/log.h"
 #include "common/engine/engine_chain.h"
 #include "common/lowering/lowering.h"
-#include "core/options.h"
+#include "common/options/options.h"
 #include "delegate/session/buffer_handles.h"
 #include "delegate/session/model_buffers.h"
 #include "delegate/session/variable_store.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/devices.h"
+#include "delegate/backends/devices.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/driver/mock_driver.h"

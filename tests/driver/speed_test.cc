@@ -3,7 +3,7 @@
 
 #include "common/builder/ops/linear.h"
 #include "common/runtime/device_engine.h"
-#include "core/devices.h"
+#include "delegate/backends/devices.h"
 #include "gtest/gtest.h"
 
 namespace litegpu {

@@ -11,9 +11,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_split.h"
+#include "common/options/options.h"
 #include "common/runtime/program_cache.h"
 #include "common/tuning/results.h"
-#include "core/options.h"
 #include "delegate/model/densify.h"
 #include "delegate/model/flex_options.h"
 #include "delegate/model/option_fields.h"

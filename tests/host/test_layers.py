@@ -10,7 +10,7 @@ from scripts.check_layers import faults
         ("common/graph/a.h", "common/runtime/b.h", False),
         ("common/runtime/a.cc", "vulkan/b.h", False),
         ("cl/a.cc", "common/graph/b.h", False),
-        ("core/a.cc", "delegate/model/b.h", False),
+        ("common/partition/a.cc", "delegate/model/b.h", False),
         ("common/unlisted/a.cc", "common/base/b.h", False),
     ],
 )

@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from bench.llama import Storage
 from bench.llama_tflite import to_tflite
 from litegpu.language.decoder import Decoder
 from litegpu.model_builder import ModelBuilder, Quantization
-from support import ROOT, STRICT, delegate, dispatches, floats, on_device, partitions, python
+from support import ROOT, SAME, STRICT, delegate, dispatches, floats, on_device, partitions, python
 
 PROFILES = sorted(path.stem for path in (ROOT / "data/profiles").glob("*.json"))
 LLAMA = dataclasses.replace(tiny_llama.TINY, words=1024, heads=4, depth=64, hidden=512)
@@ -143,3 +144,29 @@ def test_loading_holds_one_copy_of_a_file(backend, tmp_path):
         path.write_bytes(model.build(x))
     result = python("-c", LOADING, backend, *paths)
     assert 0.9 <= int(result.stdout) / paths[1].stat().st_size <= 1.4, result.stderr
+
+
+def test_an_overwritten_file_gives_no_other_model_its_weights(tmp_path):
+    def convolution(seed):
+        model, shape = ModelBuilder(), [1, -1, -1, 64]
+        operands = [model.input(shape), floats(64, 3, 3, 64, seed=seed), floats(64)]
+        return model.build(model.op("CONV_2D", *operands, shape=shape, **SAME))
+
+    def run(interpreter, side):
+        interpreter.resize_tensor_input(0, [1, side, side, 64])
+        interpreter.allocate_tensors()
+        interpreter.set_tensor(0, floats(1, side, side, 64))
+        interpreter.invoke()
+        return interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+
+    plugins = [delegate("vulkan", fallback="cpu")]
+    (path := tmp_path / "model.tflite").write_bytes(convolution(1))
+    overwritten = Interpreter(str(path), experimental_delegates=plugins)
+    run(overwritten, 2)
+    path.write_bytes(convolution(2))
+    run(overwritten, 64)  # This size takes another layout of the weights.
+    other = Interpreter(model_content=convolution(1), experimental_delegates=plugins)
+    expected = run(Interpreter(model_content=convolution(1)), 64)
+    np.testing.assert_allclose(run(other, 64), expected, atol=1e-3)
+    fallbacks = [one["fallback"] for one in partitions(SimpleNamespace(delegate=plugins[0]))]
+    assert fallbacks == ["the model's weights have changed since it was loaded", None]

@@ -10,9 +10,9 @@
 #include <random>
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "common/options/options.h"
 #include "common/runtime/program_cache.h"
 #include "conformance/case.h"
-#include "core/options.h"
 #include "delegate/model/flex_options.h"
 #include "delegate/model/option_fields.h"
 #include "gmock/gmock.h"

@@ -1,5 +1,5 @@
-#ifndef LITEGPU_CORE_OPTIONS_H_
-#define LITEGPU_CORE_OPTIONS_H_
+#ifndef LITEGPU_COMMON_OPTIONS_OPTIONS_H_
+#define LITEGPU_COMMON_OPTIONS_OPTIONS_H_
 
 #include <filesystem>
 #include <optional>
@@ -43,4 +43,4 @@ absl::StatusOr<Options> ParseOptions(OptionList list);
 
 }  // namespace litegpu
 
-#endif  // LITEGPU_CORE_OPTIONS_H_
+#endif  // LITEGPU_COMMON_OPTIONS_OPTIONS_H_

@@ -1,9 +1,9 @@
-#ifndef LITEGPU_CORE_DEVICE_REPORT_H_
-#define LITEGPU_CORE_DEVICE_REPORT_H_
+#ifndef LITEGPU_DELEGATE_BACKENDS_DEVICE_REPORT_H_
+#define LITEGPU_DELEGATE_BACKENDS_DEVICE_REPORT_H_
 
 #include <string>
 
-#include "core/devices.h"
+#include "delegate/backends/devices.h"
 #include "nlohmann/json.hpp"
 
 namespace litegpu {
@@ -20,4 +20,4 @@ std::string DevicesJson(const DeviceList& list);
 
 }  // namespace litegpu
 
-#endif  // LITEGPU_CORE_DEVICE_REPORT_H_
+#endif  // LITEGPU_DELEGATE_BACKENDS_DEVICE_REPORT_H_

@@ -1,4 +1,4 @@
-#include "core/devices.h"
+#include "delegate/backends/devices.h"
 
 #include <algorithm>
 #include <tuple>

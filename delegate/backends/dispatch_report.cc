@@ -1,4 +1,4 @@
-#include "core/dispatch_report.h"
+#include "delegate/backends/dispatch_report.h"
 
 namespace litegpu {
 

@@ -1,11 +1,11 @@
-#ifndef LITEGPU_CORE_ENGINES_H_
-#define LITEGPU_CORE_ENGINES_H_
+#ifndef LITEGPU_DELEGATE_BACKENDS_ENGINES_H_
+#define LITEGPU_DELEGATE_BACKENDS_ENGINES_H_
 
 #include <memory>
 
 #include "common/base/log.h"
 #include "common/engine/engine_chain.h"
-#include "core/options.h"
+#include "common/options/options.h"
 
 namespace litegpu {
 
@@ -18,4 +18,4 @@ EngineSource RankedEngines(const Options& options, const Logger& logger);
 
 }  // namespace litegpu
 
-#endif  // LITEGPU_CORE_ENGINES_H_
+#endif  // LITEGPU_DELEGATE_BACKENDS_ENGINES_H_

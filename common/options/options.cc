@@ -1,4 +1,4 @@
-#include "core/options.h"
+#include "common/options/options.h"
 
 #include <cstdlib>
 #include <vector>

@@ -1,5 +1,5 @@
-#ifndef LITEGPU_CORE_DEVICES_H_
-#define LITEGPU_CORE_DEVICES_H_
+#ifndef LITEGPU_DELEGATE_BACKENDS_DEVICES_H_
+#define LITEGPU_DELEGATE_BACKENDS_DEVICES_H_
 
 // Finding and opening the device that the options ask for.
 
@@ -9,7 +9,7 @@
 
 #include "common/base/fork.h"
 #include "common/device/device.h"
-#include "core/options.h"
+#include "common/options/options.h"
 
 namespace litegpu {
 
@@ -36,4 +36,4 @@ DeviceInfo PlannedInfo(const DeviceInfo& device, const Options& options);
 
 }  // namespace litegpu
 
-#endif  // LITEGPU_CORE_DEVICES_H_
+#endif  // LITEGPU_DELEGATE_BACKENDS_DEVICES_H_

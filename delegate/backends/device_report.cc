@@ -1,4 +1,4 @@
-#include "core/device_report.h"
+#include "delegate/backends/device_report.h"
 
 #include "litegpu/litegpu.h"
 #include "vulkan/backend.h"

@@ -1,4 +1,4 @@
-#include "core/engines.h"
+#include "delegate/backends/engines.h"
 
 #include <optional>
 #include <utility>
@@ -6,7 +6,7 @@
 
 #include "common/runtime/device_engine.h"
 #include "common/runtime/driver_check.h"
-#include "core/devices.h"
+#include "delegate/backends/devices.h"
 
 namespace litegpu {
 
