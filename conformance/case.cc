@@ -48,7 +48,7 @@ absl::Status AddBody(Node& node, const Attribute& op, const TensorInfo& like) {
     body->tensors.push_back(
         {name, like.type, node.Is(builtin::kStablehloComposite) ? like.shape : Shape()});
   body->nodes = {{.inputs = {0, 1}, .outputs = {2}}};
-  body->plan = {0};
+  body->order = {0};
   body->inputs = {0, 1};
   body->outputs = {2};
   body->ports = {body->inputs, body->outputs};
@@ -147,7 +147,7 @@ class Parser {
     if (body) RETURN_IF_ERROR(AddBody(node, body.mapped(), subgraph.tensors[node.inputs[0]]));
     case_.attributes.push_back(attributes);
     if (IsControlFlow(node)) RETURN_IF_ERROR(AddCallees(node));
-    subgraph.plan.push_back(static_cast<int>(subgraph.nodes.size()));
+    subgraph.order.push_back(static_cast<int>(subgraph.nodes.size()));
     subgraph.nodes.push_back(std::move(node));
     return absl::OkStatus();
   }
@@ -218,7 +218,7 @@ absl::StatusOr<Case> Case::Parse(absl::string_view text, uint64_t seed) {
 absl::StatusOr<Stage> Case::Lower(bool int64) const {
   std::vector<int> outputs = subgraph.outputs;
   outputs.insert(outputs.end(), states.begin(), states.end());
-  return LowerStage({std::make_shared<Subgraph>(subgraph), subgraph.plan, {}, outputs}, 0,
+  return LowerStage({std::make_shared<Subgraph>(subgraph), subgraph.order, {}, outputs}, 0,
                     {.int64 = int64}, [&](int tensor) {
                       return InputValue{subgraph.tensors[tensor].shape, data.at(tensor).data()};
                     });

@@ -58,12 +58,12 @@ std::vector<int> WritersOfPossibleState(const Subgraph& subgraph, const Claim& c
     if (!node.Is(builtin::kDynamicUpdateSlice) || node.inputs.empty() ||
         !std::ranges::binary_search(subgraph.inputs, node.inputs[0]))
       return false;
-    return std::ranges::count_if(subgraph.plan, [&](int reader) {
+    return std::ranges::count_if(subgraph.order, [&](int reader) {
              return std::ranges::count(subgraph.nodes[reader].inputs, node.inputs[0]) > 0;
            }) == 1;
   };
   std::vector<int> writers;
-  std::ranges::copy_if(subgraph.plan, std::back_inserter(writers), [&](int index) {
+  std::ranges::copy_if(subgraph.order, std::back_inserter(writers), [&](int index) {
     const Node& node = subgraph.nodes[index];
     return !claim.reasons[index].empty() && node.code != host::kDelegateCode &&
            std::ranges::any_of(node.outputs, may_be_state) && !updates_in_place(node) &&
@@ -76,7 +76,7 @@ std::set<int> TensorsToOffer(const Subgraph& subgraph, const std::set<int>& node
   std::set<int> offered(subgraph.inputs.begin(), subgraph.inputs.end());
   std::erase_if(offered, [&](int tensor) { return subgraph.tensors[tensor].dynamic_shape; });
   offered.insert(subgraph.outputs.begin(), subgraph.outputs.end());
-  for (const int node : subgraph.plan) {
+  for (const int node : subgraph.order) {
     if (nodes.contains(node)) continue;
     for (const int tensor : subgraph.nodes[node].inputs) offered.erase(tensor);
     for (const int tensor : subgraph.nodes[node].outputs) offered.erase(tensor);
@@ -88,7 +88,7 @@ bool OnlyStartsVariables(host::Context& context, const Subgraph& subgraph, const
   const auto is_ours = [&](int node) {
     return IsVariableOp(subgraph.nodes[node]) && claim.reasons[node].empty();
   };
-  return std::ranges::all_of(subgraph.plan, is_ours) && host::RunsOnce(context);
+  return std::ranges::all_of(subgraph.order, is_ours) && host::RunsOnce(context);
 }
 
 }  // namespace litegpu

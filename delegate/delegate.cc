@@ -204,10 +204,10 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
   }
 
   const Logger& logger = session_->logger();
-  logger.Log(LogLevel::kInfo, claim.nodes.size(), " of ", subgraph.plan.size(),
+  logger.Log(LogLevel::kInfo, claim.nodes.size(), " of ", subgraph.order.size(),
              " nodes run on the ", engine.ok() ? "device" : "reference", ", in ",
              replacement.placement.partitions.size(), " partitions");
-  for (const int node : subgraph.plan) {
+  for (const int node : subgraph.order) {
     if (!claim.reasons[node].empty())
       logger.Log(LogLevel::kDebug, NodeLabel(subgraph, node),
                  " stays on the CPU: ", claim.reasons[node]);
@@ -248,7 +248,7 @@ absl::Status Delegate::Replace(host::Context& context, Replacement& replacement,
       RETURN_IF_ERROR(
           session_->model_buffers().Offer(context, tensor, resident ? kResident : kCpuMemory));
   }
-  for (const int node : subgraph.plan) {
+  for (const int node : subgraph.order) {
     if (session_->options().fall_back && !claim.reasons[node].empty() &&
         subgraph.nodes[node].host_lacks && host::XnnpackRuns(subgraph.nodes[node].op) &&
         DryRun(subgraph, node, OfTheReference(*session_)).ok())

@@ -37,17 +37,18 @@ Work WorkOfOp(const Op& op, double runs) {
 
 Work WorkOfSteps(const Graph& graph, size_t begin, size_t end, std::span<const Loop> loops,
                  double runs) {
-  // For a loop whose values decide. What counts most is that each trip pays or does not.
-  constexpr int64_t kLikelyTrips = 32;
+  // For a loop whose values decide. What counts most is that each iteration pays or does not.
+  constexpr int64_t kLikelyIterations = 32;
   Work work;
   const auto add_loop = [&](const Loop& loop) {
     const bool fixed = loop.kind == Loop::Kind::kFixed;
-    const double trips =
-        runs * static_cast<double>(fixed ? loop.trips : std::min(loop.trips, kLikelyTrips));
-    work += WorkOfSteps(graph, loop.begin, loop.end, loop.inner, trips);
-    // No elementwise work fuses from one trip into the next.
-    work.dispatches += trips * static_cast<double>(loop.end - loop.copies);
-    if (!fixed) work.round_trips += loop.kind == Loop::Kind::kConditional ? runs + trips : 2 * runs;
+    const double iterations =
+        runs * static_cast<double>(fixed ? loop.trips : std::min(loop.trips, kLikelyIterations));
+    work += WorkOfSteps(graph, loop.begin, loop.end, loop.inner, iterations);
+    // No elementwise work fuses from one iteration into the next.
+    work.dispatches += iterations * static_cast<double>(loop.end - loop.copies);
+    if (!fixed)
+      work.round_trips += loop.kind == Loop::Kind::kConditional ? runs + iterations : 2 * runs;
     return absl::OkStatus();
   };
   WalkSteps(

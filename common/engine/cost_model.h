@@ -24,10 +24,10 @@ struct Work {
   bool multiplies = false;
 };
 
-// Of the graph's ops and all trips of its loops, without the call's own round trip or copies.
+// Of the graph's ops and all iterations of its loops, without the call's own round trip or copies.
 Work WorkOf(const Graph& graph);
 
-// The same for the graph of one of the host's loops, whose small ops count once for each trip.
+// The same for the graph of one of the host's loops, whose small ops count once for each iteration.
 Work WorkOfLoop(Graph graph);
 
 struct Decision {

@@ -81,7 +81,7 @@ Tensor Lowering::Fetch(int tensor) {
 }
 
 Tensor Lowering::Get(int tensor) {
-  if (counts_.Hides(tensor))
+  if (bounded_shapes_.Hides(tensor))
     builder_.Check(Unsupported("the size of ", TensorLabel(subgraph_, tensor), " depends on data"));
   if (!computed_.contains(tensor) && subgraph_.tensors[tensor].constant_producer >= 0)
     builder_.Check(Lower(subgraph_.nodes[subgraph_.tensors[tensor].constant_producer]));
@@ -92,7 +92,7 @@ Tensor Lowering::Get(int tensor) {
 
 void Lowering::Set(int tensor, const Tensor& value) {
   computed_[tensor] = value;
-  counts_.Set(tensor, {});
+  bounded_shapes_.Set(tensor, {});
 }
 
 bool Lowering::IsConstant(int tensor) {
@@ -116,7 +116,7 @@ absl::StatusOr<std::vector<Number>> Lowering::Known(int tensor) {
     return WithCause(Cause::kUnknownValue,
                      Invalid("a shape depends on the value of ", TensorLabel(subgraph_, tensor)));
   };
-  if (counts_.Of(tensor) != nullptr) return unknown();
+  if (bounded_shapes_.Of(tensor) != nullptr) return unknown();
   if (computed_.contains(tensor) || subgraph_.tensors[tensor].constant_producer >= 0) {
     const Tensor value = Get(tensor);
     RETURN_IF_ERROR(builder_.status());

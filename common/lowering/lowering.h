@@ -8,7 +8,7 @@
 
 #include "common/builder/builder.h"
 #include "common/device/device_info.h"
-#include "common/lowering/counts.h"
+#include "common/lowering/bounded_shapes.h"
 #include "common/lowering/subgraph.h"
 
 namespace litegpu {
@@ -65,7 +65,7 @@ class Lowering {
   Shape ShapeOf(int tensor);
 
   GraphBuilder& builder() const { return builder_; }
-  Counts& counts() { return counts_; }
+  BoundedShapes& bounded_shapes() { return bounded_shapes_; }
   const Subgraph& subgraph() const { return subgraph_; }
   const Capabilities& capabilities() const { return capabilities_; }
 
@@ -87,7 +87,7 @@ class Lowering {
   InputSource input_source_;
   std::map<int, Tensor> computed_;
   std::map<int, Tensor> fetched_;
-  Counts counts_{builder_};
+  BoundedShapes bounded_shapes_{builder_};
 
   std::vector<int> inputs_;
   std::map<int, Shape> shapes_used_;

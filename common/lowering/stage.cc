@@ -11,15 +11,15 @@ namespace litegpu {
 
 namespace {
 
-void OutputCountedSizes(Lowering& lowering, Stage& stage) {
+void OutputBoundedSizes(Lowering& lowering, Stage& stage) {
   std::vector<Tensor> all;
   for (Stage::Port& port : stage.outputs) {
-    const Sizes* sizes = lowering.counts().Of(port.tensor);
+    const Sizes* sizes = lowering.bounded_shapes().Of(port.tensor);
     if (sizes == nullptr) continue;
-    port.counted = true;
+    port.bounded = true;
     for (const Size& size : *sizes) all.push_back(size.On(lowering.builder()));
   }
-  stage.counted_sizes = std::ssize(all);
+  stage.bounded_sizes = std::ssize(all);
   if (!all.empty()) lowering.builder().Output(Stack(all, 0));
 }
 
@@ -58,7 +58,7 @@ absl::StatusOr<Stage> LowerStage(const Partition& partition, size_t begin,
     stage.outputs.push_back({tensor, value->second.shape, value->second.type});
   }
 
-  OutputCountedSizes(lowering, stage);
+  OutputBoundedSizes(lowering, stage);
   stage.shapes_used = lowering.shapes_used();
   stage.values_used = lowering.values_used();
   ASSIGN_OR_RETURN(stage.graph, std::move(builder).Finish());

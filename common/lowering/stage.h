@@ -15,15 +15,15 @@ struct Stage {
     int tensor;
     Shape shape;
     DataType type;  // On the device.
-    // For an output: `shape` is only the largest that it can have. See Counts.
-    bool counted = false;
+    // For an output: `shape` is only the largest that it can have. See BoundedShapes.
+    bool bounded = false;
   };
 
   Graph graph;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  // If outputs are counted, the graph has one more: this many int32, their shapes in a row.
-  int64_t counted_sizes = 0;
+  // If outputs are bounded, the graph has one more: this many int32, their shapes in a row.
+  int64_t bounded_sizes = 0;
   // The position of the first node that is left for a later stage.
   size_t end = 0;
   // The graph holds only for these shapes, and for the present values of these.
@@ -38,7 +38,7 @@ struct Stage {
 absl::StatusOr<Stage> LowerStage(const Partition& partition, size_t begin,
                                  const Capabilities& capabilities, const InputSource& input_source);
 
-// Makes a counted output dense, in place, and gives its shape. Takes its sizes from the front of
+// Makes a bounded output dense, in place, and gives its shape. Takes its sizes from the front of
 // `sizes`.
 Shape Trim(const Stage::Port& port, std::span<const int32_t>& sizes, std::byte* data);
 

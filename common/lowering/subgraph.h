@@ -123,10 +123,10 @@ struct Subgraph {
   };
 
   std::vector<TensorInfo> tensors;
-  // By the host's node index. Those outside the execution plan are empty.
+  // By the host's node index. Those that do not run are empty.
   std::vector<Node> nodes;
   // Node indices, in the order of execution.
-  std::vector<int> plan;
+  std::vector<int> order;
   // The host does not tell their order, so these are sorted.
   std::vector<int> inputs;
   std::vector<int> outputs;

@@ -45,7 +45,7 @@ absl::Status SetArguments(CompiledStage& compiled, bool is_last, Bindings& io) {
     } else if (!converted.empty()) {
       compiled.outputs[i] = converted.data();
     } else {
-      compiled.outputs[i] = is_last && !port.counted ? io.Write(port.tensor, port.shape)
+      compiled.outputs[i] = is_last && !port.bounded ? io.Write(port.tensor, port.shape)
                                                      : io.Stage(port.tensor, port.shape);
     }
   }
@@ -54,12 +54,12 @@ absl::Status SetArguments(CompiledStage& compiled, bool is_last, Bindings& io) {
 
 // Gives the outputs their real sizes and their own types.
 void FinishOutputs(CompiledStage& compiled, Bindings& io) {
-  std::span<const int32_t> sizes = compiled.counted_sizes;
+  std::span<const int32_t> sizes = compiled.bounded_sizes;
   for (size_t i = 0; i < compiled.stage.outputs.size(); ++i) {
     const Stage::Port& port = compiled.stage.outputs[i];
     const bool converts = !compiled.output_transfers[i].converted.empty();
-    if (!converts && !port.counted) continue;
-    const Shape shape = port.counted ? Trim(port, sizes, compiled.outputs[i]) : port.shape;
+    if (!converts && !port.bounded) continue;
+    const Shape shape = port.bounded ? Trim(port, sizes, compiled.outputs[i]) : port.shape;
     std::byte* const staged = io.Stage(port.tensor, shape);
     if (converts)
       ConvertElements(port.type, compiled.outputs[i], io[port.tensor].type, staged,
@@ -75,7 +75,7 @@ absl::StatusOr<const std::vector<Stage::Port>*> PartitionRunner::Prepare(Binding
   RETURN_IF_ERROR(status);
   const CompiledStage& first = *plans_[{0, true}].latest();
   const bool certain =
-      IsLast(first) && !first.stage.assumes_shapes && first.stage.counted_sizes == 0;
+      IsLast(first) && !first.stage.assumes_shapes && first.stage.bounded_sizes == 0;
   return certain ? &first.stage.outputs : nullptr;
 }
 
@@ -156,9 +156,9 @@ absl::StatusOr<CompiledStage*> PartitionRunner::Compile(size_t begin, const Atte
   compiled.output_transfers = TransfersOf(stage.outputs, graph.outputs, graph, io);
   compiled.inputs.resize(stage.inputs.size());
   compiled.outputs.resize(stage.outputs.size());
-  compiled.counted_sizes.resize(stage.counted_sizes);
-  if (stage.counted_sizes > 0)
-    compiled.outputs.push_back(std::as_writable_bytes(std::span(compiled.counted_sizes)).data());
+  compiled.bounded_sizes.resize(stage.bounded_sizes);
+  if (stage.bounded_sizes > 0)
+    compiled.outputs.push_back(std::as_writable_bytes(std::span(compiled.bounded_sizes)).data());
   RETURN_IF_ERROR(CancelScope::RunBeside([&]() -> absl::Status {
     ASSIGN_OR_RETURN(compiled.plan, engine_->Compile(std::exchange(graph, {})));
     return absl::OkStatus();

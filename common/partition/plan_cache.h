@@ -50,7 +50,7 @@ struct CompiledStage {
   // The plan's arguments, which a call need not allocate.
   std::vector<const std::byte*> inputs = {};
   std::vector<std::byte*> outputs = {};
-  std::vector<int32_t> counted_sizes = {};
+  std::vector<int32_t> bounded_sizes = {};
   bool has_run = false;
 };
 

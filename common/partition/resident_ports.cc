@@ -8,9 +8,9 @@ namespace {
 
 using Use = ResidentTensor::Use;
 
-// Types are converted, and counted outputs trimmed, on the CPU.
+// Types are converted, and bounded outputs trimmed, on the CPU.
 bool StaysOnDevice(const Stage::Port& port, const Binding& binding) {
-  return binding.on_device != nullptr && port.type == binding.type && !port.counted &&
+  return binding.on_device != nullptr && port.type == binding.type && !port.bounded &&
          ElementCount(port.shape) > 0;
 }
 

@@ -26,8 +26,8 @@ Callee::Callee(const Lowering& caller, const Subgraph& subgraph)
     : ports_(subgraph.ports.value()),
       terms_(subgraph),
       lowering_(caller.builder(), subgraph, caller.capabilities(), nullptr) {
-  const RowUpdates updates = FindRowUpdates(subgraph, subgraph.plan, ports_.results);
-  for (const int index : subgraph.plan) {
+  const RowUpdates updates = FindRowUpdates(subgraph, subgraph.order, ports_.results);
+  for (const int index : subgraph.order) {
     if (updates.slices.contains(index)) continue;
     const auto update = updates.replacements.find(index);
     steps_.push_back(
@@ -36,7 +36,7 @@ Callee::Callee(const Lowering& caller, const Subgraph& subgraph)
 }
 
 void Callee::SetArguments(const Tensors& arguments) {
-  lowering_.counts().book().ForgetWork();
+  lowering_.bounded_shapes().environment().ForgetWork();
   for (size_t i = 0; i < arguments.size(); ++i) lowering_.Set(ports_.arguments[i], arguments[i]);
 }
 
@@ -46,23 +46,23 @@ absl::Status Callee::Lower(const Step& step) {
   return WithContext(absl::StrCat("in its subgraph, ", NodeLabel(subgraph(), step.index)), status);
 }
 
-absl::Status Callee::Lift(const Tensors& arguments, const std::vector<bool>& steady) {
+absl::Status Callee::Hoist(const Tensors& arguments, const std::vector<bool>& invariant) {
   SetArguments(arguments);
-  for (size_t i = 0; i < steady.size(); ++i) {
-    if (steady[i]) steady_.insert(ports_.arguments[i]);
+  for (size_t i = 0; i < invariant.size(); ++i) {
+    if (invariant[i]) invariant_.insert(ports_.arguments[i]);
   }
   for (Step& step : steps_) {
-    if (!std::ranges::all_of(step.node.inputs, [&](int tensor) { return IsSteady(tensor); }))
+    if (!std::ranges::all_of(step.node.inputs, [&](int tensor) { return IsInvariant(tensor); }))
       continue;
     const GraphBuilder::Mark before = builder().Here();
     RETURN_IF_ERROR(Lower(step));
     // What can fail or go on for ever must not run if there is no call.
-    step.lifted = builder().OnlyComputesSince(before);
-    if (step.lifted) {
-      steady_.insert(step.node.outputs.begin(), step.node.outputs.end());
+    step.hoisted = builder().OnlyComputesSince(before);
+    if (step.hoisted) {
+      invariant_.insert(step.node.outputs.begin(), step.node.outputs.end());
     } else {
       builder().Rewind(before);
-      lowering_.counts().book().ForgetWork();
+      lowering_.bounded_shapes().environment().ForgetWork();
     }
   }
   return absl::OkStatus();
@@ -73,7 +73,7 @@ absl::StatusOr<Tensors> Callee::Call(const Tensors& arguments, const std::map<in
   for (const auto& [tensor, value] : given) lowering_.Set(tensor, value);
   for (const Step& step : steps_) {
     const auto is_given = [&](int tensor) { return given.contains(tensor); };
-    if (!step.lifted && std::ranges::none_of(step.node.outputs, is_given))
+    if (!step.hoisted && std::ranges::none_of(step.node.outputs, is_given))
       RETURN_IF_ERROR(Lower(step));
   }
   Tensors results;
@@ -100,9 +100,9 @@ int Callee::ReadsOf(int tensor) const {
   return static_cast<int>(reads);
 }
 
-bool Callee::IsSteady(int tensor) const {
+bool Callee::IsInvariant(int tensor) const {
   return tensor == Node::kAbsent || subgraph().tensors[tensor].constant != nullptr ||
-         steady_.contains(tensor);
+         invariant_.contains(tensor);
 }
 
 absl::Status CheckCallee(const NodeContext& node, size_t position, int arguments, int results) {

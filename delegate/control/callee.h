@@ -13,14 +13,14 @@ namespace litegpu {
 
 // A subgraph that a node calls. Each call lowers it again, into the caller's graph.
 //
-// A tensor is steady if it is the same in all calls. Nodes that read only such tensors are lifted:
-// they are lowered once, before the first call.
+// A tensor is invariant if it is the same in all calls. Nodes that read only such tensors are
+// hoisted: they are lowered once, before the first call.
 class Callee {
  public:
   struct Step {
     int index;  // In the subgraph.
     Node node;
-    bool lifted = false;
+    bool hoisted = false;
   };
 
   // `subgraph` must have its ports.
@@ -28,8 +28,8 @@ class Callee {
   Callee(const Callee&) = delete;
   Callee& operator=(const Callee&) = delete;
 
-  // `steady` has a flag for each argument.
-  absl::Status Lift(const Tensors& arguments, const std::vector<bool>& steady);
+  // `invariant` has a flag for each argument.
+  absl::Status Hoist(const Tensors& arguments, const std::vector<bool>& invariant);
   // The nodes that write the tensors in `given` are left out.
   absl::StatusOr<Tensors> Call(const Tensors& arguments, const std::map<int, Tensor>& given = {});
   // The result of one step, for another value of its first input.
@@ -48,7 +48,7 @@ class Callee {
   const Node* ProducerOf(int tensor) const;
   // How often the steps and the caller read the tensor.
   int ReadsOf(int tensor) const;
-  bool IsSteady(int tensor) const;
+  bool IsInvariant(int tensor) const;
 
  private:
   void SetArguments(const Tensors& arguments);
@@ -58,7 +58,7 @@ class Callee {
   const IndexTerms terms_;
   Lowering lowering_;
   std::vector<Step> steps_;
-  std::set<int> steady_;
+  std::set<int> invariant_;
 };
 
 // Fails unless the node's body at `position` was read, and has this many arguments and results.

@@ -203,7 +203,7 @@ absl::Status SetList(const NodeContext& node, const Tensor& list, int output) {
 
 void TypeLists(Subgraph& subgraph) {
   const auto is_list = [&](int tensor) { return tensor >= 0 && subgraph.tensors[tensor].list; };
-  for (const int index : subgraph.plan) {
+  for (const int index : subgraph.order) {
     const Node& node = subgraph.nodes[index];
     const auto* options = std::any_cast<ListOptions>(&node.options);
     for (size_t i = 0; i < node.outputs.size() && i < node.inputs.size(); ++i) {

@@ -15,10 +15,10 @@ namespace litegpu {
 
 namespace {
 
-// The trips until `low`, which gains `gain` on `high` in each, is no longer below it, or with
+// The iterations until `low`, which gains `gain` on `high` in each, is no longer below it, or with
 // `inclusive` is above it.
-std::optional<Tensor> TripsToClose(const Tensor& low, const Tensor& high, int64_t gain,
-                                   bool inclusive) {
+std::optional<Tensor> IterationsToClose(const Tensor& low, const Tensor& high, int64_t gain,
+                                        bool inclusive) {
   GraphBuilder& builder = *low.builder;
   if (builder.IsConstant(low) && builder.IsConstant(high)) {
     const int64_t from = builder.Numbers(low)[0].integer;
@@ -26,14 +26,14 @@ std::optional<Tensor> TripsToClose(const Tensor& low, const Tensor& high, int64_
     // Nearer to the ends of an int32, a counter might wrap around.
     const int64_t far = INT32_MAX - gain;
     if (from < -far || from > far || to < -far || to > far || to - from > far) return std::nullopt;
-    const int64_t trips = CeilDiv(std::max<int64_t>(to - from + (inclusive ? 1 : 0), 0), gain);
-    return builder.Scalar(DataType::kInt32, NumberOfInteger(trips));
+    const int64_t iterations = CeilDiv(std::max<int64_t>(to - from + (inclusive ? 1 : 0), 0), gain);
+    return builder.Scalar(DataType::kInt32, NumberOfInteger(iterations));
   }
   if (gain != 1) return std::nullopt;
   const Tensor gap = high - low + (inclusive ? 1 : 0);
   // A gap that wraps around is one that no call lives to close.
-  const Tensor trips = Select(Less(0, gap), Min(gap, INT32_MAX), INT32_MAX);
-  return Cast(Select(inclusive ? LessEqual(low, high) : Less(low, high), trips, 0),
+  const Tensor iterations = Select(Less(0, gap), Min(gap, INT32_MAX), INT32_MAX);
+  return Cast(Select(inclusive ? LessEqual(low, high) : Less(low, high), iterations, 0),
               DataType::kInt32);
 }
 
@@ -65,18 +65,18 @@ LoopBody::LoopBody(const NodeContext& node)
 
 absl::Status LoopBody::Begin(const Tensors& state) {
   const auto& [before, after] = body_.ports();
-  std::vector<bool> steady(state.size());
+  std::vector<bool> invariant(state.size());
   for (size_t position = 0; position < state.size(); ++position) {
-    steady[position] = after[position] == before[position];
-    if (steady[position]) continue;
+    invariant[position] = after[position] == before[position];
+    if (invariant[position]) continue;
     moving_.push_back(position);
     const std::vector<IndexTerm> terms = body_.terms().Of(after[position]);
     if (terms.size() == 1 && terms[0].variable == before[position] && terms[0].scale == 1 &&
         terms[0].offset != 0 && state[position].count() == 1)
       strides_[position] = terms[0].offset;
   }
-  RETURN_IF_ERROR(condition_.Lift(state, steady));
-  return body_.Lift(state, steady);
+  RETURN_IF_ERROR(condition_.Hoist(state, invariant));
+  return body_.Hoist(state, invariant);
 }
 
 absl::StatusOr<Tensor> LoopBody::Condition(const Tensors& state) {
@@ -98,21 +98,21 @@ std::optional<LoopBody::Index> LoopBody::IndexOf(const Callee& callee,
 // Of a tensor of the condition.
 std::optional<int64_t> LoopBody::StrideOf(int tensor) {
   if (tensor == Node::kAbsent || condition_.Get(tensor).count() != 1) return std::nullopt;
-  if (condition_.IsSteady(tensor)) return 0;
+  if (condition_.IsInvariant(tensor)) return 0;
   const std::vector<IndexTerm> terms = condition_.terms().Of(tensor);
   const std::optional<Index> index =
       terms.size() == 1 ? IndexOf(condition_, terms[0]) : std::nullopt;
   return index ? std::optional(strides_.at(index->counter)) : std::nullopt;
 }
 
-std::optional<Tensor> LoopBody::TripsUntilFalse(int predicate) {
+std::optional<Tensor> LoopBody::IterationsUntilFalse(int predicate) {
   const Node* node = condition_.ProducerOf(predicate);
   if (node == nullptr || node->inputs.size() != 2) return std::nullopt;
   int low = node->inputs[0];
   int high = node->inputs[1];
   if (node->Is(builtin::kLogicalAnd)) {
-    const std::optional<Tensor> first = TripsUntilFalse(low);
-    const std::optional<Tensor> second = first ? TripsUntilFalse(high) : std::nullopt;
+    const std::optional<Tensor> first = IterationsUntilFalse(low);
+    const std::optional<Tensor> second = first ? IterationsUntilFalse(high) : std::nullopt;
     return first && second ? std::optional(Min(*first, *second)) : std::nullopt;
   }
   const bool inclusive = node->Is(builtin::kLessEqual) || node->Is(builtin::kGreaterEqual);
@@ -124,19 +124,19 @@ std::optional<Tensor> LoopBody::TripsUntilFalse(int predicate) {
   const std::optional<int64_t> rise = StrideOf(low);
   const std::optional<int64_t> retreat = StrideOf(high);
   if (!rise || !retreat || *rise <= *retreat) return std::nullopt;
-  return TripsToClose(Reshape(condition_.Get(low), {}), Reshape(condition_.Get(high), {}),
-                      *rise - *retreat, inclusive);
+  return IterationsToClose(Reshape(condition_.Get(low), {}), Reshape(condition_.Get(high), {}),
+                           *rise - *retreat, inclusive);
 }
 
 absl::StatusOr<std::optional<Tensor>> LoopBody::TripCount(const Tensors& state) {
   RETURN_IF_ERROR(Condition(state).status());
-  return TripsUntilFalse(condition_.ports().results[0]);
+  return IterationsUntilFalse(condition_.ports().results[0]);
 }
 
 std::optional<LoopBody::Stream> LoopBody::PickedBy(const Node& node) {
   if (!node.flaw.empty() || std::ssize(node.inputs) < std::max(node.spec->least_inputs, 2) ||
       node.outputs.size() != 1 || node.inputs[0] == Node::kAbsent ||
-      !body_.IsSteady(node.inputs[0]))
+      !body_.IsInvariant(node.inputs[0]))
     return std::nullopt;
   std::optional<AxisPick> pick;
   const std::vector<TensorInfo>& tensors = body_.subgraph().tensors;
@@ -161,11 +161,11 @@ std::optional<LoopBody::Stream> LoopBody::PickedBy(const Node& node) {
 
 absl::StatusOr<std::optional<Tensor>> LoopBody::ProductOfAll(const Callee::Step& step,
                                                              const Tensor& rows) {
-  constexpr int64_t kMostLiftedBytes = int64_t{64} << 20;
+  constexpr int64_t kMostHoistedBytes = int64_t{64} << 20;
   const Node& node = step.node;
   if (node.inputs.size() < 2 || node.inputs[1] == Node::kAbsent ||
       !std::all_of(node.inputs.begin() + 1, node.inputs.end(),
-                   [&](int tensor) { return body_.IsSteady(tensor); }))
+                   [&](int tensor) { return body_.IsInvariant(tensor); }))
     return std::nullopt;
   // With a batch of weights, each row would not be a product of its own.
   const bool by_matrix = node.Is(builtin::kBatchMatmul) && body_.Get(node.inputs[1]).rank() == 2;
@@ -176,13 +176,13 @@ absl::StatusOr<std::optional<Tensor>> LoopBody::ProductOfAll(const Callee::Step&
   body_.builder().Rewind(before);
   const Shape shape = Join({rows.shape[0]}, one.shape);
   if (ByteCount(DataType::kFloat32, ElementCount(shape)) >
-      std::min(kMostLiftedBytes, body_.capabilities().tensor_bytes))
+      std::min(kMostHoistedBytes, body_.capabilities().tensor_bytes))
     return std::nullopt;
   ASSIGN_OR_RETURN(const Tensor all, body_.Apply(step, rows));
   return Reshape(all, shape);
 }
 
-absl::StatusOr<LoopBody::Streams> LoopBody::FindStreams(std::optional<int64_t> trips) {
+absl::StatusOr<LoopBody::Streams> LoopBody::FindStreams(std::optional<int64_t> iterations) {
   Streams streams;
   for (const Callee::Step& step : body_.steps()) {
     const Node& node = step.node;
@@ -191,9 +191,10 @@ absl::StatusOr<LoopBody::Streams> LoopBody::FindStreams(std::optional<int64_t> t
       continue;
     }
     const auto source = node.inputs.empty() ? streams.end() : streams.find(node.inputs[0]);
-    if (source == streams.end() || (trips && 2 * *trips < source->second.rows.shape[0])) continue;
+    if (source == streams.end() || (iterations && 2 * *iterations < source->second.rows.shape[0]))
+      continue;
     ASSIGN_OR_RETURN(const std::optional<Tensor> product, ProductOfAll(step, source->second.rows));
-    if (product) streams[node.outputs[0]] = {*product, source->second.index, /*lifted=*/true};
+    if (product) streams[node.outputs[0]] = {*product, source->second.index, /*hoisted=*/true};
   }
   return streams;
 }

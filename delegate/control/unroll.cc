@@ -21,7 +21,7 @@ namespace {
 constexpr int64_t kMostUnrolledOps = 4096;
 constexpr int64_t kChunkOps = 1024;
 
-// A tensor of the state in which each trip only replaces the next row.
+// A tensor of the state in which each iteration only replaces the next row.
 struct Sink {
   size_t position;
   int row;  // The body's tensor.
@@ -29,14 +29,14 @@ struct Sink {
   bool keeps_axis;
   int axis;
   SliceRange range;
-  // The rows so far, in runs of trips.
+  // The rows so far, in runs of iterations.
   Tensors runs = {};
 };
 
 class Unroller {
  public:
-  Unroller(LoopBody& loop, const Tensors& state, int64_t trips)
-      : loop_(loop), body_(loop.body()), first_(state), trips_(trips), state_(state) {}
+  Unroller(LoopBody& loop, const Tensors& state, int64_t iterations)
+      : loop_(loop), body_(loop.body()), first_(state), iterations_(iterations), state_(state) {}
 
   absl::StatusOr<Tensors> Run() {
     RETURN_IF_ERROR(FindStreams());
@@ -48,21 +48,21 @@ class Unroller {
       }
     }
     const size_t before = builder().Here().ops;
-    RETURN_IF_ERROR(AddTrips(1));
-    const auto trip_ops = static_cast<int64_t>(
+    RETURN_IF_ERROR(AddIterations(1));
+    const auto iteration_ops = static_cast<int64_t>(
         std::max({builder().Here().ops - before, body_.steps().size(), size_t{1}}));
-    if (trips_ > 3 && trips_ * trip_ops > kMostUnrolledOps) {
-      const int64_t length = std::max<int64_t>(kChunkOps / trip_ops, 1);
-      // The last trip stays outside, as its window may be cut short.
-      RETURN_IF_ERROR(AddChunks((trips_ - 2) / length, length));
+    if (iterations_ > 3 && iterations_ * iteration_ops > kMostUnrolledOps) {
+      const int64_t length = std::max<int64_t>(kChunkOps / iteration_ops, 1);
+      // The last iteration stays outside, as its window may be cut short.
+      RETURN_IF_ERROR(AddChunks((iterations_ - 2) / length, length));
     }
-    if (done_ < trips_) RETURN_IF_ERROR(AddTrips(trips_ - done_));
+    if (done_ < iterations_) RETURN_IF_ERROR(AddIterations(iterations_ - done_));
     for (const Sink& sink : sinks_) state_[sink.position] = Filled(sink);
     return state_;
   }
 
  private:
-  // What some trips leave: the state, and the rows for each sink.
+  // What some iterations leave: the state, and the rows for each sink.
   struct Outcome {
     Tensors state;
     Tensors rows;
@@ -70,17 +70,18 @@ class Unroller {
 
   GraphBuilder& builder() const { return body_.builder(); }
 
-  // The values of the index in all trips, if they are known and within `length`.
+  // The values of the index in all iterations, if they are known and within `length`.
   std::optional<SliceRange> RangeOf(const LoopBody::Index& index, int64_t length) const {
     if (!builder().IsConstant(first_[index.counter])) return std::nullopt;
     const int64_t counter = builder().Numbers(first_[index.counter])[0].integer;
     if (counter < INT32_MIN || counter > INT32_MAX) return std::nullopt;
-    const SliceRange range = {counter + index.offset, trips_, loop_.strides().at(index.counter)};
+    const SliceRange range = {counter + index.offset, iterations_,
+                              loop_.strides().at(index.counter)};
     return SliceShape({length}, {range}).ok() ? std::optional(range) : std::nullopt;
   }
 
   absl::Status FindStreams() {
-    ASSIGN_OR_RETURN(const LoopBody::Streams found, loop_.FindStreams(trips_));
+    ASSIGN_OR_RETURN(const LoopBody::Streams found, loop_.FindStreams(iterations_));
     for (const auto& [tensor, stream] : found) {
       const std::optional<SliceRange> range = RangeOf(stream.index, stream.rows.shape[0]);
       if (range) streams_[tensor] = SliceAxis(stream.rows, 0, *range);
@@ -124,22 +125,22 @@ class Unroller {
     return MoveAxis(row, sink.axis, 0);
   }
 
-  // The counters of `state` are set to what they are `trips` after those of `base`.
-  void SetCounters(Tensors& state, const Tensors& base, int64_t trips) const {
+  // The counters of `state` are set to what they are `iterations` after those of `base`.
+  void SetCounters(Tensors& state, const Tensors& base, int64_t iterations) const {
     for (const auto& [counter, stride] : loop_.strides()) {
-      state[counter] =
-          base[counter] + builder().Scalar(base[counter].type, NumberOfInteger(trips * stride));
+      state[counter] = base[counter] +
+                       builder().Scalar(base[counter].type, NumberOfInteger(iterations * stride));
     }
   }
 
-  // `streams` have one row for each of these trips.
+  // `streams` have one row for each of these iterations.
   absl::StatusOr<Outcome> Unrolled(const Tensors& base, const std::map<int, Tensor>& streams,
-                                   int64_t trips) {
+                                   int64_t iterations) {
     Outcome outcome{base, {}};
     std::vector<Tensors> rows(sinks_.size());
-    for (int64_t trip = 0; trip < trips; ++trip) {
+    for (int64_t iteration = 0; iteration < iterations; ++iteration) {
       std::map<int, Tensor> given;
-      for (const auto& [tensor, all] : streams) given[tensor] = Take(all, 0, trip);
+      for (const auto& [tensor, all] : streams) given[tensor] = Take(all, 0, iteration);
       for (const Sink& sink : sinks_)
         given[body_.ports().results[sink.position]] = base[sink.position];
       ASSIGN_OR_RETURN(outcome.state, body_.Call(outcome.state, given));
@@ -148,23 +149,24 @@ class Unroller {
       }
       for (const auto& [counter, stride] : loop_.strides())
         RETURN_IF_ERROR(RequireSteadyShape(base[counter].shape, outcome.state[counter].shape));
-      SetCounters(outcome.state, base, trip + 1);
+      SetCounters(outcome.state, base, iteration + 1);
     }
     for (const Tensors& run : rows) outcome.rows.push_back(Concat(run, 0));
     return outcome;
   }
 
-  std::map<int, Tensor> NextRows(int64_t trips) const {
+  std::map<int, Tensor> NextRows(int64_t iterations) const {
     std::map<int, Tensor> next;
-    for (const auto& [tensor, rows] : streams_) next[tensor] = SliceAxis(rows, 0, done_, trips);
+    for (const auto& [tensor, rows] : streams_)
+      next[tensor] = SliceAxis(rows, 0, done_, iterations);
     return next;
   }
 
-  absl::Status AddTrips(int64_t trips) {
-    ASSIGN_OR_RETURN(const Outcome outcome, Unrolled(state_, NextRows(trips), trips));
+  absl::Status AddIterations(int64_t iterations) {
+    ASSIGN_OR_RETURN(const Outcome outcome, Unrolled(state_, NextRows(iterations), iterations));
     state_ = outcome.state;
     for (size_t i = 0; i < sinks_.size(); ++i) sinks_[i].runs.push_back(outcome.rows[i]);
-    done_ += trips;
+    done_ += iterations;
     return absl::OkStatus();
   }
 
@@ -211,32 +213,32 @@ class Unroller {
   Tensor Filled(const Sink& sink) const {
     const Tensor& whole = first_[sink.position];
     const bool forward = sink.range.step > 0;
-    const int64_t begin = forward ? sink.range.begin : sink.range.begin - trips_ + 1;
-    const int64_t behind = whole.shape[sink.axis] - begin - trips_;
+    const int64_t begin = forward ? sink.range.begin : sink.range.begin - iterations_ + 1;
+    const int64_t behind = whole.shape[sink.axis] - begin - iterations_;
     const Tensor rows = Concat(sink.runs, 0);
     Tensors parts = {MoveAxis(forward ? rows : Reverse(rows, 0), 0, sink.axis)};
     if (begin > 0) parts.insert(parts.begin(), SliceAxis(whole, sink.axis, 0, begin));
-    if (behind > 0) parts.push_back(SliceAxis(whole, sink.axis, begin + trips_, behind));
+    if (behind > 0) parts.push_back(SliceAxis(whole, sink.axis, begin + iterations_, behind));
     return Concat(parts, sink.axis);
   }
 
   LoopBody& loop_;
   Callee& body_;
   Tensors first_;
-  const int64_t trips_;
-  // By the body's tensor: its value in each trip.
+  const int64_t iterations_;
+  // By the body's tensor: its value in each iteration.
   std::map<int, Tensor> streams_;
   std::vector<Sink> sinks_;
   // The positions that move and are no sinks.
   std::vector<size_t> carried_;
   int64_t done_ = 0;
-  Tensors state_;  // After `done_` trips, but for the sinks.
+  Tensors state_;  // After `done_` iterations, but for the sinks.
 };
 
 }  // namespace
 
-absl::StatusOr<Tensors> UnrollLoop(LoopBody& loop, const Tensors& state, int64_t trips) {
-  return trips > 0 ? Unroller(loop, state, trips).Run() : state;
+absl::StatusOr<Tensors> UnrollLoop(LoopBody& loop, const Tensors& state, int64_t iterations) {
+  return iterations > 0 ? Unroller(loop, state, iterations).Run() : state;
 }
 
 }  // namespace litegpu

@@ -20,12 +20,12 @@ struct WhileOptions {
   LITEGPU_FIELDS(cond_subgraph_index, body_subgraph_index)
 };
 
-// The rows of the lifted products for the trip that begins with `state`. The body's own node
+// The rows of the hoisted products for the iteration that begins with `state`. The body's own node
 // still checks the index.
-std::map<int, Tensor> LiftedRows(const LoopBody::Streams& streams, const Tensors& state) {
+std::map<int, Tensor> HoistedRows(const LoopBody::Streams& streams, const Tensors& state) {
   std::map<int, Tensor> rows;
   for (const auto& [tensor, stream] : streams) {
-    if (!stream.lifted) continue;
+    if (!stream.hoisted) continue;
     const Tensor index =
         Reshape(state[stream.index.counter], {}) + static_cast<double>(stream.index.offset);
     const auto length = static_cast<double>(stream.rows.shape[0]);
@@ -34,11 +34,11 @@ std::map<int, Tensor> LiftedRows(const LoopBody::Streams& streams, const Tensors
   return rows;
 }
 
-// One Loop, whose trip is the body. With no `count`, the condition decides after each.
+// One Loop, whose iteration is the body. With no `count`, the condition decides after each.
 absl::StatusOr<Tensors> Rolled(LoopBody& loop, Tensors state, const std::optional<Tensor>& count) {
   ASSIGN_OR_RETURN(const LoopBody::Streams streams, loop.FindStreams(std::nullopt));
   GraphBuilder& builder = loop.body().builder();
-  // A list may get the shape of its elements only from a trip.
+  // A list may get the shape of its elements only from an iteration.
   const auto is_blank = [&](size_t position) {
     return IsBlankList(state[position]) &&
            loop.body().subgraph().tensors[loop.body().ports().arguments[position]].list;
@@ -52,9 +52,9 @@ absl::StatusOr<Tensors> Rolled(LoopBody& loop, Tensors state, const std::optiona
     }
   }
 
-  const auto trip = [&](const Tensors& carried) -> absl::StatusOr<Tensors> {
+  const auto iteration = [&](const Tensors& carried) -> absl::StatusOr<Tensors> {
     const Tensors before = WithPositions(state, loop.moving(), carried);
-    ASSIGN_OR_RETURN(const Tensors after, loop.body().Call(before, LiftedRows(streams, before)));
+    ASSIGN_OR_RETURN(const Tensors after, loop.body().Call(before, HoistedRows(streams, before)));
     Tensors next = AtPositions(after, loop.moving());
     if (!count) {
       ASSIGN_OR_RETURN(next.emplace_back(), loop.Condition(after));
@@ -65,28 +65,30 @@ absl::StatusOr<Tensors> Rolled(LoopBody& loop, Tensors state, const std::optiona
   if (!count) {
     ASSIGN_OR_RETURN(carried.emplace_back(), loop.Condition(state));
   }
-  ASSIGN_OR_RETURN(carried, count ? Repeat(*count, carried, trip) : RepeatWhile(carried, trip));
+  ASSIGN_OR_RETURN(carried,
+                   count ? Repeat(*count, carried, iteration) : RepeatWhile(carried, iteration));
   return WithPositions(state, loop.moving(), carried);
 }
 
-absl::StatusOr<Tensors> WithSteadyShapes(LoopBody& loop, const Tensors& state) {
+absl::StatusOr<Tensors> WithFixedShapes(LoopBody& loop, const Tensors& state) {
   ASSIGN_OR_RETURN(const std::optional<Tensor> count, loop.TripCount(state));
   const GraphBuilder& builder = loop.body().builder();
   if (!count || !builder.IsConstant(*count)) return Rolled(loop, state, count);
   return UnrollLoop(loop, state, builder.Numbers(*count)[0].integer);
 }
 
-// For shapes that change: each trip is lowered by itself, for as long as the condition is known.
+// For shapes that change: each iteration is lowered by itself, for as long as the condition is
+// known.
 absl::StatusOr<Tensors> TripByTrip(LoopBody& loop, Tensors state) {
-  constexpr int kMostTrips = 256;
+  constexpr int kMostIterations = 256;
   constexpr size_t kMostOps = 1 << 14;
   const GraphBuilder& builder = loop.body().builder();
   const size_t first_op = builder.Here().ops;
-  for (int trips = 0;; ++trips) {
+  for (int iterations = 0;; ++iterations) {
     ASSIGN_OR_RETURN(const Tensor goes_on, loop.Condition(state));
     const bool known = builder.IsConstant(goes_on);
     if (known && builder.Numbers(goes_on)[0].integer == 0) return state;
-    if (!known || trips == kMostTrips || builder.Here().ops - first_op > kMostOps)
+    if (!known || iterations == kMostIterations || builder.Here().ops - first_op > kMostOps)
       return Rolled(loop, state, std::nullopt);
     ASSIGN_OR_RETURN(state, loop.body().Call(state));
   }
@@ -101,7 +103,7 @@ absl::Status LowerWhile(NodeContext& node, const WhileOptions& /*options*/) {
     LoopBody loop(node);
     RETURN_IF_ERROR(loop.Begin(state));
     const GraphBuilder::Mark before = node.builder().Here();
-    absl::StatusOr<Tensors> last = WithSteadyShapes(loop, state);
+    absl::StatusOr<Tensors> last = WithFixedShapes(loop, state);
     if (!IsUnknownValue(last.status())) return last;
     node.builder().Rewind(before);
     return TripByTrip(loop, state);

@@ -117,11 +117,11 @@ void MarkDynamicShapes(const Context& context, Subgraph& subgraph) {
   for (size_t i = 0; i < subgraph.tensors.size(); ++i)
     subgraph.tensors[i].dynamic_shape = HasDynamicDimension(context.tensors[i]);
   // The converter marks every such tensor. Other tools may mark only the inputs.
-  if (std::ranges::any_of(subgraph.plan, [&](int node) {
+  if (std::ranges::any_of(subgraph.order, [&](int node) {
         return subgraph.AnyDynamic(subgraph.nodes[node].outputs);
       }))
     return;
-  for (const int node : subgraph.plan) {
+  for (const int node : subgraph.order) {
     if (!subgraph.AnyDynamic(subgraph.nodes[node].inputs)) continue;
     for (const int tensor : subgraph.nodes[node].outputs) {
       if (tensor >= 0) subgraph.tensors[tensor].dynamic_shape = true;

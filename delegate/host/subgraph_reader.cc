@@ -136,16 +136,16 @@ std::vector<int> ReadNode(const Node& source, const Registration& registration,
 
 absl::Status FindPorts(Context& context, Subgraph& subgraph) {
   std::set<int> inputs;
-  for (const int index : subgraph.plan)
+  for (const int index : subgraph.order)
     inputs.insert(subgraph.nodes[index].inputs.begin(), subgraph.nodes[index].inputs.end());
-  for (const int index : subgraph.plan) {
+  for (const int index : subgraph.order) {
     for (const int tensor : subgraph.nodes[index].outputs) inputs.erase(tensor);
   }
   std::ranges::copy_if(inputs, std::back_inserter(subgraph.inputs), [&](int tensor) {
     return tensor >= 0 && subgraph.tensors[tensor].constant == nullptr;
   });
   // What leaves a partition of all nodes is what leaves the subgraph.
-  ASSIGN_OR_RETURN(const std::span<const DelegateParams> whole, Preview(context, subgraph.plan));
+  ASSIGN_OR_RETURN(const std::span<const DelegateParams> whole, Preview(context, subgraph.order));
   for (const DelegateParams& partition : whole)
     std::ranges::copy(partition.outputs->items(), std::back_inserter(subgraph.outputs));
   std::ranges::sort(subgraph.outputs);
@@ -182,8 +182,8 @@ class Reader {
     IntArray* plan = nullptr;
     if (context.get_execution_plan(&context, &plan) != kOk)
       return absl::InternalError("the host gives no execution plan");
-    subgraph.plan = ToVector(plan);
-    for (const int index : subgraph.plan) {
+    subgraph.order = ToVector(plan);
+    for (const int index : subgraph.order) {
       Node* node = nullptr;
       Registration* registration = nullptr;
       if (context.get_node(&context, index, &node, &registration) != kOk)

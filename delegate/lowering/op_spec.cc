@@ -92,14 +92,14 @@ absl::Status LowerNode(Lowering& lowering, const Node& node) {
   const OpSpec& op = *node.spec;
   RETURN_IF_ERROR(CheckNode(lowering, node, op));
   NodeContext context(lowering, node);
-  Counts& counts = lowering.counts();
-  if (std::ranges::none_of(node.inputs, [&](int tensor) { return counts.Of(tensor) != nullptr; })) {
+  BoundedShapes& shapes = lowering.bounded_shapes();
+  if (std::ranges::none_of(node.inputs, [&](int tensor) { return shapes.Of(tensor) != nullptr; })) {
     absl::Status status = op.lower(context);
     // A value that decides a shape may follow from a count.
-    if (!IsUnknownValue(status) || !op.carry || counts.book().empty()) return status;
+    if (!IsUnknownValue(status) || !op.propagate || shapes.environment().empty()) return status;
   }
-  if (!op.carry) return CannotCarry();
-  return counts.Carrying([&] { return (*op.carry)(context); });
+  if (!op.propagate) return CannotPropagate();
+  return shapes.Propagating([&] { return (*op.propagate)(context); });
 }
 
 bool TypeSet::Contains(DataType type, bool quantized) const {

@@ -83,8 +83,8 @@ struct OpSpec {
   // An input that may be larger than a binding if it is constant, as its kernels take it in parts.
   std::optional<int> divisible_input = std::nullopt;
   OpFunction lower;
-  // In place of `lower`, where sizes depend on data: see Counts.
-  std::optional<OpFunction> carry = std::nullopt;
+  // In place of `lower`, where sizes depend on data: see BoundedShapes.
+  std::optional<OpFunction> propagate = std::nullopt;
   // For a custom op: its options are a FlexBuffer map, and not a struct.
   bool options_in_map = false;
   // Its inputs and outputs may be lists of tensors.

@@ -11,7 +11,7 @@ bool HostLacksAnyOf(const Node& node) {
 }
 
 void MarkConstantProducers(Subgraph& subgraph) {
-  for (const int index : subgraph.plan) {
+  for (const int index : subgraph.order) {
     const Node& node = subgraph.nodes[index];
     if ((!node.Is(builtin::kDequantize) && !node.Is(builtin::kDensify)) ||
         node.inputs.size() != 1 || node.outputs.size() != 1 || node.inputs[0] < 0 ||

@@ -95,7 +95,7 @@ absl::Status LowerComposite(NodeContext& node, const CompositeOptions&) {
     if (node.Has(i) && ports.arguments[i] != Node::kAbsent)
       inner.Set(ports.arguments[i], node.Raw(i));
   }
-  for (const int index : body.plan) {
+  for (const int index : body.order) {
     const absl::Status status = WithContext(
         absl::StrCat("in its decomposition, ", NodeLabel(body, index)), inner.Lower(index));
     RETURN_IF_ERROR(IsUnknownValue(status) ? Unsupported(status.message()) : status);

@@ -8,7 +8,7 @@
 #include "common/builder/ops/indexing.h"
 #include "common/builder/ops/reduction.h"
 #include "common/builder/ops/selection.h"
-#include "delegate/ops/carrying.h"
+#include "delegate/ops/propagation.h"
 #include "delegate/ops/shared.h"
 
 namespace litegpu {
@@ -64,16 +64,17 @@ absl::Status LowerSuppression(NodeContext& node) {
   RETURN_IF_ERROR(RequireSame(node, SizesOf(node, 0), Joined(sizes, {4})));
   const Picks picks =
       SuppressBoxes(boxes, Filled(scores, sizes, Lowest(scores.type)), most.most(), rule);
-  RETURN_IF_ERROR(SetCounted(node, Max(picks.positions, 0), {most}));
-  if (gives_scores) RETURN_IF_ERROR(SetCounted(node, picks.scores, {most}, 1));
-  const Size count = BookOf(node).Count(picks.Count(), std::min(most.most(), scores.count()));
-  return node.Set(BookOf(node).Min(count, most).On(builder), gives_scores ? 2 : 1);
+  RETURN_IF_ERROR(SetBounded(node, Max(picks.positions, 0), {most}));
+  if (gives_scores) RETURN_IF_ERROR(SetBounded(node, picks.scores, {most}, 1));
+  const Size count =
+      EnvironmentOf(node).Count(picks.Count(), std::min(most.most(), scores.count()));
+  return node.Set(EnvironmentOf(node).Min(count, most).On(builder), gives_scores ? 2 : 1);
 }
 
 // The numbers of detections of a batch. That of one image may then decide sizes on the device.
 Tensor AsCount(const NodeContext& node, const Tensor& counts, int64_t most) {
   if (counts.count() != 1) return counts;
-  return Reshape(BookOf(node).Count(counts, most).On(node.builder()), counts.shape);
+  return Reshape(EnvironmentOf(node).Count(counts, most).On(node.builder()), counts.shape);
 }
 
 // Each but the count is [batch, detections, ...], with zeros where nothing was detected.
@@ -238,12 +239,12 @@ OpList DetectionOps() {
        .least_inputs = 5,
        .types = kFloats,
        .lower = LowerSuppression,
-       .carry = LowerSuppression},
+       .propagate = LowerSuppression},
       {.op = builtin::kNonMaxSuppressionV5,
        .least_inputs = 6,
        .types = kFloats,
        .lower = LowerSuppression,
-       .carry = LowerSuppression},
+       .propagate = LowerSuppression},
       {.op = Custom("TFLite_Detection_PostProcess"),
        .least_inputs = 3,
        .types = kReals,

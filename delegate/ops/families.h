@@ -17,6 +17,11 @@ namespace litegpu {
 
 using OpList = std::vector<OpSpec>;
 
+// The `propagate` of elementwise ops, and of those among them that refuse some integers as their
+// last input, such as a divisor of 0.
+absl::Status PropagateElementwise(NodeContext& node);
+absl::Status PropagateChecked(NodeContext& node);
+
 OpList ActivationOps();
 OpList ArithmeticOps();
 OpList AudioOps();

@@ -48,7 +48,7 @@ std::optional<int64_t> IndexTerm::DistanceTo(const IndexTerm& other) const {
 
 IndexTerms::IndexTerms(const Subgraph& subgraph)
     : subgraph_(subgraph), producers_(subgraph.tensors.size()) {
-  for (const int node : subgraph.plan) {
+  for (const int node : subgraph.order) {
     for (const int tensor : subgraph.nodes[node].outputs) {
       if (tensor != Node::kAbsent) producers_[tensor] = node;
     }

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "common/builder/ops/indexing.h"
-#include "delegate/ops/carrying.h"
+#include "delegate/ops/propagation.h"
 #include "delegate/ops/shared.h"
 
 namespace litegpu {
@@ -29,7 +29,8 @@ absl::Status LowerWhere(NodeContext& node) {
     coordinates = Apply(Opcode::kRem, coordinates / builder.Integers(DenseStrides(x.shape)),
                         builder.Integers(x.shape));
   }
-  return SetCounted(node, coordinates, {BookOf(node).Count(chosen.count, x.count()), x.rank()});
+  return SetBounded(node, coordinates,
+                    {EnvironmentOf(node).Count(chosen.count, x.count()), x.rank()});
 }
 
 absl::Status LowerUnique(NodeContext& node, const UniqueOptions& /*options*/) {
@@ -40,9 +41,9 @@ absl::Status LowerUnique(NodeContext& node, const UniqueOptions& /*options*/) {
   // Padding comes last, so it is the first of no element's equals.
   const Tensor firsts = FirstEquals(AsKeys(x));
   const Chosen chosen = Choose(Filled(Equal(firsts, Positions(node.builder(), x.count())), sizes));
-  RETURN_IF_ERROR(SetCounted(node, GatherAxis(chosen.places, 0, firsts), sizes, 1));
-  return SetCounted(node, GatherAxis(x, 0, chosen.positions),
-                    {BookOf(node).Count(chosen.count, x.count())});
+  RETURN_IF_ERROR(SetBounded(node, GatherAxis(chosen.places, 0, firsts), sizes, 1));
+  return SetBounded(node, GatherAxis(x, 0, chosen.positions),
+                    {EnvironmentOf(node).Count(chosen.count, x.count())});
 }
 
 }  // namespace
@@ -53,8 +54,8 @@ OpList SelectionOps() {
        .max_version = 2,
        .types = kNumbers | kBools,
        .lower = LowerWhere,
-       .carry = LowerWhere},
-      {.op = builtin::kUnique, .types = kNumbers, .lower = LowerUnique, .carry = LowerUnique},
+       .propagate = LowerWhere},
+      {.op = builtin::kUnique, .types = kNumbers, .lower = LowerUnique, .propagate = LowerUnique},
   };
 }
 

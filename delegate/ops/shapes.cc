@@ -126,7 +126,8 @@ OpList ShapeOps() {
        .lower =
            [](NodeContext& node) {
              return node.Set(Full(node.builder(), node.OutputType(), node.ShapeOf(0), {}));
-           }},
+           },
+       .propagate = PropagateElementwise},
       {.op = builtin::kRange,
        .max_version = 2,
        .least_inputs = 3,

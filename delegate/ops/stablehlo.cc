@@ -80,12 +80,12 @@ Combine CombineOf(WindowFunction function) {
 // A function with no node returns its second argument.
 absl::StatusOr<Combine> CombineOfBody(const NodeContext& node) {
   const Subgraph* body = node.node().bodies.empty() ? nullptr : node.node().bodies.front().get();
-  if (body == nullptr || body->plan.size() > 1)
+  if (body == nullptr || body->order.size() > 1)
     return Unsupported("its function is not a single op");
-  if (body->plan.empty()) return Combine::kLast;
+  if (body->order.empty()) return Combine::kLast;
   if (body->inputs.size() != 2)
     return Unsupported("its function does not simply combine two values");
-  const Node& step = body->nodes[body->plan[0]];
+  const Node& step = body->nodes[body->order[0]];
   if (step.Is(builtin::kAdd) || step.Is(builtin::kStablehloAdd)) return Combine::kSum;
   if (step.Is(builtin::kMul) || step.Is(builtin::kStablehloMultiply)) return Combine::kProduct;
   if (step.Is(builtin::kMaximum) || step.Is(builtin::kStablehloMaximum)) return Combine::kMax;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "delegate/ops/carrying.h"
 #include "delegate/ops/families.h"
+#include "delegate/ops/propagation.h"
 
 namespace litegpu {
 
@@ -53,7 +53,7 @@ const std::vector<OpSpec>& Ops() {
           IfOps,         ListOps,       WhileOps,      StridedSliceOps, SelectionOps}) {
       for (const OpSpec& op : family()) all->push_back(op);
     }
-    AddCarriers(*all);
+    AddPropagators(*all);
     for (const OpSpec& op : FlexTwinOps(*all)) all->push_back(op);
     std::ranges::sort(*all, {}, NameOf);
     return all;

@@ -48,7 +48,7 @@ class UseFinder {
   }
 
   void AddNodes() {
-    for (const int index : subgraph_.plan) {
+    for (const int index : subgraph_.order) {
       const Node& node = subgraph_.nodes[index];
       // The operands from here to there may be handles.
       std::pair<size_t, size_t> handles = {0, 0};
@@ -212,7 +212,7 @@ class Binder {
         node.outputs = {Next()};
       } else if (node.Is(builtin::kVarHandle)) {
         node.inputs = node.outputs = {tensor_};
-        if (in_body_) std::erase(subgraph_.plan, index);
+        if (in_body_) std::erase(subgraph_.order, index);
       } else if (node.Is(kUpdateKvCache)) {
         BindCache(node);
       } else {

@@ -36,7 +36,7 @@ absl::StatusOr<Work> LowerAlone(const Subgraph& subgraph, int node,
 // A placeholder may end the lowering of a body early, so each of its nodes is also tried alone.
 absl::Status CheckBodies(const Node& caller, const Capabilities& capabilities) {
   for (const auto& body : caller.bodies) {
-    for (const int index : body->plan) {
+    for (const int index : body->order) {
       const Node& node = body->nodes[index];
       RETURN_IF_ERROR(WithContext(absl::StrCat("in its subgraph, ", NodeLabel(*body, index)),
                                   IsControlFlow(node)

@@ -21,7 +21,7 @@ class Partitioner {
         estimates_(subgraph_.nodes.size()) {}
 
   absl::StatusOr<Claim> Run() {
-    for (const int node : subgraph_.plan) {
+    for (const int node : subgraph_.order) {
       const absl::StatusOr<Work> estimate = DryRun(subgraph_, node, request_.capabilities);
       if (estimate.ok()) estimates_[node] = *estimate;
       if (!estimate.ok() && !OnlyTheReferenceRuns(node))
@@ -32,7 +32,7 @@ class Partitioner {
     LeaveListsThatTheCpuUses();
     if (request_.weigh) {
       LeaveUnprofitableLoops();
-      if (request_.caller || Claimed().size() < subgraph_.plan.size() || HasControlFlow())
+      if (request_.caller || Claimed().size() < subgraph_.order.size() || HasControlFlow())
         RETURN_IF_ERROR(LeaveUnprofitable());
     }
     LeaveConstantsThatTheCpuReads();
@@ -65,7 +65,7 @@ class Partitioner {
   absl::Status LeaveAllThatTheHostRuns() {
     std::ranges::fill(decisions_, Decision{false, request_.no_device});
     const std::vector<std::string> before = reasons_;
-    for (const int node : subgraph_.plan) {
+    for (const int node : subgraph_.order) {
       if (!NeedsUs(node)) reasons_[node] = request_.no_device;
     }
     // A list cannot leave its partition, which then takes the host's nodes too, and calls their
@@ -81,7 +81,7 @@ class Partitioner {
 
   std::vector<int> Claimed() const {
     std::vector<int> nodes;
-    std::ranges::copy_if(subgraph_.plan, std::back_inserter(nodes),
+    std::ranges::copy_if(subgraph_.order, std::back_inserter(nodes),
                          [&](int node) { return reasons_[node].empty(); });
     return nodes;
   }
@@ -101,7 +101,7 @@ class Partitioner {
   }
 
   bool HasControlFlow() const {
-    return std::ranges::any_of(subgraph_.plan,
+    return std::ranges::any_of(subgraph_.order,
                                [&](int node) { return IsControlFlow(subgraph_.nodes[node]); });
   }
 
@@ -110,7 +110,7 @@ class Partitioner {
     std::set<int> theirs(subgraph_.inputs.begin(), subgraph_.inputs.end());
     theirs.insert(subgraph_.outputs.begin(), subgraph_.outputs.end());
     for (size_t known = SIZE_MAX; std::exchange(known, theirs.size()) != theirs.size();) {
-      for (const int node : subgraph_.plan) {
+      for (const int node : subgraph_.order) {
         const std::vector<int> lists = ListsOf(subgraph_, node);
         if (reasons_[node].empty() &&
             std::ranges::any_of(lists, [&](int list) { return theirs.contains(list); }))
@@ -177,7 +177,7 @@ class Partitioner {
     return absl::OkStatus();
   }
 
-  // The host hands a loop's partitions over anew at every trip, so each trip must pay.
+  // The host hands a loop's partitions over anew in every iteration, so each must pay.
   std::string Occasion() const {
     if (!request_.caller) return "";
     const bool loops = request_.caller->number == builtin::kWhile.number;
@@ -222,7 +222,7 @@ class Partitioner {
 
   // Our readers fold such a constant either way, and the host computes it once.
   void LeaveConstantsThatTheCpuReads() {
-    for (auto node = subgraph_.plan.rbegin(); node != subgraph_.plan.rend(); ++node) {
+    for (auto node = subgraph_.order.rbegin(); node != subgraph_.order.rend(); ++node) {
       if (reasons_[*node].empty()) continue;
       for (const int tensor : subgraph_.nodes[*node].inputs) {
         const int producer = tensor >= 0 ? subgraph_.tensors[tensor].constant_producer : -1;

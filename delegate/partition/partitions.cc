@@ -81,7 +81,7 @@ std::vector<bool> ReadOutside(const Partition& partition) {
   const Subgraph& subgraph = *partition.subgraph;
   const std::set<int> inside(partition.nodes.begin(), partition.nodes.end());
   std::vector<bool> read(subgraph.tensors.size());
-  for (const int node : subgraph.plan) {
+  for (const int node : subgraph.order) {
     for (const int tensor : subgraph.nodes[node].inputs) {
       if (tensor >= 0 && !inside.contains(node)) read[tensor] = true;
     }

@@ -17,7 +17,7 @@ namespace litegpu {
 // sizes does not at smaller ones, and what pays does so at larger ones.
 class ShapeDecisions {
  public:
-  // `partition` and `session` must outlive the judge.
+  // `partition` and `session` must outlive it.
   ShapeDecisions(const Partition& partition, const Session& session)
       : partition_(partition), session_(session) {}
 

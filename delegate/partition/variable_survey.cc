@@ -282,7 +282,7 @@ void AnchorVariables(host::Context& context, const Subgraph& subgraph) {
   for (const TensorInfo& info : subgraph.tensors) {
     if (info.variable != nullptr) variables.push_back(info.variable);
   }
-  for (const int index : subgraph.plan) {
+  for (const int index : subgraph.order) {
     host::Node* node = nullptr;
     host::Registration* registration = nullptr;
     if (!VariableBytes(subgraph, index) ||

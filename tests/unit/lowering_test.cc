@@ -17,7 +17,7 @@ conformance::Case Parsed(absl::string_view text) { return *conformance::Case::Pa
 std::string ReasonAgainst(const conformance::Case& test, int64_t tensor_bytes = INT64_MAX) {
   const Subgraph& subgraph = test.subgraph;
   const absl::StatusOr<Stage> stage =
-      LowerStage({std::make_shared<Subgraph>(subgraph), subgraph.plan, {}, subgraph.outputs}, 0,
+      LowerStage({std::make_shared<Subgraph>(subgraph), subgraph.order, {}, subgraph.outputs}, 0,
                  {.tensor_bytes = tensor_bytes},
                  [&](int tensor) { return InputValue{subgraph.tensors[tensor].shape}; });
   return std::string(stage.status().message());

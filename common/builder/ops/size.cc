@@ -84,7 +84,7 @@ std::optional<Size> Size::Over(int64_t divisor) const {
   return quotient * divisor == *this ? std::optional(quotient) : std::nullopt;
 }
 
-Size SizeBook::Enter(const Tensor& count, int64_t least, int64_t most) {
+Size ShapeEnvironment::Enter(const Tensor& count, int64_t least, int64_t most) {
   if (least == most || !builder_.status().ok()) return least;
   if (builder_.IsConstant(count)) return builder_.Numbers(count).front().integer;
   const ValueId value = builder_.Materialize(count).operand.value;
@@ -94,7 +94,7 @@ Size SizeBook::Enter(const Tensor& count, int64_t least, int64_t most) {
 }
 
 // A minimum is no more than either of its arguments.
-bool SizeBook::IsNeverNegative(const Size& size, int depth) const {
+bool ShapeEnvironment::IsNeverNegative(const Size& size, int depth) const {
   constexpr int kDeepest = 3;
   if (size.least() >= 0) return true;
   return depth < kDeepest &&
@@ -111,7 +111,7 @@ bool SizeBook::IsNeverNegative(const Size& size, int depth) const {
              });
 }
 
-Size SizeBook::Min(const Size& a, const Size& b) {
+Size ShapeEnvironment::Min(const Size& a, const Size& b) {
   if (IsAtMost(a, b)) return a;
   if (IsAtMost(b, a)) return b;
   for (const Minimum& known : minima_) {
@@ -123,12 +123,12 @@ Size SizeBook::Min(const Size& a, const Size& b) {
   return result;
 }
 
-void SizeBook::ForgetWork() {
+void ShapeEnvironment::ForgetWork() {
   minima_.clear();
   traced_.clear();
 }
 
-std::optional<Sizes> SizeBook::Trace(const Tensor& list) {
+std::optional<Sizes> ShapeEnvironment::Trace(const Tensor& list) {
   if (list.count() > kLongestSizeList || IsFloat(list.type)) return std::nullopt;
   Sizes sizes;
   for (int64_t i = 0; i < list.count(); ++i) {
@@ -139,7 +139,7 @@ std::optional<Sizes> SizeBook::Trace(const Tensor& list) {
   return sizes;
 }
 
-std::optional<Size> SizeBook::TraceLoad(const Operand& operand, int64_t index, int depth) {
+std::optional<Size> ShapeEnvironment::TraceLoad(const Operand& operand, int64_t index, int depth) {
   constexpr int kDeepest = 64;
   if (operand.type != builder_.graph().values[operand.value].type) return std::nullopt;
   if (const auto count = counts_.find(operand.value); count != counts_.end()) return count->second;
@@ -162,7 +162,8 @@ std::optional<Size> SizeBook::TraceLoad(const Operand& operand, int64_t index, i
   return size;
 }
 
-std::optional<Size> SizeBook::TraceFormula(const Expression& formula, int64_t index, int depth) {
+std::optional<Size> ShapeEnvironment::TraceFormula(const Expression& formula, int64_t index,
+                                                   int depth) {
   Sizes results;
   for (const Term& term : formula.terms()) {
     const std::optional<Size> size =
@@ -177,7 +178,7 @@ std::optional<Size> SizeBook::TraceFormula(const Expression& formula, int64_t in
   return results.back();
 }
 
-std::optional<Size> SizeBook::TraceStep(const Term& term, const Sizes& earlier) {
+std::optional<Size> ShapeEnvironment::TraceStep(const Term& term, const Sizes& earlier) {
   if (term.opcode == Opcode::kCast) return earlier[term.arguments[0]];
   if (term.type == Arithmetic::kFloat) return std::nullopt;
   if (term.opcode == Opcode::kLiteral)

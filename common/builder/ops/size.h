@@ -33,7 +33,7 @@ class Size {
   std::optional<Size> Over(int64_t divisor) const;
 
  private:
-  friend class SizeBook;
+  friend class ShapeEnvironment;
 
   struct Multiple {
     bool operator==(const Multiple&) const = default;
@@ -51,9 +51,9 @@ class Size {
 using Sizes = std::vector<Size>;
 
 // The counts of one graph.
-class SizeBook {
+class ShapeEnvironment {
  public:
-  explicit SizeBook(GraphBuilder& builder) : builder_(builder) {}
+  explicit ShapeEnvironment(GraphBuilder& builder) : builder_(builder) {}
 
   bool empty() const { return counts_.empty(); }
 

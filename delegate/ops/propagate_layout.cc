@@ -1,4 +1,4 @@
-// How ops on shapes, and those that rearrange, join or pad whole tensors, carry counts.
+// How ops on shapes, and those that rearrange, join or pad whole tensors, propagate bounded shapes.
 
 #include <algorithm>
 #include <cstdint>
@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/builder/ops/indexing.h"
-#include "delegate/ops/carrying.h"
+#include "delegate/ops/propagation.h"
 #include "delegate/ops/shared.h"
 
 namespace litegpu {
@@ -17,23 +17,23 @@ absl::StatusOr<int> AxisAmong(int64_t axis, const Sizes& sizes, int more = 0) {
   return ResolveAxis(axis, static_cast<int>(sizes.size()) + more);
 }
 
-absl::Status CarryShape(NodeContext& node) {
+absl::Status PropagateShape(NodeContext& node) {
   std::vector<Tensor> sizes;
   for (const Size& size : SizesOf(node, 0)) sizes.push_back(size.On(node.builder()));
-  return sizes.empty() ? CannotCarry() : node.Set(Stack(sizes, 0));
+  return sizes.empty() ? CannotPropagate() : node.Set(Stack(sizes, 0));
 }
 
-// A tensor with at most one counted axis, as [outer, length]. Padding is only at the end of a row.
+// A tensor with at most one bounded axis, as [outer, length]. Padding is only at the end of a row.
 struct CountedRows {
   static std::optional<CountedRows> Of(const Sizes& sizes) {
-    const auto counted = std::ranges::find_if_not(sizes, &Size::IsConstant);
+    const auto bounded = std::ranges::find_if_not(sizes, &Size::IsConstant);
     const Shape shape = Largest(sizes);
-    const auto axis = static_cast<int>(counted - sizes.begin());
-    if (counted == sizes.end() || !AreConstant({counted + 1, sizes.end()}) ||
+    const auto axis = static_cast<int>(bounded - sizes.begin());
+    if (bounded == sizes.end() || !AreConstant({bounded + 1, sizes.end()}) ||
         !CheckShape(shape).ok())
       return std::nullopt;
     return CountedRows{ElementCount(Subshape(shape, 0, axis)),
-                       *counted * ElementCount(Subshape(shape, axis + 1, Rank(shape)))};
+                       *bounded * ElementCount(Subshape(shape, axis + 1, Rank(shape)))};
   }
   bool operator==(const CountedRows&) const = default;
 
@@ -58,24 +58,24 @@ std::optional<Sizes> Reshaped(Sizes sizes, Sizes wanted) {
   return sizes == squeezed ? std::optional(wanted) : std::nullopt;
 }
 
-absl::Status CarryReshape(NodeContext& node, const ReshapeOptions& options) {
+absl::Status PropagateReshape(NodeContext& node, const ReshapeOptions& options) {
   Sizes wanted(options.new_shape.values.begin(), options.new_shape.values.end());
   if (ReshapesByInput(node)) {
     ASSIGN_OR_RETURN(wanted, SizesIn(node, 1));
   }
   const std::optional<Sizes> result = Reshaped(SizesOf(node, 0), wanted);
-  if (!result) return CannotCarry();
-  return SetCounted(node, Reshape(node.Raw(0), Largest(*result)), *result);
+  if (!result) return CannotPropagate();
+  return SetBounded(node, Reshape(node.Raw(0), Largest(*result)), *result);
 }
 
-absl::Status CarrySqueeze(NodeContext& node, const SqueezeOptions& options) {
+absl::Status PropagateSqueeze(NodeContext& node, const SqueezeOptions& options) {
   const Sizes sizes = SizesOf(node, 0);
   std::vector<bool> squeezed(sizes.size());
   // With no axes named, a count of 1 changes the rank.
-  if (options.squeeze_dims.values.empty()) return CannotCarry();
+  if (options.squeeze_dims.values.empty()) return CannotPropagate();
   for (const int64_t given : options.squeeze_dims.values) {
     ASSIGN_OR_RETURN(const int axis, AxisAmong(given, sizes));
-    if (!sizes[axis].IsConstant()) return CannotCarry();
+    if (!sizes[axis].IsConstant()) return CannotPropagate();
     squeezed[axis] = true;
   }
   Sizes result;
@@ -85,45 +85,45 @@ absl::Status CarrySqueeze(NodeContext& node, const SqueezeOptions& options) {
   return LowerPadded(node, result);
 }
 
-absl::Status CarryWithNewAxis(NodeContext& node, int64_t given) {
+absl::Status PropagateWithNewAxis(NodeContext& node, int64_t given) {
   Sizes sizes = SizesOf(node, 0);
   ASSIGN_OR_RETURN(const int axis, AxisAmong(given, sizes, 1));
   sizes.insert(sizes.begin() + axis, 1);
   return LowerPadded(node, sizes);
 }
 
-absl::Status CarryExpandDims(NodeContext& node) {
+absl::Status PropagateExpandDims(NodeContext& node) {
   ASSIGN_OR_RETURN(const int64_t axis, node.OneInt(1));
-  return CarryWithNewAxis(node, axis);
+  return PropagateWithNewAxis(node, axis);
 }
 
-absl::Status CarryPack(NodeContext& node, const PackOptions& options) {
+absl::Status PropagatePack(NodeContext& node, const PackOptions& options) {
   for (int i = 1; i < node.input_count(); ++i)
     RETURN_IF_ERROR(RequireSame(node, SizesOf(node, i), SizesOf(node, 0)));
-  return CarryWithNewAxis(node, options.axis);
+  return PropagateWithNewAxis(node, options.axis);
 }
 
-absl::Status CarryUnpack(NodeContext& node, const UnpackOptions& options) {
+absl::Status PropagateUnpack(NodeContext& node, const UnpackOptions& options) {
   Sizes sizes = SizesOf(node, 0);
   ASSIGN_OR_RETURN(const int axis, AxisAmong(options.axis, sizes));
-  if (!sizes[axis].IsConstant()) return CannotCarry();
+  if (!sizes[axis].IsConstant()) return CannotPropagate();
   sizes.erase(sizes.begin() + axis);
   return LowerPadded(node, sizes);
 }
 
 // For an op that works along the axes that one input lists, and leaves the others as they are.
 template <int kData, int kAxes>
-absl::Status CarryOtherAxes(NodeContext& node) {
+absl::Status PropagateOtherAxes(NodeContext& node) {
   const Sizes sizes = SizesOf(node, kData);
   ASSIGN_OR_RETURN(const Dims axes, node.Ints(kAxes));
   for (const int64_t given : axes) {
     ASSIGN_OR_RETURN(const int axis, AxisAmong(given, sizes));
-    if (!sizes[axis].IsConstant()) return CannotCarry();
+    if (!sizes[axis].IsConstant()) return CannotPropagate();
   }
   return LowerPadded(node, sizes);
 }
 
-absl::Status CarryTranspose(NodeContext& node) {
+absl::Status PropagateTranspose(NodeContext& node) {
   const Sizes sizes = SizesOf(node, 0);
   ASSIGN_OR_RETURN(const Dims order, node.Ints(1));
   Sizes result;
@@ -135,53 +135,54 @@ absl::Status CarryTranspose(NodeContext& node) {
 }
 
 // For an op whose `input` holds `values`, and whose smaller results are parts of its largest.
-absl::Status CarryGrowing(NodeContext& node, int input, const Sizes& values, const Sizes& result) {
+absl::Status PropagateGrowing(NodeContext& node, int input, const Sizes& values,
+                              const Sizes& result) {
   RETURN_IF_ERROR(CheckGrowth(node, result));
   for (const Size& size : result)
     RETURN_IF_ERROR(RequireAtMost(node, 0, size, "a size is negative"));
   return LowerPadded(node, result, WithLargest(node, input, values));
 }
 
-absl::Status CarryFill(NodeContext& node) {
+absl::Status PropagateFill(NodeContext& node) {
   ASSIGN_OR_RETURN(const Sizes result, SizesIn(node, 0));
-  return CarryGrowing(node, 0, result, result);
+  return PropagateGrowing(node, 0, result, result);
 }
 
-absl::Status CarryBroadcastTo(NodeContext& node) {
+absl::Status PropagateBroadcastTo(NodeContext& node) {
   ASSIGN_OR_RETURN(const Sizes result, SizesIn(node, 1));
-  if (BroadcastSizes(SizesOf(node, 0), result) != result) return CannotCarry();
-  return CarryGrowing(node, 1, result, result);
+  if (BroadcastSizes(SizesOf(node, 0), result) != result) return CannotPropagate();
+  return PropagateGrowing(node, 1, result, result);
 }
 
-absl::Status CarryTile(NodeContext& node) {
+absl::Status PropagateTile(NodeContext& node) {
   Sizes sizes = SizesOf(node, 0);
   ASSIGN_OR_RETURN(const Sizes multiples, SizesIn(node, 1));
   if (multiples.size() != sizes.size() || !CheckShape(Largest(multiples)).ok())
-    return CannotCarry();
+    return CannotPropagate();
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     if (multiples[axis] == 1) continue;
-    if (!sizes[axis].IsConstant()) return CannotCarry();
+    if (!sizes[axis].IsConstant()) return CannotPropagate();
     sizes[axis] = multiples[axis] * sizes[axis].most();
   }
-  return CarryGrowing(node, 1, multiples, sizes);
+  return PropagateGrowing(node, 1, multiples, sizes);
 }
 
-absl::Status CarryRange(NodeContext& node) {
-  if (IsFloat(node.Info(0).type)) return CannotCarry();
+absl::Status PropagateRange(NodeContext& node) {
+  if (IsFloat(node.Info(0).type)) return CannotPropagate();
   ASSIGN_OR_RETURN(const int64_t start, node.OneInt(0));
   ASSIGN_OR_RETURN(const Size limit, OneSizeIn(node, 1));
   ASSIGN_OR_RETURN(const int64_t step, node.OneInt(2));
-  return step == 1 ? CarryGrowing(node, 1, {limit}, {limit - start}) : CannotCarry();
+  return step == 1 ? PropagateGrowing(node, 1, {limit}, {limit - start}) : CannotPropagate();
 }
 
-absl::Status CarryConcatenation(NodeContext& node, const ConcatenationOptions& options) {
+absl::Status PropagateConcatenation(NodeContext& node, const ConcatenationOptions& options) {
   Sizes result = SizesOf(node, 0);
   ASSIGN_OR_RETURN(const int axis, AxisAmong(options.axis, result));
   Sizes lengths;
   result[axis] = 0;
   for (int i = 0; i < node.input_count(); ++i) {
     Sizes part = SizesOf(node, i);
-    if (part.size() != result.size()) return CannotCarry();
+    if (part.size() != result.size()) return CannotPropagate();
     lengths.push_back(part[axis]);
     part[axis] = result[axis] = result[axis] + part[axis];
     RETURN_IF_ERROR(RequireSame(node, part, result));
@@ -189,7 +190,7 @@ absl::Status CarryConcatenation(NodeContext& node, const ConcatenationOptions& o
   RETURN_IF_ERROR(LowerPadded(node, {}));
   Tensor joined = node.lowering().Get(node.node().outputs[0]);
   lengths.pop_back();
-  if (AreConstant(lengths)) return SetCounted(node, joined, result);
+  if (AreConstant(lengths)) return SetBounded(node, joined, result);
 
   // Each element skips the padding of the parts before its own.
   GraphBuilder& builder = node.builder();
@@ -201,17 +202,17 @@ absl::Status CarryConcatenation(NodeContext& node, const ConcatenationOptions& o
     sources =
         sources + LessEqual(end.On(builder), positions) * (length.most() - length).On(builder);
   }
-  return SetCounted(node, GatherAxis(joined, axis, sources), result);
+  return SetBounded(node, GatherAxis(joined, axis, sources), result);
 }
 
-absl::Status CarryPad(NodeContext& node) {
+absl::Status PropagatePad(NodeContext& node) {
   Tensor x = node.Raw(0);
   const Sizes sizes = SizesOf(node, 0);
   ASSIGN_OR_RETURN(const Sizes amounts, SizesIn(node, 1));
   const Tensor fill = node.Has(2) ? node.Raw(2) : StoredZero(node, node.OutputInfo());
   if (node.ShapeOf(1) != Shape{x.rank(), 2} || fill.type != x.type || fill.count() != 1 ||
       (node.Has(2) && !AreConstant(SizesOf(node, 2))))
-    return CannotCarry();
+    return CannotPropagate();
   Sizes result = sizes;
   for (size_t i = 0; i < amounts.size(); ++i) {
     RETURN_IF_ERROR(
@@ -228,31 +229,31 @@ absl::Status CarryPad(NodeContext& node) {
     x = Select(And(LessEqual(0, sources), Less(sources, sizes[axis].On(builder))),
                GatherAxis(x, axis, Reshape(sources, {length})), Reshape(fill, {}));
   }
-  return SetCounted(node, x, result);
+  return SetBounded(node, x, result);
 }
 
 }  // namespace
 
-Carriers LayoutCarriers() {
+Propagators LayoutPropagators() {
   return {
-      {builtin::kShape, CarryShape},
+      {builtin::kShape, PropagateShape},
       {builtin::kRank, [](NodeContext& node) { return LowerPadded(node, {}); }},
-      {builtin::kReshape, CarryReshape},
-      {builtin::kSqueeze, CarrySqueeze},
-      {builtin::kExpandDims, CarryExpandDims},
-      {builtin::kPack, CarryPack},
-      {builtin::kUnpack, CarryUnpack},
-      {builtin::kSplit, CarryOtherAxes<1, 0>},
-      {builtin::kSplitV, CarryOtherAxes<0, 2>},
-      {builtin::kReverseV2, CarryOtherAxes<0, 1>},
-      {builtin::kTranspose, CarryTranspose},
-      {builtin::kFill, CarryFill},
-      {builtin::kBroadcastTo, CarryBroadcastTo},
-      {builtin::kTile, CarryTile},
-      {builtin::kRange, CarryRange},
-      {builtin::kConcatenation, CarryConcatenation},
-      {builtin::kPad, CarryPad},
-      {builtin::kPadv2, CarryPad},
+      {builtin::kReshape, PropagateReshape},
+      {builtin::kSqueeze, PropagateSqueeze},
+      {builtin::kExpandDims, PropagateExpandDims},
+      {builtin::kPack, PropagatePack},
+      {builtin::kUnpack, PropagateUnpack},
+      {builtin::kSplit, PropagateOtherAxes<1, 0>},
+      {builtin::kSplitV, PropagateOtherAxes<0, 2>},
+      {builtin::kReverseV2, PropagateOtherAxes<0, 1>},
+      {builtin::kTranspose, PropagateTranspose},
+      {builtin::kFill, PropagateFill},
+      {builtin::kBroadcastTo, PropagateBroadcastTo},
+      {builtin::kTile, PropagateTile},
+      {builtin::kRange, PropagateRange},
+      {builtin::kConcatenation, PropagateConcatenation},
+      {builtin::kPad, PropagatePad},
+      {builtin::kPadv2, PropagatePad},
   };
 }
 

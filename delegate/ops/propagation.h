@@ -1,8 +1,8 @@
-#ifndef LITEGPU_DELEGATE_OPS_CARRYING_H_
-#define LITEGPU_DELEGATE_OPS_CARRYING_H_
+#ifndef LITEGPU_DELEGATE_OPS_PROPAGATION_H_
+#define LITEGPU_DELEGATE_OPS_PROPAGATION_H_
 
-// What the `carry` functions of ops share. Such a function lowers a node whose sizes depend on
-// data; see Counts. Where it cannot, it gives CannotCarry before it sets an output.
+// What the `propagate` functions of ops share. Such a function lowers a node whose sizes depend on
+// data; see BoundedShapes. Where it cannot, it gives CannotPropagate before it sets an output.
 
 #include <map>
 #include <optional>
@@ -13,20 +13,22 @@
 
 namespace litegpu {
 
-struct Carrier {
+struct Propagator {
   OpCode op;
-  OpFunction carry;
+  OpFunction propagate;
 };
-using Carriers = std::vector<Carrier>;
+using Propagators = std::vector<Propagator>;
 
-Carriers IndexCarriers();
-Carriers LayoutCarriers();
-Carriers ValueCarriers();
+Propagators IndexPropagators();
+Propagators LayoutPropagators();
+Propagators ValuePropagators();
 
-// Gives the ops in these lists their `carry`.
-void AddCarriers(OpList& ops);
+// Gives the ops in these lists their `propagate`.
+void AddPropagators(OpList& ops);
 
-inline SizeBook& BookOf(const NodeContext& node) { return node.lowering().counts().book(); }
+inline ShapeEnvironment& EnvironmentOf(const NodeContext& node) {
+  return node.lowering().bounded_shapes().environment();
+}
 
 // An input's shape.
 Sizes SizesOf(const NodeContext& node, int input);
@@ -41,7 +43,7 @@ bool AreConstant(const Sizes& sizes);
 // Null unless they broadcast in the same way whatever the counts are.
 std::optional<Sizes> BroadcastSizes(Sizes a, Sizes b);
 
-// CannotCarry if a result of the largest size would be far more work than a new plan.
+// CannotPropagate if a result of the largest size would be far more work than a new plan.
 absl::Status CheckGrowth(const NodeContext& node, const Sizes& result);
 // Fails the inference, or the plan if it never holds.
 absl::Status RequireAtMost(const NodeContext& node, const Size& a, const Size& b,
@@ -54,7 +56,7 @@ Tensor Filled(Tensor x, const Sizes& sizes, const Tensor& fill);
 Tensor Filled(const Tensor& x, const Sizes& sizes, const Number& fill = {});
 
 // NodeContext::Set for a value of these sizes. Its shape is cut or padded to the largest.
-absl::Status SetCounted(const NodeContext& node, Tensor value, const Sizes& sizes, int output = 0);
+absl::Status SetBounded(const NodeContext& node, Tensor value, const Sizes& sizes, int output = 0);
 
 // Other values for some of a node's inputs.
 using Substitutes = std::map<int, Tensor>;
@@ -68,4 +70,4 @@ absl::Status LowerPadded(NodeContext& node, const Sizes& result,
 
 }  // namespace litegpu
 
-#endif  // LITEGPU_DELEGATE_OPS_CARRYING_H_
+#endif  // LITEGPU_DELEGATE_OPS_PROPAGATION_H_

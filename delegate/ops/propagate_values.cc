@@ -1,7 +1,6 @@
-// How ops that compute carry counts: elementwise ops, and those along axes.
+// How ops that compute propagate bounded shapes: elementwise ops, and those along axes.
 
 #include <algorithm>
-#include <array>
 #include <cfloat>
 #include <cstdint>
 #include <limits>
@@ -9,7 +8,7 @@
 #include <vector>
 
 #include "common/builder/ops/reduction.h"
-#include "delegate/ops/carrying.h"
+#include "delegate/ops/propagation.h"
 #include "delegate/ops/shared.h"
 
 namespace litegpu {
@@ -18,35 +17,7 @@ namespace {
 
 constexpr double kNotANumber = std::numeric_limits<double>::quiet_NaN();
 
-constexpr auto kElementwiseOps = std::to_array<OpCode>({
-    builtin::kAbs,        builtin::kAdd,
-    builtin::kAddN,       builtin::kAtan2,
-    builtin::kBitwiseXor, builtin::kBucketize,
-    builtin::kCast,       builtin::kCeil,
-    builtin::kCos,        builtin::kDequantize,
-    builtin::kElu,        builtin::kEqual,
-    builtin::kExp,        builtin::kFakeQuant,
-    builtin::kFloor,      builtin::kGelu,
-    builtin::kGreater,    builtin::kGreaterEqual,
-    builtin::kHardSwish,  builtin::kLeakyRelu,
-    builtin::kLess,       builtin::kLessEqual,
-    builtin::kLog,        builtin::kLogicalAnd,
-    builtin::kLogicalNot, builtin::kLogicalOr,
-    builtin::kLogistic,   builtin::kMaximum,
-    builtin::kMinimum,    builtin::kMul,
-    builtin::kNeg,        builtin::kNotEqual,
-    builtin::kPrelu,      builtin::kQuantize,
-    builtin::kRelu,       builtin::kRelu0To1,
-    builtin::kRelu6,      builtin::kReluN1To1,
-    builtin::kRightShift, builtin::kRound,
-    builtin::kSelect,     builtin::kSelectV2,
-    builtin::kSign,       builtin::kSin,
-    builtin::kSquare,     builtin::kSquaredDifference,
-    builtin::kSub,        builtin::kTanh,
-    builtin::kZerosLike,
-});
-
-absl::Status CarryEach(NodeContext& node, const Substitutes& substitutes) {
+absl::Status PropagateEach(NodeContext& node, const Substitutes& substitutes) {
   Sizes result;
   for (int i = node.input_count() - 1; i >= 0; --i) {
     Sizes sizes = SizesOf(node, i);
@@ -55,27 +26,16 @@ absl::Status CarryEach(NodeContext& node, const Substitutes& substitutes) {
         (node.node().Is(builtin::kSelect) || node.node().Is(Custom("FlexSelect"))))
       sizes.resize(std::max<size_t>(result.size(), 1), 1);
     const std::optional<Sizes> common = BroadcastSizes(result, sizes);
-    if (!common) return CannotCarry();
+    if (!common) return CannotPropagate();
     result = *common;
   }
   RETURN_IF_ERROR(CheckGrowth(node, result));
   return LowerPadded(node, result, substitutes);
 }
 
-absl::Status CarryElementwise(NodeContext& node) { return CarryEach(node, {}); }
-
-// For ops that refuse some integers as their last input, such as a divisor of 0.
-absl::Status CarryChecked(NodeContext& node) {
-  const int last = node.input_count() - 1;
-  const Sizes sizes = SizesOf(node, last);
-  if (IsFloat(node.Info(last).type) || AreConstant(sizes)) return CarryElementwise(node);
-  if (node.Info(last).quantized()) return CannotCarry();
-  return CarryEach(node, {{last, Filled(node.Raw(last), sizes, NumberOf(1))}});
-}
-
-absl::Status CarryRows(NodeContext& node) {
+absl::Status PropagateRows(NodeContext& node) {
   const Sizes sizes = SizesOf(node, 0);
-  return sizes.empty() || !sizes.back().IsConstant() ? CannotCarry() : LowerPadded(node, sizes);
+  return sizes.empty() || !sizes.back().IsConstant() ? CannotPropagate() : LowerPadded(node, sizes);
 }
 
 // A reduction of the first input along the axes that the second lists.
@@ -122,39 +82,39 @@ Tensor NeutralPadding(const NodeContext& node, Combine combine, const CountedRed
 }
 
 template <Combine kCombine>
-absl::Status CarryReduction(NodeContext& node, const ReducerOptions& options) {
+absl::Status PropagateReduction(NodeContext& node, const ReducerOptions& options) {
   ASSIGN_OR_RETURN(const auto reduction, CountedReduction::Of(node, options.keep_dims));
   if (AreConstant(reduction.along)) return LowerPadded(node, reduction.result);
-  if (kCombine == Combine::kProduct && node.Info(0).quantized()) return CannotCarry();
+  if (kCombine == Combine::kProduct && node.Info(0).quantized()) return CannotPropagate();
   const Tensor padding = NeutralPadding(node, kCombine, reduction);
   return LowerPadded(node, reduction.result, {{0, Filled(node.Raw(0), reduction.along, padding)}});
 }
 
 template <Combine kCombine>
-absl::Status CarryPosition(NodeContext& node) {
-  return CarryReduction<kCombine>(node, {.keep_dims = false});
+absl::Status PropagatePosition(NodeContext& node) {
+  return PropagateReduction<kCombine>(node, {.keep_dims = false});
 }
 
-absl::Status CarryMean(NodeContext& node, const ReducerOptions& options) {
+absl::Status PropagateMean(NodeContext& node, const ReducerOptions& options) {
   ASSIGN_OR_RETURN(const auto reduction, CountedReduction::Of(node, options.keep_dims));
   if (AreConstant(reduction.along)) return LowerPadded(node, reduction.result);
-  if (!IsFloat(node.Info(0).type)) return CannotCarry();
+  if (!IsFloat(node.Info(0).type)) return CannotPropagate();
   const Tensor sum =
       ReduceAxes(Filled(node.Raw(0), reduction.along), Combine::kSum, reduction.axes);
   const Tensor length = Cast(reduction.Length(node.builder()), DataType::kFloat32);
   const Tensor mean = Select(Equal(length, 0), kNotANumber, sum / length);
-  return SetCounted(node, Reshape(mean, Largest(reduction.result)), reduction.result);
+  return SetBounded(node, Reshape(mean, Largest(reduction.result)), reduction.result);
 }
 
-absl::Status CarryCumsum(NodeContext& node) {
+absl::Status PropagateCumsum(NodeContext& node) {
   const Sizes sizes = SizesOf(node, 0);
   return LowerPadded(node, sizes, {{0, Filled(node.Raw(0), sizes)}});
 }
 
-absl::Status CarryTopK(NodeContext& node) {
+absl::Status PropagateTopK(NodeContext& node) {
   Sizes sizes = SizesOf(node, 0);
   ASSIGN_OR_RETURN(const Size k, OneSizeIn(node, 1));
-  if (sizes.empty() || k.least() < 0 || k.most() > sizes.back().most()) return CannotCarry();
+  if (sizes.empty() || k.least() < 0 || k.most() > sizes.back().most()) return CannotPropagate();
   RETURN_IF_ERROR(RequireAtMost(node, k, sizes.back(), "k is larger than the last axis"));
   const Tensor x = node.Raw(0);
   const Number last = IsFloat(x.type) ? Number{.real = kNotANumber} : Lowest(x.type);
@@ -166,31 +126,33 @@ absl::Status CarryTopK(NodeContext& node) {
 
 }  // namespace
 
-Carriers ValueCarriers() {
-  Carriers carriers = {
-      {builtin::kDiv, CarryChecked},
-      {builtin::kFloorDiv, CarryChecked},
-      {builtin::kFloorMod, CarryChecked},
-      {builtin::kPow, CarryChecked},
-      {builtin::kRsqrt, CarryChecked},
-      {builtin::kSqrt, CarryChecked},
-      {builtin::kSoftmax, CarryRows},
-      {builtin::kLogSoftmax, CarryRows},
-      {builtin::kL2Normalization, CarryRows},
-      {builtin::kSum, CarryReduction<Combine::kSum>},
-      {builtin::kReduceProd, CarryReduction<Combine::kProduct>},
-      {builtin::kReduceMax, CarryReduction<Combine::kMax>},
-      {builtin::kReduceAny, CarryReduction<Combine::kMax>},
-      {builtin::kReduceMin, CarryReduction<Combine::kMin>},
-      {builtin::kReduceAll, CarryReduction<Combine::kMin>},
-      {builtin::kArgMax, CarryPosition<Combine::kArgMax>},
-      {builtin::kArgMin, CarryPosition<Combine::kArgMin>},
-      {builtin::kMean, CarryMean},
-      {builtin::kCumsum, CarryCumsum},
-      {builtin::kTopkV2, CarryTopK},
+absl::Status PropagateElementwise(NodeContext& node) { return PropagateEach(node, {}); }
+
+absl::Status PropagateChecked(NodeContext& node) {
+  const int last = node.input_count() - 1;
+  const Sizes sizes = SizesOf(node, last);
+  if (IsFloat(node.Info(last).type) || AreConstant(sizes)) return PropagateElementwise(node);
+  if (node.Info(last).quantized()) return CannotPropagate();
+  return PropagateEach(node, {{last, Filled(node.Raw(last), sizes, NumberOf(1))}});
+}
+
+Propagators ValuePropagators() {
+  return {
+      {builtin::kSoftmax, PropagateRows},
+      {builtin::kLogSoftmax, PropagateRows},
+      {builtin::kL2Normalization, PropagateRows},
+      {builtin::kSum, PropagateReduction<Combine::kSum>},
+      {builtin::kReduceProd, PropagateReduction<Combine::kProduct>},
+      {builtin::kReduceMax, PropagateReduction<Combine::kMax>},
+      {builtin::kReduceAny, PropagateReduction<Combine::kMax>},
+      {builtin::kReduceMin, PropagateReduction<Combine::kMin>},
+      {builtin::kReduceAll, PropagateReduction<Combine::kMin>},
+      {builtin::kArgMax, PropagatePosition<Combine::kArgMax>},
+      {builtin::kArgMin, PropagatePosition<Combine::kArgMin>},
+      {builtin::kMean, PropagateMean},
+      {builtin::kCumsum, PropagateCumsum},
+      {builtin::kTopkV2, PropagateTopK},
   };
-  for (const OpCode& op : kElementwiseOps) carriers.push_back({op, CarryElementwise});
-  return carriers;
 }
 
 }  // namespace litegpu

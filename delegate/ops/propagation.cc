@@ -1,4 +1,4 @@
-#include "delegate/ops/carrying.h"
+#include "delegate/ops/propagation.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -8,18 +8,19 @@
 
 namespace litegpu {
 
-void AddCarriers(OpList& ops) {
-  for (const auto family : {IndexCarriers, LayoutCarriers, ValueCarriers}) {
-    for (const Carrier& carrier : family()) {
+void AddPropagators(OpList& ops) {
+  for (const auto family : {IndexPropagators, LayoutPropagators, ValuePropagators}) {
+    for (const Propagator& propagator : family()) {
       for (OpSpec& op : ops) {
-        if (op.op.name == carrier.op.name) op.carry = carrier.carry;
+        if (op.op.name == propagator.op.name) op.propagate = propagator.propagate;
       }
     }
   }
 }
 
 Sizes SizesOf(const NodeContext& node, int input) {
-  if (const Sizes* sizes = node.lowering().counts().Of(node.InputTensor(input))) return *sizes;
+  if (const Sizes* sizes = node.lowering().bounded_shapes().Of(node.InputTensor(input)))
+    return *sizes;
   const Shape shape = node.ShapeOf(input);
   return {shape.begin(), shape.end()};
 }
@@ -31,7 +32,7 @@ absl::StatusOr<Sizes> SizesIn(const NodeContext& node, int input) {
       !node.lowering().computed().contains(node.InputTensor(input)) ||
       !AreConstant(SizesOf(node, input)))
     return known.status();
-  std::optional<Sizes> traced = BookOf(node).Trace(node.Raw(input));
+  std::optional<Sizes> traced = EnvironmentOf(node).Trace(node.Raw(input));
   if (!traced) return known.status();
   return *std::move(traced);
 }
@@ -76,22 +77,24 @@ absl::Status CheckGrowth(const NodeContext& node, const Sizes& result) {
     if (node.Has(i)) most = std::max(most, ElementCount(node.ShapeOf(i)));
   }
   const Shape shape = Largest(result);
-  return CheckShape(shape).ok() && ElementCount(shape) <= most ? absl::OkStatus() : CannotCarry();
+  return CheckShape(shape).ok() && ElementCount(shape) <= most ? absl::OkStatus()
+                                                               : CannotPropagate();
 }
 
 absl::Status RequireAtMost(const NodeContext& node, const Size& a, const Size& b,
                            absl::string_view message) {
   const Size room = b - a;
-  if (BookOf(node).IsAtMost(a, b)) return absl::OkStatus();
+  if (EnvironmentOf(node).IsAtMost(a, b)) return absl::OkStatus();
   if (room.most() < 0) return Invalid(message);
-  if (room.least() < -INT32_MAX || room.most() > INT32_MAX) return CannotCarry();
+  if (room.least() < -INT32_MAX || room.most() > INT32_MAX) return CannotPropagate();
   node.builder().RequireRange(room.On(node.builder()), 0, {INT32_MAX}, message);
   return absl::OkStatus();
 }
 
 absl::Status RequireSame(const NodeContext& node, const Sizes& a, const Sizes& b) {
   constexpr absl::string_view kDiffer = "the sizes of its inputs do not fit each other";
-  if (Largest(a) != Largest(b)) return AreConstant(Joined(a, b)) ? Invalid(kDiffer) : CannotCarry();
+  if (Largest(a) != Largest(b))
+    return AreConstant(Joined(a, b)) ? Invalid(kDiffer) : CannotPropagate();
   for (size_t axis = 0; axis < a.size(); ++axis) {
     RETURN_IF_ERROR(RequireAtMost(node, a[axis], b[axis], kDiffer));
     RETURN_IF_ERROR(RequireAtMost(node, b[axis], a[axis], kDiffer));
@@ -113,13 +116,13 @@ Tensor Filled(const Tensor& x, const Sizes& sizes, const Number& fill) {
   return Filled(x, sizes, x.builder->Scalar(x.type, fill));
 }
 
-absl::Status SetCounted(const NodeContext& node, Tensor value, const Sizes& sizes, int output) {
+absl::Status SetBounded(const NodeContext& node, Tensor value, const Sizes& sizes, int output) {
   RETURN_IF_ERROR(node.builder().status());
   for (int axis = 0; axis < value.rank(); ++axis) {
     if (value.shape[axis] != sizes[axis].most()) value = FitAxis(value, axis, sizes[axis].most());
   }
   RETURN_IF_ERROR(node.Set(value, output));
-  node.lowering().counts().Set(node.node().outputs[output], sizes);
+  node.lowering().bounded_shapes().Set(node.node().outputs[output], sizes);
   return absl::OkStatus();
 }
 
@@ -141,7 +144,7 @@ absl::Status LowerPadded(NodeContext& node, const Sizes& result, const Substitut
   const absl::Status status = node.node().spec->lower(node);
   for (const auto& [tensor, original] : originals) {
     lowering.Set(tensor, original.first);
-    lowering.counts().Set(tensor, original.second);
+    lowering.bounded_shapes().Set(tensor, original.second);
   }
   RETURN_IF_ERROR(status);
   RETURN_IF_ERROR(node.builder().status());
@@ -151,7 +154,7 @@ absl::Status LowerPadded(NodeContext& node, const Sizes& result, const Substitut
     for (size_t axis = 0; axis < std::min(sizes.size(), result.size()); ++axis) {
       if (!result[axis].IsConstant()) sizes[axis] = result[axis];
     }
-    lowering.counts().Set(tensor, sizes);
+    lowering.bounded_shapes().Set(tensor, sizes);
   }
   return absl::OkStatus();
 }
