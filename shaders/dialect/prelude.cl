@@ -86,11 +86,12 @@ typedef struct { BUFFERS(OFFSET_FIELD, OFFSET_FIELD, OFFSET_FIELD) SIZES(SIZE_FI
   __kernel __attribute__((reqd_work_group_size(GROUP_SIZE_X, GROUP_SIZE_Y, 1)))  \
   void run(BUFFERS(DECLARE_READ, DECLARE_WRITE, DECLARE_TEXTURE) __global uint* launch_marks, const Numbers numbers) { \
     shared_arrays BUFFERS(APPLY_OFFSET, APPLY_OFFSET, NO_OFFSET) SIZES(UNPACK_SIZE) \
+    const bool leaves_mark = LEAVES_MARK(numbers.marking_group);                 \
     WITH_PEAKS(Peaks own_peaks; own_peaks.stored = 0.0f; own_peaks.sums = 0; Peaks* guard = &own_peaks;)
 // Dispatch::Source makes a `return` in the kernel's body jump to the label.
 #define END_OF_KERNEL                                                                  \
   WITH_PEAKS(RECORD_PEAKS)                                                             \
-  end_of_kernel: if (LEAVES_MARK(numbers.marking_group)) launch_marks[numbers.launch] = 1; }
+  end_of_kernel: if (leaves_mark) launch_marks[numbers.launch] = 1; }
 
 #define op_abs fabs
 #define op_round_even rint

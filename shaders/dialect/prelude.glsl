@@ -73,7 +73,7 @@ layout(push_constant) uniform Sizes { SIZES(DECLARE_SIZE) int marking_group; };
 #define PASS
 #define FUNCTION
 #define KERNEL(shared_arrays) shared_arrays void kernel_body() {
-#define MAIN void main() { kernel_body(); if (LEAVES_MARK(marking_group)) imageStore(launch_mark, 0, uvec4(1)); }
+#define MAIN void main() { const bool marks = LEAVES_MARK(marking_group); kernel_body(); if (marks) imageStore(launch_mark, 0, uvec4(1)); }
 #if WATCHES_PEAKS
 #define END_OF_KERNEL RECORD_PEAKS } MAIN
 #else
