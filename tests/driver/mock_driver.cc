@@ -47,6 +47,8 @@ std::string MockDriver::LibraryOf(const std::string& name) const {
 }
 
 void* MockDriver::Replace(const std::string& name, void* real) const {
+  if (const auto provided = provided_.find(name); provided != provided_.end())
+    return provided->second;
   const auto installer = installers_.find(name);
   return real != nullptr && installer != installers_.end() ? installer->second(real) : real;
 }

@@ -35,6 +35,9 @@ class MockDriver {
     };
   }
 
+  // Gives the driver a function that it lacks.
+  void Provide(const std::string& name, void* function) { provided_[name] = function; }
+
   // Makes an installed library seem to have the name `seeming`, and no other.
   void Rename(const std::string& library, const std::string& seeming) { names_[library] = seeming; }
   // The installed library that `name` seems to be; empty if none.
@@ -55,6 +58,7 @@ class MockDriver {
   };
 
   std::map<std::string, std::function<void*(void*)>> installers_;
+  std::map<std::string, void*> provided_;
   std::map<std::string, std::string> names_;
 };
 
@@ -71,6 +75,14 @@ void Disguise(MockDriver& mock, const VulkanDisguise& disguise);
 // Replaces the answers to some of clGetDeviceInfo's questions.
 using OpenClDisguise = std::map<cl_device_info, std::string>;
 void Disguise(MockDriver& mock, const OpenClDisguise& answers);
+
+// A hook that only counts.
+inline auto Counting(int& calls) {
+  return [&calls](auto real, auto... arguments) {
+    ++calls;
+    return real(arguments...);
+  };
+}
 
 template <typename T>
 std::string BytesOf(const T& value) {

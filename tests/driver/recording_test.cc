@@ -30,13 +30,6 @@ void PoseAsGpu(MockDriver& mock, bool discrete) {
                           {CL_DEVICE_HOST_UNIFIED_MEMORY, BytesOf<cl_bool>(discrete ? 0 : 1)}});
 }
 
-auto Counting(int& calls) {
-  return [&calls](auto real, auto... arguments) {
-    ++calls;
-    return real(arguments...);
-  };
-}
-
 class Recordings : public ::testing::TestWithParam<Api> {
  protected:
   MockDriver mock_;
@@ -178,6 +171,34 @@ TEST(VulkanRecordings, MemoryThatIsNotCoherentIsFlushedAndInvalidated) {
   EXPECT_EQ(calls, "flush flush submit invalidate invalidate ");
 }
 
+TEST(VulkanRecordings, OnlyAnIntegratedGpusFullHeapGivesWayToItsOther) {
+  MockDriver mock;
+  // The real type comes second, behind one of a heap that is full.
+  MOCK_VULKAN(mock, vkGetPhysicalDeviceMemoryProperties, [](auto real, auto device, auto memory) {
+    real(device, memory);
+    memory->memoryTypeCount = memory->memoryHeapCount = 2;
+    memory->memoryTypes[1] = {memory->memoryTypes[0].propertyFlags, 1};
+    memory->memoryTypes[1].propertyFlags &= ~VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+  });
+  MOCK_VULKAN(mock, vkGetBufferMemoryRequirements,
+              [](auto real, auto device, auto buffer, auto needs) {
+                real(device, buffer, needs);
+                needs->memoryTypeBits = 0b11;
+              });
+  MOCK_VULKAN(mock, vkAllocateMemory, [](auto real, auto device, auto info, auto... rest) {
+    if (info->memoryTypeIndex == 0) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    VkMemoryAllocateInfo moved = *info;
+    moved.memoryTypeIndex = 0;
+    return real(device, &moved, rest...);
+  });
+  PoseAsGpu(mock, /*discrete=*/true);
+  EXPECT_TRUE(absl::IsResourceExhausted(OpenFirst(Api::kVulkan)->Allocate(64, {}).status()));
+  PoseAsGpu(mock, /*discrete=*/false);
+  const std::unique_ptr<Device> device = OpenFirst(Api::kVulkan);
+  const SmallJob job(*device, AddOne(Api::kVulkan), {});
+  EXPECT_EQ(job.Run(job.Ramp(0)).value(), job.Ramp(1));
+}
+
 TEST(VulkanRecordings, TimesSurviveANarrowClockWrappingAround) {
   MockDriver mock;
   Disguise(mock, VulkanDisguise{.edit = [](VkPhysicalDeviceProperties& properties) {
@@ -256,6 +277,49 @@ TEST(OpenClRecordings, AWaitNeedsNoCallback) {
     }
   }
   late_callback();
+}
+
+TEST(OpenClRecordings, AMaliIsFlushedAfterEvery24Launches) {
+  MockDriver mock;
+  int flushes = 0;
+  MOCK_OPENCL(mock, clFlush, Counting(flushes));
+  for (const auto& [name, expected] : {std::pair{"Mali-G610", 3}, {"Another GPU", 1}}) {
+    Disguise(mock, OpenClDisguise{{CL_DEVICE_TYPE, BytesOf<cl_device_type>(CL_DEVICE_TYPE_GPU)},
+                                  {CL_DEVICE_VENDOR_ID, BytesOf<cl_uint>(0x13b5)},
+                                  {CL_DEVICE_NAME, name},
+                                  {CL_DEVICE_EXTENSIONS, ""}});
+    const std::unique_ptr<Device> device = OpenFirst(Api::kOpenCl);
+    const SmallJob job(*device, AddOne(Api::kOpenCl), {.steps = 50});
+    flushes = 0;
+    EXPECT_EQ(job.Run(job.Ramp(0)).value(), job.Ramp(50));
+    EXPECT_EQ(flushes, expected) << name;
+  }
+}
+
+TEST(OpenClRecordings, NoKernelWritesTheBufferThatItsTextureIsPartOf) {
+  MockDriver mock;
+  PoseAsGpu(mock, /*discrete=*/true);
+  // PoCL 3.1 cannot make the image, so the launch is only bound.
+  MOCK_OPENCL(mock, clCreateImage, [](auto, auto, auto, auto, auto shape, auto, cl_int* code) {
+    *code = cl::Functions::Load().value().clRetainMemObject(shape->buffer);
+    return shape->buffer;
+  });
+  std::vector<cl_mem> arguments;
+  MOCK_OPENCL(mock, clSetKernelArg, [&](auto, auto, cl_uint index, auto, const void* value) {
+    if (index < 2) arguments.push_back(*static_cast<const cl_mem*>(value));
+    return CL_SUCCESS;
+  });
+  const std::unique_ptr<Device> device = OpenFirst(Api::kOpenCl);
+  const SmallJob job(
+      *device, MapSource(Api::kOpenCl, "read_imagef(x, i).x", BindingKind::kFloatTexture), {});
+  std::vector<int64_t> offsets;
+  for (cl_mem argument : arguments) {
+    size_t offset = 0;
+    cl::Functions::Load().value().clGetMemObjectInfo(argument, CL_MEM_OFFSET, sizeof(offset),
+                                                     &offset, nullptr);
+    offsets.push_back(static_cast<int64_t>(offset));
+  }
+  EXPECT_THAT(offsets, ElementsAre(job.commands.inputs[0].offset, job.commands.outputs[0].offset));
 }
 
 TEST(OpenClRecordings, ALackOfResourcesEndsTheDeviceOnlyIfItLasts) {

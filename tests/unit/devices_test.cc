@@ -30,6 +30,7 @@ TEST(Classify, FindsTheNearestProfileAndTheCores) {
            {"AMD Radeon RX 7900 XTX (RADV NAVI31)", 0x1002, 0x744c, kDiscrete, "navi31", 96},
            {"Intel(R) Arc(tm) A750 Graphics (DG2)", 0x8086, 0x56a1, kDiscrete, "intel-arc", 28},
            {"Intel(R) UHD Graphics 630 (CFL GT2)", 0x8086, 0x3e92, kIntegrated, "intel-xe", 2},
+           {"Intel(R) Graphics (LNL)", 0x8086, 0x64a0, kIntegrated, "intel-xe", 8},
            {"Mali-G610 r0p0", 0xa8670000, 0, kIntegrated, "mali-g610", 4},
            {"Turnip Adreno (TM) 740", 0x5143, 0, kIntegrated, "adreno-740", 6},
            {"V3D 7.1.7", 0x14e4, 0, kIntegrated, "v3d", 1},
@@ -41,6 +42,29 @@ TEST(Classify, FindsTheNearestProfileAndTheCores) {
     EXPECT_EQ(info.traits.cores, row.cores) << row.name;
     Classify(3, info);
     EXPECT_EQ(info.traits.cores, 3) << row.name;
+  }
+}
+
+TEST(Classify, OlderMobileGpusGetNoTexturesAndMoreFlushesUnderOpenCl) {
+  struct Row {
+    const char* name;
+    bool textures;
+    int launches_per_flush;
+  };
+  for (const Row& row : {Row{"Mali-T860", false, 24},
+                         {"Mali-G72", false, 24},
+                         {"Mali-G720", true, 24},
+                         {"Mali-G57", true, 24},
+                         {"PowerVR Rogue GE8320", false, 16},
+                         {"QUALCOMM Adreno(TM) 618", true, 16},
+                         {"QUALCOMM Adreno(TM) 650", true, 0}}) {
+    for (const Api api : {Api::kOpenCl, Api::kVulkan}) {
+      DeviceInfo info{.api = api, .name = row.name, .features = {.most_texels = 1}};
+      Classify(std::nullopt, info);
+      EXPECT_EQ(info.features.most_texels > 0, row.textures || api == Api::kVulkan) << row.name;
+      EXPECT_EQ(info.quirks.launches_per_flush, api == Api::kOpenCl ? row.launches_per_flush : 0)
+          << row.name;
+    }
   }
 }
 
@@ -83,6 +107,10 @@ TEST(VulkanMemory, ResultsAreReadFromCachedMemoryAndWindowsAreNotUnified) {
   EXPECT_EQ(vulkan::StagingMemoryType(adreno, kAny), 1);
   EXPECT_EQ(vulkan::StagingMemoryType(adreno, 0b01), 0);
   EXPECT_EQ(vulkan::UnifiedMemoryType(adreno, kAny), 0);
+  EXPECT_EQ(vulkan::UnifiedCachedMemoryType(adreno, kAny), 0);  // The other is not coherent.
+  const auto intel = MemoryWith({{kLocal | kCoherent, 0}, {kLocal | kCoherent | kCached, 0}});
+  EXPECT_EQ(vulkan::UnifiedMemoryType(intel, kAny), 0);
+  EXPECT_EQ(vulkan::UnifiedCachedMemoryType(intel, kAny), 1);
   const auto with_window =
       MemoryWith({{kLocal, 0}, {kCoherent | kCached, 1}, {kLocal | kCoherent, 2}});
   EXPECT_EQ(vulkan::UnifiedMemoryType(with_window, kAny), std::nullopt);

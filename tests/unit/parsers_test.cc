@@ -36,6 +36,15 @@ TEST(Options, IgnoreCaseAndSpacesButNotInPaths) {
   EXPECT_EQ(options.cache_dir, "/Some/Where");
 }
 
+TEST(Options, DisableTakesAList) {
+  using enum Feature;
+  EXPECT_EQ(Parse({{"disable", "Matrices, compute_queue"}}).value().disabled,
+            (std::vector{kMatrices, kComputeQueue}));
+  EXPECT_TRUE(Parse({{"disable", "fp16"}, {"disable", "none"}}).value().disabled.empty());
+  EXPECT_THAT(std::string(Parse({{"disable", "fp16,speed"}}).status().message()),
+              HasSubstr("'speed'; valid: none, subgroups, fp16"));
+}
+
 TEST(Options, ErrorsListWhatIsValid) {
   EXPECT_THAT(std::string(Parse({{"precision", "fp8"}}).status().message()),
               HasSubstr("fp32, fp16"));
