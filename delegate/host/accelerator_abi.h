@@ -27,6 +27,7 @@ struct Environment;
 struct EnvironmentOptions;
 struct BufferContext;
 struct TensorBuffer;
+struct Event;
 struct Requirements;
 struct DelegateWrapper;
 
@@ -69,6 +70,12 @@ struct Runtime {
   std::array<void*, 2> unused_248;
   // Gives its MemoryInfo's `handle`.
   Result (*get_handle)(TensorBuffer*, void**);
+  std::array<void*, 3> unused_272;
+  Result (*has_event)(TensorBuffer*, bool*);
+  Result (*get_event)(TensorBuffer*, Event**);
+  std::array<void*, 9> unused_312;
+  // -1 sets no limit.
+  Result (*wait_for_event)(Event*, int64_t milliseconds);
 };
 
 struct MemoryInfo {
@@ -117,6 +124,7 @@ static_assert(offsetof(Runtime, register_requirements) == 48 &&
               offsetof(Runtime, release_buffer) == 176 &&
               offsetof(Runtime, get_buffer_size) == 200 &&
               offsetof(Runtime, get_host_memory) == 240 && offsetof(Runtime, get_handle) == 264);
+static_assert(offsetof(Runtime, has_event) == 296 && offsetof(Runtime, wait_for_event) == 384);
 static_assert(sizeof(BufferHandlers) == 136 && offsetof(BufferHandlers, types) == 72);
 static_assert(sizeof(Accelerator) == 200 && offsetof(Accelerator, buffers) == 64);
 

@@ -54,7 +54,7 @@ HostBindings::HostBindings(host::Context& context, const Partition& partition, B
   for (const int tensor : subgraph.inputs) {
     const TensorInfo& info = subgraph.tensors[tensor];
     if (read_outside[tensor])
- shared_inputs_.push_back({{.tensor = tensor, .type = info.type, .shape = info.shape}});
+      shared_inputs_.push_back({{.tensor = tensor, .type = info.type, .shape = info.shape}});
   }
 }
 
@@ -80,7 +80,8 @@ absl::Status HostBindings::Collect(Binding& binding, Phase phase) const {
     if (found.ok()) binding.resident->Revive();
   } else if (tensor.allocation == Allocation::kNonCpu && tensor.data == nullptr &&
              buffers_.session != nullptr) {
-    buffers_.session->model_buffers().Find(context_, binding);
+    RETURN_IF_ERROR(buffers_.session->model_buffers().Find(context_, binding,
+                                                           /*waits=*/phase == Phase::kRunning));
   }
   if (binding.resident != nullptr) binding.capacity = binding.resident->bytes();
   // Before inference, only what the host has folded has its value.

@@ -28,13 +28,14 @@ absl::Status ModelBuffers::Offer(host::Context& context, int tensor, Creates cre
   return absl::OkStatus();
 }
 
-void ModelBuffers::Find(host::Context& context, Binding& binding) const {
+absl::Status ModelBuffers::Find(host::Context& context, Binding& binding, bool waits) const {
   constexpr litert::Result kOk = litert::Result::kOk;
   litert::BufferContext* const buffers = BufferContextOf(context);
-  if (buffers == nullptr) return;
+  if (buffers == nullptr) return absl::OkStatus();
   const litert::Runtime& runtime = *runtime_;
   litert::TensorBuffer* buffer = nullptr;
-  if (runtime.get_buffer(buffers, &context.tensors[binding.tensor], &buffer) != kOk) return;
+  if (runtime.get_buffer(buffers, &context.tensors[binding.tensor], &buffer) != kOk)
+    return absl::OkStatus();
   litert::BufferType type = litert::BufferType::kHostMemory;
   void* handle = nullptr;
   size_t bytes = 0;
@@ -45,7 +46,15 @@ void ModelBuffers::Find(host::Context& context, Binding& binding) const {
              runtime.get_host_memory(buffer, &binding.data) == kOk) {
     binding.capacity = static_cast<int64_t>(bytes);
   }
+  bool has_event = false;
+  litert::Event* event = nullptr;
+  const bool ready =
+      !waits || runtime.has_event(buffer, &has_event) != kOk || !has_event ||
+      (runtime.get_event(buffer, &event) == kOk && runtime.wait_for_event(event, -1) == kOk);
   runtime.release_buffer(buffer);
+  return ready ? absl::OkStatus()
+               : Invalid("the event on the buffer of tensor ", binding.tensor,
+                         " cannot be waited for");
 }
 
 }  // namespace litegpu

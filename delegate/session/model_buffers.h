@@ -20,8 +20,9 @@ class ModelBuffers {
   absl::Status Offer(host::Context& context, int tensor, Creates creates) const;
   bool Serves(host::Context& context) const { return BufferContextOf(context) != nullptr; }
   // Points the binding at the buffer that was last bound to its tensor, if that has been offered.
-  // The model keeps the buffer until it is given another.
-  void Find(host::Context& context, Binding& binding) const;
+  // The model keeps the buffer until it is given another. With `waits`, it also waits for the event
+  // that the buffer's producer may have attached.
+  absl::Status Find(host::Context& context, Binding& binding, bool waits) const;
 
  private:
   // Null in an interpreter that is not a CompiledModel's.

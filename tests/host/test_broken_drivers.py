@@ -77,7 +77,9 @@ def test_a_driver_that_gets_plain_kernels_wrong_gives_way_to_the_next():
     assert done.stderr.count("litegpu:") == done.stderr.count("gets a plain kernel wrong") == 1
 
 
-@pytest.mark.parametrize(("fault", "gpu"), [("large_images", "adreno-740")])
+@pytest.mark.parametrize(
+    ("fault", "gpu"), [("launch", "auto"), ("skip", "auto"), ("large_images", "adreno-740")]
+)
 def test_a_program_that_will_not_run_gives_way_to_a_simpler_one(fault, gpu):
     (best,), _ = run("pocl", "none", defaults=gpu)
     (outcome,), warnings = run("pocl", fault, defaults=gpu)
