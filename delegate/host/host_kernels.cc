@@ -173,6 +173,11 @@ absl::Status HostKernels::InvokeKernel(Kernel& kernel) {
     }
   }
   memory_.Lend(borrowers);
+  // This kernel does not write the rows behind its last detection, where the device gives zeros.
+  if (absl::string_view(kernel.calls.custom_name()) == "TFLite_Detection_PostProcess") {
+    for (const int output : kernel.node.outputs->items())
+      std::fill_n(context_.tensors[output].data, context_.tensors[output].bytes, std::byte{0});
+  }
   if (kernel.fallback != nullptr) {
     RETURN_IF_ERROR(kernel.fallback->Invoke());
   } else if (spares_.During([&] { return kernel.calls.Invoke(context_, kernel.node); }) != kOk) {

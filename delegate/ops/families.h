@@ -22,6 +22,12 @@ using OpList = std::vector<OpSpec>;
 absl::Status PropagateElementwise(NodeContext& node);
 absl::Status PropagateChecked(NodeContext& node);
 
+// For a file whose rows are all elementwise.
+inline OpList Elementwise(OpList rows) {
+  for (OpSpec& row : rows) row.propagate = row.propagate.value_or(PropagateElementwise);
+  return rows;
+}
+
 OpList ActivationOps();
 OpList ArithmeticOps();
 OpList AudioOps();

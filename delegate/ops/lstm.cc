@@ -63,10 +63,10 @@ class FloatLstm {
     const Tensor recurrent = AllGates(&Inputs::Recurrent);
     hidden_ = ByBatch(node_.Real(inputs_.Hidden()), sums.shape[1]);
     cell_ = ByBatch(node_.Real(inputs_.Cell()), sums.shape[1]);
-    ASSIGN_OR_RETURN(const Tensor outputs,
-                     Unroll(sums, inputs_.at.backward, [&](const Tensor& input) {
-                       return Step(Dense(hidden_, recurrent) + input);
-                     }));
+    ASSIGN_OR_RETURN(const Tensor outputs, Unroll(sums, inputs_.at.backward, {&hidden_, &cell_},
+                                                  [&](const Tensor& input) {
+                                                    return Step(Dense(hidden_, recurrent) + input);
+                                                  }));
     RETURN_IF_ERROR(node_.SetState(inputs_.Hidden(), hidden_));
     RETURN_IF_ERROR(node_.SetState(inputs_.Cell(), cell_));
     return sequence.InLayout(outputs);

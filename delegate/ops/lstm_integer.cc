@@ -65,7 +65,8 @@ class IntegerLstm {
         GateMultipliers(&Inputs::Recurrent, inputs_.Hidden());
     const double zero_point = fixed_.ZeroPoint(inputs_.Hidden());
     ASSIGN_OR_RETURN(
-        const Tensor outputs, Unroll(sums, /*backward=*/false, [&](const Tensor& input) {
+        const Tensor outputs,
+        Unroll(sums, /*backward=*/false, {&hidden_, &cell_}, [&](const Tensor& input) {
           const Tensor centered = node_.builder().Widen([&] { return hidden_ - zero_point; });
           return Step(Saturate(Rescale(Dense(centered, recurrent), multipliers) + input, kShort));
         }));

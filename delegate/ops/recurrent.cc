@@ -38,10 +38,10 @@ absl::StatusOr<Tensor> RunRnn(const NodeContext& node, const Recurrence& how, co
   RETURN_IF_ERROR(node.builder().status());
   const Tensor recurrent = node.Weights(at.weights + 1);
   Tensor hidden = ByBatch(node.Real(at.state), inputs.shape[1]);
-  ASSIGN_OR_RETURN(const Tensor outputs, Unroll(inputs, at.backward, [&](const Tensor& input) {
-                     return hidden =
-                                ActivateRecurrent(how.activation, Dense(hidden, recurrent) + input);
-                   }));
+  ASSIGN_OR_RETURN(
+      const Tensor outputs, Unroll(inputs, at.backward, {&hidden}, [&](const Tensor& input) {
+        return hidden = ActivateRecurrent(how.activation, Dense(hidden, recurrent) + input);
+      }));
   RETURN_IF_ERROR(node.SetState(at.state, hidden));
   return sequence.InLayout(outputs);
 }

@@ -1,9 +1,11 @@
 #include "delegate/ops/sequence.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "common/builder/ops/linear.h"
 #include "common/builder/ops/movement.h"
+#include "common/builder/ops/repeat.h"
 #include "delegate/ops/shared.h"
 
 namespace litegpu {
@@ -29,19 +31,28 @@ Tensor Sequence::InLayout(const Tensor& result) const {
 }
 
 absl::StatusOr<Tensor> Unroll(const Tensor& inputs, bool backward,
+                              const std::vector<Tensor*>& state,
                               absl::FunctionRef<Tensor(const Tensor&)> step) {
-  constexpr int64_t kMostSteps = 1 << 14;
-  RETURN_IF_ERROR(inputs.builder->status());
-  const int64_t count = inputs.shape[0];
-  if (count == 0 || count > kMostSteps)
-    return Unsupported("a sequence has ", count, " steps; 1 to ", kMostSteps, " are supported");
-  std::vector<Tensor> outputs(count);
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t time = backward ? count - 1 - i : i;
-    outputs[time] = step(Take(inputs, 0, time));
-    RETURN_IF_ERROR(inputs.builder->status());
-  }
-  return Stack(outputs, 0);
+  GraphBuilder& builder = *inputs.builder;
+  RETURN_IF_ERROR(builder.status());
+  if (inputs.shape[0] == 0) return Unsupported("a sequence has 0 steps");
+  const auto present = [&] {
+    Tensors values(state.size());
+    std::ranges::transform(state, values.begin(), [](const Tensor* one) { return *one; });
+    return values;
+  };
+  const auto unroll = [&](const Chunk& chunk) -> absl::StatusOr<Unrolled> {
+    for (size_t i = 0; i < state.size(); ++i) *state[i] = chunk.state[i];
+    Tensors outputs;
+    for (int64_t time = 0; time < chunk.length; ++time) {
+      outputs.push_back(step(Take(chunk.streams[0], 0, time)));
+      RETURN_IF_ERROR(builder.status());
+    }
+    return Unrolled{present(), {Stack(outputs, 0)}};
+  };
+  const Chunk whole = {present(), {backward ? Reverse(inputs, 0) : inputs}, inputs.shape[0]};
+  ASSIGN_OR_RETURN(const Unrolled last, UnrollInChunks(builder, whole, 1, unroll));
+  return backward ? Reverse(last.rows[0], 0) : last.rows[0];
 }
 
 Tensor Dense(const Tensor& x, const Tensor& weights) {

@@ -2,8 +2,10 @@
 #define LITEGPU_DELEGATE_OPS_SEQUENCE_H_
 
 // What the recurrent ops have in common. State lives in the host's variable tensors, so a reset by
-// the host takes effect. Sequences are unrolled, and the products that do not depend on the state
-// are done for all steps at once.
+// the host takes effect. Sequences are unrolled as loops are, and the products that do not depend
+// on the state are done for all steps at once.
+
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "delegate/lowering/node_context.h"
@@ -49,8 +51,10 @@ class Sequence {
   bool time_major_;
 };
 
-// Stacks what `step` gives for each step of `inputs`, visited in either order.
+// Stacks what `step` gives for each step of `inputs`, visited in either order. `state` is what
+// it reads and changes.
 absl::StatusOr<Tensor> Unroll(const Tensor& inputs, bool backward,
+                              const std::vector<Tensor*>& state,
                               absl::FunctionRef<Tensor(const Tensor&)> step);
 
 // `weights` is [outputs, inputs].

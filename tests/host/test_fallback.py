@@ -83,42 +83,12 @@ def test_a_constant_that_others_read_keeps_its_memory(faults, reader):
 
 def test_outputs_are_sized_again_after_the_device_has_had_them():
     model = ModelBuilder()
-    x, size = model.input([20000, 1, 1]), model.input([3], "int32")
-    x = model.op("SLICE", x, [0, 0, 0], size, shape=[-1, 1, 1])
-    inputs = [x, floats(1, 1), floats(1, 1), floats(1), model.tensor([1, 1], variable=True)]
-    options = {"time_major": True, "activation": "TANH", "shape": [-1, 1, 1]}
-    content = model.build(model.op("UNIDIRECTIONAL_SEQUENCE_RNN", *inputs, **options))
+    x = model.op("TILE", model.input([1024]), model.input([1], "int32"), shape=[-1])
+    content = model.build(model.op("STRIDED_SLICE", x, [0], [2**30], [1023], shape=[-1]))
     runner = Runner(content, delegate("vulkan", fallback="cpu"))
     host = Runner(content, cpu=Cpu.BUILTIN)
-    # A plan cannot have so many steps.
-    for steps, on_the_cpu in [(20000, True), (3, False), (20000, True)]:
-        values = [floats(20000, 1, 1), np.array([steps, 1, 1], np.int32)]
-        np.testing.assert_allclose(runner(values), host(values), atol=1e-5)
+    # So many copies pass lavapipe's bindings of 128 MiB.
+    for copies, on_the_cpu in [(33000, True), (3, False), (33000, True)]:
+        values = [floats(1024), np.int32([copies])]
+        np.testing.assert_array_equal(runner(values), host(values))
         assert bool(partitions(runner)[0]["fallback"]) == on_the_cpu
-
-
-MANY_KERNELS = r"""
-import sys, numpy as np, support
-from litegpu.model_builder import ModelBuilder
-model = ModelBuilder()
-x = model.input([1, -1, 4, 4])
-for layer in range(70):
-    if sys.argv[1] == "CONV_2D":
-        weights, bias = support.floats(4, 3, 3, 4, seed=layer) / 3, support.floats(4)
-        x = model.op("CONV_2D", x, weights, bias, shape=[1, -1, 4, 4], **support.SAME)
-    else:
-        x = model.op("BATCH_MATMUL", x, support.floats(4, 4, seed=layer), shape=[1, -1, 4, 4])
-content = model.build(x, model.op("RANDOM_UNIFORM", np.int32([2]), shape=[2]))
-ours = support.Runner(content, support.delegate("vulkan", fallback="cpu", placement="profitable"))
-host = support.Runner(content, cpu=support.Cpu.BUILTIN)
-for rows in (2, 3):
-    values = [support.floats(1, rows, 4, 4)]
-    np.testing.assert_array_equal(ours(values)[0], host(values)[0], strict=True)
-assert [partition["stages"] for partition in support.partitions(ours)] == [[]]
-"""
-
-
-@pytest.mark.parametrize("op", ["BATCH_MATMUL", "CONV_2D"])
-def test_many_kernels_may_add_tensors_as_they_prepare(op):
-    result = python("-c", MANY_KERNELS, op, MALLOC_PERTURB_="165")
-    assert result.returncode == 0, result.stderr

@@ -78,6 +78,28 @@ def test_a_long_lstm_is_right(backend):
     assert_as_the_host(content, on_device(content, backend), [floats(1234, 1, 3)])
 
 
+def builtin_lstm(steps):
+    """Both directions, with state that lasts from call to call."""
+    model = ModelBuilder()
+    x, outputs = model.input([2, steps, 3]), [model.tensor([2, steps, 4]) for _ in range(2)]
+    shapes = [*[(4, 3)] * 4, *[(4, 4)] * 4, *[None] * 3, *[(4,)] * 4, None, None] * 2
+    weights = [shape and floats(*shape, seed=seed) / 2 for seed, shape in enumerate(shapes)]
+    operands = [x, *weights, *(model.tensor([2, 4], variable=True) for _ in range(4)), *[None] * 9]
+    options = {"activation": "TANH", "time_major": False}
+    model.node("BIDIRECTIONAL_SEQUENCE_LSTM", operands, outputs, **options)
+    return model.build(*outputs)
+
+
+@pytest.mark.parametrize("engine", ["vulkan", "reference"])
+def test_a_long_builtin_lstm_is_right(engine):
+    content, calls = builtin_lstm(777), ([floats(2, 777, 3, seed=seed)] for seed in range(2))
+    assert_as_the_host(content, on_device(content, engine), *calls)
+
+
+def test_a_builtin_lstms_plan_does_not_grow_with_its_steps():
+    assert len(dispatches(planned(builtin_lstm(100_000), placement="all"))) < 500
+
+
 def test_a_plan_does_not_grow_with_the_trips():
     short, long = (planned(lstm(steps, 1, 4, 4), placement="all") for steps in (1000, 100_000))
     assert len(dispatches(short)) < 200 and len(dispatches(long)) < 200

@@ -6,6 +6,7 @@
 
 #include "common/base/status.h"
 #include "common/builder/ops/elementwise.h"
+#include "common/builder/ops/indexing.h"
 #include "common/builder/ops/movement.h"
 #include "common/builder/ops/reduction.h"
 
@@ -88,7 +89,79 @@ absl::StatusOr<Tensors> AddLoop(GraphBuilder& builder, Loop loop, const Tensors&
 
 Tensor AsControl(const Tensor& tensor) { return Cast(Reshape(tensor, {}), DataType::kInt32); }
 
+using UnrollFunction = absl::FunctionRef<absl::StatusOr<Unrolled>(const Chunk&)>;
+
+// The loop carries the state, then each result's rows of all chunks, then the chunk's number.
+absl::StatusOr<Unrolled> RepeatChunk(GraphBuilder& builder, const Chunk& all, int64_t length,
+                                     const Tensors& first_rows, UnrollFunction unroll) {
+  const int64_t chunks = all.length / length;
+  Tensors streams = all.streams;
+  for (Tensor& rows : streams)
+    rows = Reshape(rows, Join({chunks, length}, Subshape(rows.shape, 1, rows.rank())));
+  Tensors carried = all.state;
+  for (const Tensor& row : first_rows)
+    carried.push_back(Full(builder, row.type, {chunks, length * row.count()}, {}));
+  carried.push_back(builder.Scalar(DataType::kInt32, {}));
+
+  const auto iteration = [&](const Tensors& before) -> absl::StatusOr<Tensors> {
+    const Tensor& number = before.back();
+    Chunk chunk{{before.begin(), before.begin() + std::ssize(all.state)}, streams, length};
+    for (Tensor& rows : chunk.streams) rows = GatherAxis(rows, 0, number);
+    ASSIGN_OR_RETURN(const Unrolled unrolled, unroll(chunk));
+    Tensors after = unrolled.state;
+    // The second start is clamped to 0.
+    const Tensor starts = Broadcast(number, {2});
+    for (const Tensor& rows : unrolled.rows)
+      after.push_back(UpdateSlice(before[after.size()], Reshape(rows, {1, rows.count()}), starts));
+    after.push_back(number + 1);
+    return after;
+  };
+  ASSIGN_OR_RETURN(const Tensors last, Repeat(builder, chunks, carried, iteration));
+  Unrolled result{{last.begin(), last.begin() + std::ssize(all.state)}, {}};
+  for (const Tensor& row : first_rows) {
+    result.rows.push_back(Reshape(last[all.state.size() + result.rows.size()],
+                                  Join({all.length}, Subshape(row.shape, 1, row.rank()))));
+  }
+  return result;
+}
+
 }  // namespace
+
+absl::StatusOr<Unrolled> UnrollInChunks(GraphBuilder& builder, const Chunk& whole, size_t least_ops,
+                                        UnrollFunction unroll) {
+  // In ops before fusion, of which a recurrent cell's step has about twenty.
+  constexpr int64_t kMostUnrolledOps = 4096;
+  constexpr int64_t kChunkOps = 1024;
+  std::vector<Unrolled> parts;
+  int64_t done = 0;
+  const auto next = [&](int64_t length) {
+    Chunk chunk{parts.empty() ? whole.state : parts.back().state, whole.streams, length, done};
+    for (Tensor& rows : chunk.streams) rows = SliceAxis(rows, 0, done, length);
+    done += length;
+    return chunk;
+  };
+  const size_t before = builder.Here().ops;
+  ASSIGN_OR_RETURN(parts.emplace_back(), unroll(next(1)));
+  const auto ops =
+      static_cast<int64_t>(std::max({builder.Here().ops - before, least_ops, size_t{1}}));
+  const int64_t length = std::max<int64_t>(kChunkOps / ops, 1);
+  if (whole.length > 3 && whole.length * ops > kMostUnrolledOps) {
+    // The last iteration stays outside, as its window may be cut short.
+    const Chunk all = next((whole.length - 2) / length * length);
+    ASSIGN_OR_RETURN(parts.emplace_back(),
+                     RepeatChunk(builder, all, length, parts[0].rows, unroll));
+  }
+  if (done < whole.length) {
+    ASSIGN_OR_RETURN(parts.emplace_back(), unroll(next(whole.length - done)));
+  }
+  Unrolled result{parts.back().state, {}};
+  for (size_t i = 0; i < parts[0].rows.size(); ++i) {
+    Tensors rows(parts.size());
+    std::ranges::transform(parts, rows.begin(), [&](const Unrolled& part) { return part.rows[i]; });
+    result.rows.push_back(Concat(rows, 0));
+  }
+  return result;
+}
 
 absl::Status RequireSteadyShape(const Shape& before, const Shape& after) {
   if (before == after) return absl::OkStatus();

@@ -4,6 +4,7 @@
 // Tensor functions that add a Loop. Each gives the state that the last trip leaves.
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -26,6 +27,26 @@ absl::StatusOr<Tensors> Repeat(const Tensor& count, const Tensors& state, TripFu
 
 // Goes on while the last of the state, one bool, is true.
 absl::StatusOr<Tensors> RepeatWhile(Tensors state, TripFunction trip);
+
+// What some iterations leave: the state, and results that have a row for each.
+struct Unrolled {
+  Tensors state;
+  Tensors rows;
+};
+// Some iterations in a row.
+struct Chunk {
+  Tensors state;
+  // Each has a row for each iteration.
+  Tensors streams;
+  int64_t length;
+  // The iterations before it, unless it is the chunk that repeats.
+  std::optional<int64_t> done = std::nullopt;
+};
+// A loop of one iteration or more, which `unroll` writes out. Of a long one that is only the ends
+// and a chunk that repeats. An iteration counts as `least_ops` or more.
+absl::StatusOr<Unrolled> UnrollInChunks(
+    GraphBuilder& builder, const Chunk& whole, size_t least_ops,
+    absl::FunctionRef<absl::StatusOr<Unrolled>(const Chunk&)> unroll);
 
 // Fails with Cause::kUnknownValue unless the shapes are the same.
 absl::Status RequireSteadyShape(const Shape& before, const Shape& after);

@@ -1,0 +1,1 @@
+"""The time that a warm call spends in the library."""
