@@ -11,8 +11,8 @@ absl::StatusOr<PlanArena> PlanArena::LayOut(const Graph& graph,
   PlanArena arena;
   for (const Value& value : graph.values) {
     arena.slots_.push_back({.bytes = info.BoundBytes(value.bytes()), .resident = value.resident});
-    if (value.resident && *value.resident >= std::ssize(arena.stand_ins_))
-      arena.stand_ins_.resize(*value.resident + 1);
+    if (value.resident && *value.resident >= std::ssize(arena.placeholders_))
+      arena.placeholders_.resize(*value.resident + 1);
   }
   arena.FindLifetimes(graph, dispatches, /*keep_inputs=*/info.unified_memory);
   ForEachLoop(loops, [&](const Loop& loop) { arena.KeepThrough(loop, graph); });
@@ -107,7 +107,7 @@ absl::Status PlanArena::Allocate(Device& device) {
 
 Range PlanArena::RangeOf(ValueId value) const {
   const Slot& slot = slots_[value];
-  if (slot.resident) return {&stand_ins_[*slot.resident], 0, slot.bytes};
+  if (slot.resident) return {&placeholders_[*slot.resident], 0, slot.bytes};
   if (!slot.lifetime) return {nullptr, 0, slot.bytes};
   const MemoryPlan::Place& place = plan_.places[*slot.lifetime];
   return {buffers_[place.buffer].get(), place.offset, slot.bytes};

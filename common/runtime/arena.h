@@ -21,12 +21,14 @@ class PlanArena {
                                           std::span<const Loop> loops, const DeviceInfo& info);
   absl::Status Allocate(Device& device);
 
-  // Has no buffer if no dispatch binds the value, and a stand-in if the value is resident.
+  // Has no buffer if no dispatch binds the value, and a placeholder if the value is resident.
   Range RangeOf(ValueId value) const;
   // One for each of the buffers that Executable::Bind is given.
-  std::span<const Buffer> stand_ins() const { return stand_ins_; }
+  std::span<const Buffer> placeholders() const { return placeholders_; }
   // What stands in for the shared arena, and the bytes that it needs. Null and 0 if there is none.
-  const Buffer* shared_stand_in() const { return shared_bytes_ > 0 ? buffers_[0].get() : nullptr; }
+  const Buffer* shared_placeholder() const {
+    return shared_bytes_ > 0 ? buffers_[0].get() : nullptr;
+  }
   int64_t shared_bytes() const { return shared_bytes_; }
   bool IsWritten(ValueId value) const { return slots_[value].written; }
 
@@ -50,7 +52,7 @@ class PlanArena {
   absl::Status PlaceAll(bool ports, const Limits& limits);
 
   std::vector<Slot> slots_;  // By value.
-  std::vector<Buffer> stand_ins_;
+  std::vector<Buffer> placeholders_;
   std::vector<Lifetime> lifetimes_;
   MemoryPlan plan_;
   int64_t shared_bytes_ = 0;

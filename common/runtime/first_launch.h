@@ -9,8 +9,8 @@
 namespace litegpu {
 
 // For a driver that compiles a program at its first launch. The first run goes to the device in
-// parts, with one such program each, so that Ctrl-C can come between them. `programs` has those of
-// the launches.
+// parts, with one such program each, so that a cancellation can come between them. `programs` has
+// those of the launches.
 absl::StatusOr<std::unique_ptr<Recording>> RecordWithInterruptibleStart(
     Device& device, Commands commands, std::vector<std::shared_ptr<StoredProgram>> programs);
 

@@ -65,13 +65,13 @@ Words GuardRecords::RecordOf(size_t dispatch, const std::byte* records) const {
 
 std::optional<Trip> GuardRecords::FirstTrip(const std::byte* records, size_t end) const {
   for (size_t i = 0; i < std::min(end, dispatches_.size()); ++i) {
-    if (const std::optional<Trip::Kind> kind = Judge(i, records))
+    if (const std::optional<Trip::Kind> kind = Examine(i, records))
       return Trip{*kind, dispatches_[i].origins};
   }
   return std::nullopt;
 }
 
-std::optional<Trip::Kind> GuardRecords::Judge(size_t dispatch, const std::byte* records) const {
+std::optional<Trip::Kind> GuardRecords::Examine(size_t dispatch, const std::byte* records) const {
   const Guard& guard = dispatches_[dispatch].guard;
   const Words record = RecordOf(dispatch, records);
   if (record.empty()) return std::nullopt;

@@ -29,7 +29,7 @@ class GuardRecords {
 
  private:
   std::span<const int32_t> RecordOf(size_t dispatch, const std::byte* records) const;
-  std::optional<Trip::Kind> Judge(size_t dispatch, const std::byte* records) const;
+  std::optional<Trip::Kind> Examine(size_t dispatch, const std::byte* records) const;
   bool IsKnownToBeZero(ValueId value, const std::byte* records) const;
 
   std::span<const Dispatch> dispatches_;

@@ -12,167 +12,173 @@ namespace litegpu {
 
 namespace {
 
-struct Leg;
-using Legs = std::vector<Leg>;
+struct Segment;
+using Segments = std::vector<Segment>;
 
-// Several trips of a loop, so that the host waits once for them all.
+// Several iterations of a loop, so that the host waits once for them all.
 struct Batch {
-  int64_t trips;
-  Legs legs;
+  int64_t iterations;
+  Segments segments;
 };
 
-struct Leg {
+struct Segment {
   // Null if there is nothing to do. Its first output is the control that the host reads next.
   std::unique_ptr<Recording> recording;
   std::vector<size_t> positions;
   bool reads_control = false;
   // The guards' records are then its last output.
   bool heeds_guards = false;
-  // The loop that follows it, if any, and that one's trips: the longest batch first.
+  // The loop that follows it, if any, and that one's iterations: the longest batch first.
   const Loop* loop = nullptr;
   std::vector<Batch> batches = {};
 };
 
-class LegRecorder {
+class SegmentRecorder {
  public:
-  LegRecorder(const Commands& all, const LoopLayout& layout) : all_(all), layout_(layout) {}
+  SegmentRecorder(const Commands& all, const LoopLayout& layout) : all_(all), layout_(layout) {}
 
-  absl::StatusOr<Legs> RecordAll() {
-    Legs legs;
-    RETURN_IF_ERROR(Append(0, all_.launches.size(), layout_.loops, legs));
-    RETURN_IF_ERROR(
-        EndLeg(legs, {all_.outputs.begin(), all_.outputs.end() - std::ssize(layout_.controls)}));
-    return legs;
+  absl::StatusOr<Segments> RecordAll() {
+    Segments segments;
+    RETURN_IF_ERROR(Append(0, all_.launches.size(), layout_.loops, segments));
+    RETURN_IF_ERROR(EndSegment(
+        segments, {all_.outputs.begin(), all_.outputs.end() - std::ssize(layout_.controls)}));
+    return segments;
   }
 
  private:
   // Endless if the host must take part.
-  double TripSeconds(const Loop& loop) const {
+  double IterationSeconds(const Loop& loop) const {
     double seconds = 0;
     WalkSteps(
         loop.begin, loop.end, loop.inner,
         [&](size_t step) { seconds += layout_.speed.Seconds(layout_.dispatches[step]); },
         [&](const Loop& inner) {
-          seconds += FitsInLeg(inner) ? static_cast<double>(inner.trips) * TripSeconds(inner)
-                                      : std::numeric_limits<double>::infinity();
+          seconds += FitsInSegment(inner)
+                         ? static_cast<double>(inner.trips) * IterationSeconds(inner)
+                         : std::numeric_limits<double>::infinity();
           return absl::OkStatus();
         })
         .IgnoreError();
     return seconds;
   }
 
-  // Longer work is waited for in parts, which bounds a leg's memory and lets Ctrl-C in.
-  bool FitsInLeg(const Loop& loop, int64_t trips) const {
-    return static_cast<double>(trips) * TripSeconds(loop) <= kSubmissionSeconds;
+  // Longer work is waited for in parts, which bounds a segment's memory and lets a cancellation in.
+  bool FitsInSegment(const Loop& loop, int64_t iterations) const {
+    return static_cast<double>(iterations) * IterationSeconds(loop) <= kSubmissionSeconds;
   }
-  bool FitsInLeg(const Loop& loop) const {
-    return loop.kind == Loop::Kind::kFixed && FitsInLeg(loop, loop.trips);
+  bool FitsInSegment(const Loop& loop) const {
+    return loop.kind == Loop::Kind::kFixed && FitsInSegment(loop, loop.trips);
   }
 
-  absl::Status Append(size_t begin, size_t end, std::span<const Loop> loops, Legs& legs) {
+  absl::Status Append(size_t begin, size_t end, std::span<const Loop> loops, Segments& segments) {
     return WalkSteps(
         begin, end, loops, [&](size_t step) { pending_.push_back(step); },
         [&](const Loop& loop) {
           if (loop.begin == loop.end && loop.kind != Loop::Kind::kConditional)
             return absl::OkStatus();
-          return FitsInLeg(loop) ? AppendTrips(loop, loop.trips, legs) : AppendLoop(loop, legs);
+          return FitsInSegment(loop) ? AppendIterations(loop, loop.trips, segments)
+                                     : AppendLoop(loop, segments);
         });
   }
 
-  absl::Status AppendTrips(const Loop& loop, int64_t trips, Legs& legs) {
-    for (int64_t trip = 0; trip < trips; ++trip)
-      RETURN_IF_ERROR(Append(loop.begin, loop.end, loop.inner, legs));
+  absl::Status AppendIterations(const Loop& loop, int64_t iterations, Segments& segments) {
+    for (int64_t iteration = 0; iteration < iterations; ++iteration)
+      RETURN_IF_ERROR(Append(loop.begin, loop.end, loop.inner, segments));
     return absl::OkStatus();
   }
 
-  absl::Status AppendLoop(const Loop& loop, Legs& legs) {
-    RETURN_IF_ERROR(loop.kind == Loop::Kind::kFixed ? EndLeg(legs, {})
-                                                    : EndLegWithControl(legs, loop));
-    legs.back().loop = &loop;
+  absl::Status AppendLoop(const Loop& loop, Segments& segments) {
+    RETURN_IF_ERROR(loop.kind == Loop::Kind::kFixed ? EndSegment(segments, {})
+                                                    : EndSegmentWithControl(segments, loop));
+    segments.back().loop = &loop;
     const bool conditional = loop.kind == Loop::Kind::kConditional;
-    for (const int64_t trips : {64, 8, 1}) {
-      if (trips > 1 && (conditional || trips > loop.trips || !FitsInLeg(loop, trips))) continue;
-      Legs& batch = legs.back().batches.emplace_back(Batch{trips, {}}).legs;
-      RETURN_IF_ERROR(AppendTrips(loop, trips, batch));
-      RETURN_IF_ERROR(conditional ? EndLegWithControl(batch, loop) : EndLeg(batch, {}));
+    for (const int64_t iterations : {64, 8, 1}) {
+      if (iterations > 1 &&
+          (conditional || iterations > loop.trips || !FitsInSegment(loop, iterations)))
+        continue;
+      Segments& batch = segments.back().batches.emplace_back(Batch{iterations, {}}).segments;
+      RETURN_IF_ERROR(AppendIterations(loop, iterations, batch));
+      RETURN_IF_ERROR(conditional ? EndSegmentWithControl(batch, loop) : EndSegment(batch, {}));
     }
     return absl::OkStatus();
   }
 
-  absl::Status EndLegWithControl(Legs& legs, const Loop& loop) {
+  absl::Status EndSegmentWithControl(Segments& segments, const Loop& loop) {
     std::vector<Range> outputs = {all_.outputs[layout_.controls.at(loop.control)]};
     const bool guarded = std::ranges::any_of(
         pending_, [&](size_t step) { return layout_.dispatches[step].guard.words() > 0; });
     if (guarded) outputs.push_back(all_.outputs[layout_.guards]);
-    RETURN_IF_ERROR(EndLeg(legs, std::move(outputs)));
-    legs.back().reads_control = true;
-    legs.back().heeds_guards = guarded;
+    RETURN_IF_ERROR(EndSegment(segments, std::move(outputs)));
+    segments.back().reads_control = true;
+    segments.back().heeds_guards = guarded;
     return absl::OkStatus();
   }
 
-  absl::Status EndLeg(Legs& legs, std::vector<Range> outputs) {
-    Leg& leg = legs.emplace_back(Leg{.positions = std::exchange(pending_, {})});
+  absl::Status EndSegment(Segments& segments, std::vector<Range> outputs) {
+    Segment& segment = segments.emplace_back(Segment{.positions = std::exchange(pending_, {})});
     Commands commands{.outputs = std::move(outputs), .shares_buffers = true};
     if (std::exchange(is_first_, false)) commands.inputs = all_.inputs;
-    if (leg.positions.empty() && commands.inputs.empty() && commands.outputs.empty())
+    if (segment.positions.empty() && commands.inputs.empty() && commands.outputs.empty())
       return absl::OkStatus();
     SubmissionCutter cutter(layout_.speed);
     double flops = 0;
-    for (const size_t position : leg.positions) {
+    for (const size_t position : segment.positions) {
       const Dispatch& dispatch = layout_.dispatches[position];
       if (cutter.CutsBefore(dispatch)) commands.launches.back().ends_submission = true;
       commands.launches.emplace_back(all_.launches[position]).ends_submission = false;
       flops += dispatch.flops;
     }
     commands.timeout += ExtraTimeout(flops);
-    ASSIGN_OR_RETURN(leg.recording, layout_.record(commands, leg.positions));
+    ASSIGN_OR_RETURN(segment.recording, layout_.record(commands, segment.positions));
     return absl::OkStatus();
   }
 
   const Commands& all_;
   const LoopLayout& layout_;
-  // The launches of the leg that has not ended yet.
+  // The launches of the segment that has not ended yet.
   std::vector<size_t> pending_;
   bool is_first_ = true;
 };
 
-// One way through the legs.
-class Journey {
+// One run of the segments.
+class SegmentRunner {
  public:
   // With `seconds`, it adds each launch's time there.
-  Journey(const LoopLayout& layout, std::vector<double>* seconds)
+  SegmentRunner(const LoopLayout& layout, std::vector<double>* seconds)
       : layout_(layout), seconds_(seconds) {}
 
-  absl::Status Run(const Legs& legs) {
-    for (const Leg& leg : legs) {
-      if (leg.recording != nullptr) RETURN_IF_ERROR(RunLeg(leg));
-      if (leg.loop != nullptr) RETURN_IF_ERROR(RunLoop(*leg.loop, leg.batches));
+  absl::Status Run(const Segments& segments) {
+    for (const Segment& segment : segments) {
+      if (segment.recording != nullptr) RETURN_IF_ERROR(RunSegment(segment));
+      if (segment.loop != nullptr) RETURN_IF_ERROR(RunLoop(*segment.loop, segment.batches));
     }
     return absl::OkStatus();
   }
 
  private:
-  absl::Status RunLeg(const Leg& leg) {
+  absl::Status RunSegment(const Segment& segment) {
     RETURN_IF_ERROR(interrupt_.Check());
     if (seconds_ == nullptr) {
-      RETURN_IF_ERROR(leg.recording->Run());
+      RETURN_IF_ERROR(segment.recording->Run());
     } else {
-      ASSIGN_OR_RETURN(const std::vector<double> seconds, leg.recording->Time());
-      for (size_t i = 0; i < seconds.size(); ++i) (*seconds_)[leg.positions[i]] += seconds[i];
+      ASSIGN_OR_RETURN(const std::vector<double> seconds, segment.recording->Time());
+      for (size_t i = 0; i < seconds.size(); ++i) (*seconds_)[segment.positions[i]] += seconds[i];
     }
-    if (leg.reads_control) std::memcpy(&control_, leg.recording->Output(0), sizeof(control_));
-    if (!leg.heeds_guards || seconds_ != nullptr) return absl::OkStatus();
-    return layout_.heed_guards(leg.recording->Output(1), leg.positions.back() + 1);
+    if (segment.reads_control)
+      std::memcpy(&control_, segment.recording->Output(0), sizeof(control_));
+    if (!segment.heeds_guards || seconds_ != nullptr) return absl::OkStatus();
+    return layout_.heed_guards(segment.recording->Output(1), segment.positions.back() + 1);
   }
 
   absl::Status RunLoop(const Loop& loop, const std::vector<Batch>& batches) {
     if (loop.kind == Loop::Kind::kConditional) {
-      while (control_ != 0) RETURN_IF_ERROR(Run(batches.front().legs));
+      while (control_ != 0) RETURN_IF_ERROR(Run(batches.front().segments));
       return absl::OkStatus();
     }
     int64_t left = loop.kind == Loop::Kind::kFixed ? loop.trips : control_;
     for (const Batch& batch : batches) {
-      for (; left >= batch.trips; left -= batch.trips) RETURN_IF_ERROR(Run(batch.legs));
+      for (; left >= batch.iterations; left -= batch.iterations)
+        RETURN_IF_ERROR(Run(batch.segments));
     }
     return absl::OkStatus();
   }
@@ -185,20 +191,23 @@ class Journey {
 
 class LoopRecording : public Recording {
  public:
-  LoopRecording(Legs legs, const LoopLayout& layout) : legs_(std::move(legs)), layout_(layout) {}
+  LoopRecording(Segments segments, const LoopLayout& layout)
+      : segments_(std::move(segments)), layout_(layout) {}
 
-  std::byte* Input(size_t index) override { return legs_.front().recording->Input(index); }
-  const std::byte* Output(size_t index) override { return legs_.back().recording->Output(index); }
-  absl::Status Run() override { return Journey(layout_, nullptr).Run(legs_); }
+  std::byte* Input(size_t index) override { return segments_.front().recording->Input(index); }
+  const std::byte* Output(size_t index) override {
+    return segments_.back().recording->Output(index);
+  }
+  absl::Status Run() override { return SegmentRunner(layout_, nullptr).Run(segments_); }
 
   absl::StatusOr<std::vector<double>> Time() override {
     std::vector<double> seconds(layout_.dispatches.size());
-    RETURN_IF_ERROR(Journey(layout_, &seconds).Run(legs_));
+    RETURN_IF_ERROR(SegmentRunner(layout_, &seconds).Run(segments_));
     return seconds;
   }
 
  private:
-  Legs legs_;
+  Segments segments_;
   const LoopLayout& layout_;
 };
 
@@ -211,8 +220,8 @@ void LoopLayout::AddControl(ValueId control, const Range& range, Commands& comma
 
 absl::StatusOr<std::unique_ptr<Recording>> RecordLoops(const Commands& commands,
                                                        const LoopLayout& layout) {
-  ASSIGN_OR_RETURN(Legs legs, LegRecorder(commands, layout).RecordAll());
-  return std::make_unique<LoopRecording>(std::move(legs), layout);
+  ASSIGN_OR_RETURN(Segments segments, SegmentRecorder(commands, layout).RecordAll());
+  return std::make_unique<LoopRecording>(std::move(segments), layout);
 }
 
 }  // namespace litegpu

@@ -1,9 +1,9 @@
 #ifndef LITEGPU_COMMON_RUNTIME_LOOP_RECORDING_H_
 #define LITEGPU_COMMON_RUNTIME_LOOP_RECORDING_H_
 
-// A driver replays only straight runs of launches. So commands with loops are cut into such legs,
-// and after each the host reads one integer to learn which comes next. A short loop of a fixed
-// number of trips cuts nothing: its launches are repeated within the leg.
+// A driver replays only straight runs of launches. So commands with loops are cut into such
+// segments, and after each the host reads one integer to learn which comes next. A short loop of a
+// fixed number of iterations cuts nothing: its launches are repeated within the segment.
 
 #include <cstddef>
 #include <functional>
@@ -35,13 +35,13 @@ struct LoopLayout {
   size_t guards = 0;
   std::function<absl::Status(const std::byte* records, size_t launches)> heed_guards = nullptr;
 
-  // Records one leg, whose launches have these positions among all.
+  // Records one segment, whose launches have these positions among all.
   std::function<absl::StatusOr<std::unique_ptr<Recording>>(const Commands&,
                                                            std::span<const size_t> positions)>
       record = nullptr;
 };
 
-// Its Run fails with Cause::kInterrupted after Ctrl-C, and its Time adds up the trips.
+// Its Run fails with Cause::kInterrupted once it is cancelled, and its Time adds up the iterations.
 absl::StatusOr<std::unique_ptr<Recording>> RecordLoops(const Commands& commands,
                                                        const LoopLayout& layout);
 

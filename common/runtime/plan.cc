@@ -39,8 +39,8 @@ class Plan : public Executable {
     ASSIGN_OR_RETURN(arena_, PlanArena::LayOut(graph, dispatches_, loops_.loops, resources_.info));
     ASSIGN_OR_RETURN(programs_, resources_.programs.Get(dispatches_, refusals));
     RETURN_IF_ERROR(arena_.Allocate(resources_.device));
-    tenant_.emplace(resources_.arenas, arena_.shared_bytes());
-    RETURN_IF_ERROR(tenant_->Take().status());
+    arena_client_.emplace(resources_.arenas, arena_.shared_bytes());
+    RETURN_IF_ERROR(arena_client_->Acquire().status());
     ASSIGN_OR_RETURN(weights_, resources_.weights.Place(dispatches_, resources_.info.limits));
     for (Dispatch& dispatch : dispatches_) dispatch.constants = {};  // They are on the device now.
 
@@ -57,28 +57,28 @@ class Plan : public Executable {
     }
     commands.timeout += ExtraTimeout(flops);
     LayOutLoops(commands);
-    recordings_.emplace(std::move(commands), arena_.stand_ins(), arena_.shared_stand_in(),
+    recordings_.emplace(std::move(commands), arena_.placeholders(), arena_.shared_placeholder(),
                         [this](const Commands& bound) {
                           return loops_.loops.empty() ? Record(bound, programs_)
                                                       : RecordLoops(bound, loops_);
                         });
-    return arena_.stand_ins().empty() ? Bind({}) : absl::OkStatus();
+    return arena_.placeholders().empty() ? Bind({}) : absl::OkStatus();
   }
 
   absl::Status Bind(std::span<const std::shared_ptr<const Buffer>> buffers) override {
-    ASSIGN_OR_RETURN(const SharedArenas::Turn turn, tenant_->Take());
-    return recordings_->For(buffers, turn.buffer()).status();
+    ASSIGN_OR_RETURN(const SharedArenas::Lease lease, arena_client_->Acquire());
+    return recordings_->For(buffers, lease.buffer()).status();
   }
 
   absl::Status Run(std::span<const std::byte* const> inputs,
                    std::span<std::byte* const> outputs) override {
-    ASSIGN_OR_RETURN(SharedArenas::Turn turn, tenant_->Take());
-    ASSIGN_OR_RETURN(Recording* const recording, recordings_->Latest(turn.buffer()));
+    ASSIGN_OR_RETURN(SharedArenas::Lease lease, arena_client_->Acquire());
+    ASSIGN_OR_RETURN(Recording* const recording, recordings_->Latest(lease.buffer()));
     transfers_.CopyIn(inputs, *recording);
     if (guard_buffer_ != nullptr) std::memset(recording->Input(guard_input_), 0, guards_.bytes());
     if (!dispatches_.empty() || copied_out_bytes_ > 0) {
       const absl::Status ran = recording->Run();
-      if (HasCause(ran, Cause::kDeviceFailed)) turn.Abandon();
+      if (HasCause(ran, Cause::kDeviceFailed)) lease.Abandon();
       resources_.programs.Ban(ran);
       RETURN_IF_ERROR(ran);
     }
@@ -98,9 +98,9 @@ class Plan : public Executable {
                       .copied_out_bytes = copied_out_bytes_};
     for (size_t i = 0; i < dispatches_.size(); ++i) report.steps.push_back(StepOf(i, detail));
     if (detail.times && !dispatches_.empty()) {
-      ASSIGN_OR_RETURN(const SharedArenas::Turn turn, tenant_->Take());
+      ASSIGN_OR_RETURN(const SharedArenas::Lease lease, arena_client_->Acquire());
       ASSIGN_OR_RETURN(const std::vector<double> seconds,
-                       recordings_->Time(resources_.device, turn.buffer()));
+                       recordings_->Time(resources_.device, lease.buffer()));
       for (size_t i = 0; i < seconds.size(); ++i) report.steps[i].seconds = seconds[i];
     }
     return report;
@@ -131,10 +131,10 @@ class Plan : public Executable {
     });
     loops_.guards = guard_output_;
     loops_.heed_guards = std::bind_front(&Plan::HeedGuards, this);
-    loops_.record = [this](const Commands& leg, std::span<const size_t> positions) {
+    loops_.record = [this](const Commands& segment, std::span<const size_t> positions) {
       std::vector<std::shared_ptr<StoredProgram>> programs;
       for (const size_t position : positions) programs.push_back(programs_[position]);
-      return Record(leg, programs);
+      return Record(segment, programs);
     };
   }
 
@@ -207,7 +207,7 @@ class Plan : public Executable {
   std::vector<std::shared_ptr<StoredProgram>> programs_;
   std::vector<std::vector<WeightStore::Resident>> weights_;
   PlanArena arena_;
-  std::optional<SharedArenas::Tenant> tenant_;
+  std::optional<SharedArenas::Client> arena_client_;
   Transfers transfers_;
   GuardRecords guards_;
   std::unique_ptr<Buffer> guard_buffer_;  // Null if nothing is guarded.

@@ -22,19 +22,19 @@ void ForEachRange(Commands& commands, const Visitor& visit) {
 
 }  // namespace
 
-Recordings::Recordings(Commands commands, std::span<const Buffer> stand_ins,
-                       const Buffer* arena_stand_in, Recorder record)
+Recordings::Recordings(Commands commands, std::span<const Buffer> placeholders,
+                       const Buffer* arena_placeholder, Recorder record)
     : commands_(std::move(commands)),
-      stand_ins_(stand_ins),
-      arena_stand_in_(arena_stand_in),
+      placeholders_(placeholders),
+      arena_placeholder_(arena_placeholder),
       record_(std::move(record)) {
-  commands_.shares_buffers = !stand_ins.empty();
+  commands_.shares_buffers = !placeholders.empty();
 }
 
 absl::StatusOr<std::unique_ptr<Recording>> Recordings::Record(BufferList buffers,
                                                               const Buffer* arena) const {
-  std::map<const Buffer*, const Buffer*> real = {{arena_stand_in_, arena}};
-  for (size_t i = 0; i < stand_ins_.size(); ++i) real[&stand_ins_[i]] = buffers[i].get();
+  std::map<const Buffer*, const Buffer*> real = {{arena_placeholder_, arena}};
+  for (size_t i = 0; i < placeholders_.size(); ++i) real[&placeholders_[i]] = buffers[i].get();
   Commands commands = commands_;
   ForEachRange(commands, [&](Range& range) {
     if (const auto found = real.find(range.buffer); found != real.end())
@@ -82,13 +82,13 @@ absl::StatusOr<Recording*> Recordings::Latest(const std::shared_ptr<const Buffer
 
 absl::StatusOr<std::vector<double>> Recordings::Time(Device& device,
                                                      const std::shared_ptr<const Buffer>& arena) {
-  if (stand_ins_.empty()) {
+  if (placeholders_.empty()) {
     ASSIGN_OR_RETURN(Recording* const only, Latest(arena));
     return only->Time();
   }
-  std::vector<std::shared_ptr<const Buffer>> buffers(stand_ins_.size());
+  std::vector<std::shared_ptr<const Buffer>> buffers(placeholders_.size());
   for (size_t i = 0; i < buffers.size(); ++i) {
-    Range whole{&stand_ins_[i], 0, 1};
+    Range whole{&placeholders_[i], 0, 1};
     ForEachRange(commands_, [&](const Range& range) {
       if (range.buffer == whole.buffer) whole.bytes = std::max(whole.bytes, range.bytes);
     });

@@ -19,10 +19,10 @@ class Recordings {
 
   using BufferList = std::span<const std::shared_ptr<const Buffer>>;
 
-  // `commands` name `stand_ins` in place of the buffers, and `arena_stand_in` in place of the
+  // `commands` name `placeholders` in place of the buffers, and `arena_placeholder` in place of the
   // arena.
-  Recordings(Commands commands, std::span<const Buffer> stand_ins, const Buffer* arena_stand_in,
-             Recorder record);
+  Recordings(Commands commands, std::span<const Buffer> placeholders,
+             const Buffer* arena_placeholder, Recorder record);
 
   // These two give a recording that is valid until the next call.
   absl::StatusOr<Recording*> For(BufferList buffers, const std::shared_ptr<const Buffer>& arena);
@@ -42,8 +42,8 @@ class Recordings {
   absl::StatusOr<std::unique_ptr<Recording>> Record(BufferList buffers, const Buffer* arena) const;
 
   Commands commands_;
-  std::span<const Buffer> stand_ins_;
-  const Buffer* arena_stand_in_;
+  std::span<const Buffer> placeholders_;
+  const Buffer* arena_placeholder_;
   std::weak_ptr<const Buffer> arena_;  // Of all entries.
   Recorder record_;
   std::list<Entry> entries_;  // The most recently used first.

@@ -4,19 +4,19 @@
 
 namespace litegpu {
 
-void SharedArenas::Turn::End::operator()(Arena* arena) const {
+void SharedArenas::Lease::End::operator()(Arena* arena) const {
   const std::lock_guard lock(*mutex);
   arena->in_use = false;
 }
 
-SharedArenas::Tenant::~Tenant() {
+SharedArenas::Client::~Client() {
   const std::lock_guard lock(arenas_.mutex_);
   Leave();
 }
 
-absl::StatusOr<SharedArenas::Turn> SharedArenas::Tenant::Take() {
-  Turn turn;
-  if (bytes_ == 0) return turn;
+absl::StatusOr<SharedArenas::Lease> SharedArenas::Client::Acquire() {
+  Lease lease;
+  if (bytes_ == 0) return lease;
   const std::lock_guard lock(arenas_.mutex_);
   if (arena_ == nullptr || arena_->in_use) Move();
   Arena& arena = *arena_;
@@ -30,12 +30,12 @@ absl::StatusOr<SharedArenas::Turn> SharedArenas::Tenant::Take() {
   }
   arena.in_use = true;
   arena.last_user = std::this_thread::get_id();
-  turn.arena_ = {&arena, {&arenas_.mutex_}};
-  return turn;
+  lease.arena_ = {&arena, {&arenas_.mutex_}};
+  return lease;
 }
 
 // After meeting one other thread, a plan avoids them all: each move costs a new recording.
-void SharedArenas::Tenant::Move() {
+void SharedArenas::Client::Move() {
   std::list<Arena>& all = arenas_.arenas_;
   auto found = std::ranges::find_if(all, [](const Arena& arena) {
     return !arena.in_use && arena.last_user == std::this_thread::get_id();
@@ -48,7 +48,7 @@ void SharedArenas::Tenant::Move() {
   arena_ = &next;
 }
 
-void SharedArenas::Tenant::Leave() {
+void SharedArenas::Client::Leave() {
   if (arena_ == nullptr) return;
   arena_->needs.erase(arena_->needs.find(bytes_));
   arenas_.arenas_.remove_if([](const Arena& arena) { return arena.needs.empty(); });

@@ -20,11 +20,11 @@ class SharedArenas {
 
  public:
   // The sole use of an arena, whose contents last no longer than this.
-  class Turn {
+  class Lease {
    public:
-    // Null for a plan that needs no memory. It may be another one at each turn.
+    // Null for a plan that needs no memory. It may be another one at each lease.
     std::shared_ptr<const Buffer> buffer() const { return arena_ ? arena_->buffer : nullptr; }
-    // The turn never ends, as a device that has stopped answering may yet write there.
+    // The lease never ends, as a device that has stopped answering may yet write there.
     void Abandon() { std::ignore = arena_.release(); }
 
    private:
@@ -38,14 +38,14 @@ class SharedArenas {
   };
 
   // One plan's claim. It must outlive its turns, and is used by one thread at a time.
-  class Tenant {
+  class Client {
    public:
-    Tenant(SharedArenas& arenas, int64_t bytes) : arenas_(arenas), bytes_(bytes) {}
-    Tenant(const Tenant&) = delete;
-    Tenant& operator=(const Tenant&) = delete;
-    ~Tenant();
+    Client(SharedArenas& arenas, int64_t bytes) : arenas_(arenas), bytes_(bytes) {}
+    Client(const Client&) = delete;
+    Client& operator=(const Client&) = delete;
+    ~Client();
 
-    absl::StatusOr<Turn> Take();
+    absl::StatusOr<Lease> Acquire();
 
    private:
     void Move();

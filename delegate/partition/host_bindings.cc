@@ -50,10 +50,10 @@ HostBindings::HostBindings(host::Context& context, const Partition& partition, B
     if (port->variable == nullptr) (port->is_input ? inputs_ : outputs_).push_back(port);
   }
   if (buffers.session == nullptr) return;
-  const std::vector<bool> read_outside = ReadOutside(partition);
+  const std::vector<bool> read_later = ReadLater(partition);
   for (const int tensor : subgraph.inputs) {
     const TensorInfo& info = subgraph.tensors[tensor];
-    if (read_outside[tensor])
+    if (read_later[tensor])
       shared_inputs_.push_back({{.tensor = tensor, .type = info.type, .shape = info.shape}});
   }
 }
@@ -99,7 +99,7 @@ absl::Status HostBindings::SaveIfOverwritten(SharedInput& input) {
   host::Tensor& tensor = context_.tensors[binding.tensor];
   if (HasHandle(tensor) || !buffers_.session->model_buffers().Serves(context_)) {
     return Invalid("tensor ", binding.tensor,
-                   " shares its buffer with an output, and is read outside the partition that "
+                   " shares its buffer with an output, and may be read after the partition that "
                    "writes it; give the output a buffer of its own");
   }
   if (binding.resident != nullptr) {
@@ -152,8 +152,10 @@ absl::Status HostBindings::Commit(absl::Status ran) {
 absl::Status HostBindings::PrepareOnCpu(host::HostKernels& kernels) {
   std::deque<MemoryRestorer> restorers;
   for (const Binding* const output : outputs_) {
-    if (IsInBuffer(context_.tensors[output->tensor]))
-      restorers.emplace_back(context_, output->tensor);
+    if (!IsInBuffer(context_.tensors[output->tensor])) continue;
+    restorers.emplace_back(context_, output->tensor);
+    // A kernel that computes its output now would reallocate the buffer.
+    context_.tensors[output->tensor].data = nullptr;
   }
   return kernels.Prepare();
 }

@@ -126,9 +126,9 @@ class Partitioner {
     for (size_t claimed = 0; std::exchange(claimed, Claimed().size()) != claimed;) {
       ASSIGN_OR_RETURN(const std::vector<Partition> partitions, request_.preview(Claimed()));
       for (const Partition& partition : partitions) {
-        const std::vector<bool> read_outside = ReadOutside(partition);
+        const std::vector<bool> read_later = ReadLater(partition);
         const auto is_exposed = [&](int tensor) {
-          return std::ranges::binary_search(subgraph_.outputs, tensor) && read_outside[tensor] &&
+          return std::ranges::binary_search(subgraph_.outputs, tensor) && read_later[tensor] &&
                  subgraph_.tensors[tensor].dynamic_shape;
         };
         for (const int node : partition.nodes) {

@@ -77,16 +77,22 @@ std::vector<int> WithoutVariables(const Subgraph& subgraph, std::vector<int> ten
   return tensors;
 }
 
-std::vector<bool> ReadOutside(const Partition& partition) {
+std::vector<bool> ReadLater(const Partition& partition) {
   const Subgraph& subgraph = *partition.subgraph;
   const std::set<int> inside(partition.nodes.begin(), partition.nodes.end());
-  std::vector<bool> read(subgraph.tensors.size());
-  for (const int node : subgraph.order) {
-    for (const int tensor : subgraph.nodes[node].inputs) {
-      if (tensor >= 0 && !inside.contains(node)) read[tensor] = true;
+  std::vector<bool> needed(subgraph.tensors.size());
+  std::vector<bool> read_later(subgraph.tensors.size());
+  const auto is_needed = [&](int tensor) {
+    return tensor >= 0 && needed[tensor] && !subgraph.tensors[tensor].is_variable;
+  };
+  for (auto index = subgraph.order.rbegin(); index != subgraph.order.rend(); ++index) {
+    const Node& node = subgraph.nodes[*index];
+    const bool not_later = inside.contains(*index) || std::ranges::any_of(node.outputs, is_needed);
+    for (const int tensor : node.inputs) {
+      if (tensor >= 0) (not_later ? needed : read_later)[tensor] = true;
     }
   }
-  return read;
+  return read_later;
 }
 
 bool OnlyMovesVariables(const Partition& partition) {

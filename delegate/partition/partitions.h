@@ -26,8 +26,8 @@ Partition MakePartition(std::shared_ptr<const Subgraph> subgraph, std::span<cons
 
 // Those that the host has.
 std::vector<int> WithoutVariables(const Subgraph& subgraph, std::vector<int> tensors);
-// By tensor: whether a node outside the partition reads it.
-std::vector<bool> ReadOutside(const Partition& partition);
+// By tensor: whether a node that may run after the partition reads it.
+std::vector<bool> ReadLater(const Partition& partition);
 bool OnlyMovesVariables(const Partition& partition);
 // The same work for an engine, with each RowUpdate as one node.
 Partition WithRowUpdates(Partition partition);

@@ -252,6 +252,21 @@ def test_a_result_of_any_size_fits_its_buffer_or_is_an_error(where, size, faults
     assert bool(partitions(compiled)[0]["fallback"]) == (where == "fallback")
 
 
+def test_an_output_that_the_hosts_kernels_fold_may_be_a_buffer():
+    model = ModelBuilder()
+    shape = model.op("SHAPE", model.input([-1]), shape=[1], dtype="int32", out_type=2)
+    filled = model.op("FILL", shape, 7.0, shape=[-1])
+    content = model.build(shape, filled, model.op("CAST", shape, dtype="float64"))
+    compiled = Compiled(content, environment("vulkan", fallback="cpu", target="h100"))
+    for size in (4, 2000, 8, 3000):
+        guarded = [Guarded([size]), Guarded([1], np.int32), Guarded([3000]), Guarded([1], np.int64)]
+        source, *compiled.outputs = (one.buffer for one in guarded)
+        compiled.inputs = [source]
+        compiled.run()
+        assert guarded[1].values[0] == size and (guarded[2].values[:size] == 7).all()
+        assert all(one.intact() for one in guarded)
+
+
 def test_a_buffer_outlives_its_model(backend):
     content, image = small_convnet(), floats(*IMAGE)
     compiled = Compiled(content, environment(backend))

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from flatbuffers import flexbuffers
 
 import litegpu
 from cases import flex_options
@@ -61,7 +62,7 @@ def test_after_a_device_fails(backend, faults, capfd):
 
 def test_in_a_forked_child():
     script = """
-import os, support, test_stand_ins as tests
+import os, support, test_fallback_kernels as tests
 runner = support.Runner(tests.erf_between_builtins(), support.delegate("vulkan", fallback="cpu"))
 tests.assert_erf(runner, 5)
 if os.fork() == 0:
@@ -151,3 +152,18 @@ def test_pooling_and_unpooling_agree_with_no_device(positions, activation):
     largest = x.reshape(1, 2, 2, 2, 2, 2).max((2, 4)).repeat(2, 1).repeat(2, 2)
     runner = Runner(content, delegate("vulkan", **NO_DEVICE))
     np.testing.assert_array_equal(runner([x]), [np.where(x == largest, x, 0)])
+
+
+def test_a_kv_cache_outlives_resizes():
+    """TensorFlow Lite 2.14 frees our kernels at each, once XNNPACK has taken the ADD."""
+    model = ModelBuilder()
+    operands = [model.input([-1], "int64"), model.input([1, -1, 2, 4]), model.input([1, -1, 2, 4])]
+    caches = [model.tensor([1, 6, 2, 4]) for _ in range(2)]
+    options = flexbuffers.Dumps({"kv_cache_max": 6, "num_layers": 1, "layer_index": 0})
+    model.node("odml.update_kv_cache", operands, caches, custom=options)
+    runner = Runner(model.build(model.op("ADD", *caches)), delegate("vulkan", **NO_DEVICE))
+    for start, end in [(0, 1), (1, 4), (4, 5), (5, 7), (7, 8)]:
+        rows = np.float32(np.arange(start, end)[None, :, None, None] + np.ones((2, 4)))
+        kept = np.arange(max(end - 6, 0), end) + 1
+        (sums,) = runner([np.arange(start, end), rows, rows])
+        np.testing.assert_array_equal(sums[0, : len(kept), 0, 0], 2 * kept)
