@@ -8,6 +8,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -67,7 +68,7 @@ Graph Optimized(const Case& test, const Graph& graph, DeviceEngine& engine) {
   }
   // A forced variant needs its op, whether or not the device would have fused it.
   passes.max_bindings = kMostBindings;
-  passes.keys_in_place |= variant->name == absl::string_view("attention_matrix_unit");
+  passes.keys_in_place |= absl::StartsWith(variant->name, "attention_m");
   passes.fuse_small_layers = true;
   for (const DepthwiseFusion fusion :
        {DepthwiseFusion::kNone, DepthwiseFusion::kWithProducer, DepthwiseFusion::kWithConsumer}) {

@@ -24,6 +24,7 @@ ORDER = [
     "common/kernels/base",
     "common/kernels/general",
     "common/kernels/products",
+    "common/kernels/mma",
     "common/kernels/cpu",
     "common/kernels",
     "common/engine",

@@ -5,8 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
+#include "common/base/embedded.h"
 #include "common/base/integers.h"
 #include "common/base/status.h"
 
@@ -57,6 +60,14 @@ void KernelWriter::DefineTypes(Arithmetic type, int width) {
 
 void KernelWriter::Include(absl::string_view path) {
   parts_.push_back(SourcePiece::File(absl::StrCat(path, ".kernel")));
+}
+
+void KernelWriter::IncludeFor(absl::string_view path, absl::string_view name) {
+  const std::string upper = absl::AsciiStrToUpper(name);
+  const std::string capital = absl::StrCat(upper.substr(0, 1), name.substr(1));
+  parts_.push_back(SourcePiece::Text(
+      absl::StrReplaceAll(EmbeddedText(absl::StrCat("shaders/", path, ".kernel")),
+                          {{"operand", name}, {"Operand", capital}, {"OPERAND", upper}})));
 }
 
 std::string KernelWriter::Bind(const Dispatch::Binding& binding, BindingKind kind) {

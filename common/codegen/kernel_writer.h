@@ -45,6 +45,8 @@ class KernelWriter {
   void DefineTypes(Arithmetic type, int width);
   // Puts another file of shaders/ before the kernel's own.
   void Include(absl::string_view path);
+  // The same for a file that serves several operands. `name` takes the place of "operand" in it.
+  void IncludeFor(absl::string_view path, absl::string_view name);
   ProgramNeeds& needs() { return dispatch_.needs; }
   MathLibrary& math() { return math_; }
 

@@ -6,6 +6,7 @@
 #include "absl/strings/string_view.h"
 #include "common/kernels/cpu/variants.h"
 #include "common/kernels/general/variants.h"
+#include "common/kernels/mma/variants.h"
 #include "common/kernels/products/variants.h"
 
 namespace litegpu {
@@ -14,6 +15,7 @@ const std::vector<Variant>& Variants() {
   static const auto& variants = *new std::vector<Variant>{
       CpuDepthwiseVariant(),
       DepthwiseVariant(),
+      MmaGemmVariant(),
       MatrixUnitGemmVariant(),
       WinogradVariant(),
       CpuGemvVariant(),
@@ -27,6 +29,7 @@ const std::vector<Variant>& Variants() {
 
       DecodingAttentionVariant(),
       CpuAttentionVariant(),
+      MmaAttentionVariant(),
       MatrixUnitAttentionVariant(),
       AttentionVariant(),
       PointwiseDepthwiseVariant(),
