@@ -10,9 +10,13 @@
 
 namespace litegpu {
 
-absl::Status ParallelFor(size_t count, absl::FunctionRef<absl::Status(size_t index)> task) {
+size_t ParallelThreads() {
   // A compiler takes tens of megabytes on each.
   constexpr size_t kMostThreads = 16;
+  return std::clamp<size_t>(std::thread::hardware_concurrency(), 1, kMostThreads);
+}
+
+absl::Status ParallelFor(size_t count, absl::FunctionRef<absl::Status(size_t index)> task) {
   std::atomic<size_t> next = 0;
   std::mutex mutex;
   absl::Status first_failure;
@@ -26,8 +30,7 @@ absl::Status ParallelFor(size_t count, absl::FunctionRef<absl::Status(size_t ind
     }
   };
 
-  const size_t threads =
-      std::min({count, kMostThreads, size_t{std::thread::hardware_concurrency()}});
+  const size_t threads = std::min(count, ParallelThreads());
   std::vector<std::thread> helpers;
   // This thread works too, so one that cannot start costs only time.
   Catching([&] {

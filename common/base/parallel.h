@@ -8,7 +8,10 @@
 
 namespace litegpu {
 
-// Calls `task` with each index below `count`, on as many threads as there are cores.
+// One for each core, up to a limit.
+size_t ParallelThreads();
+
+// Calls `task` with each index below `count`, on that many threads.
 // After a failure no further task begins, and the first failure is the result.
 absl::Status ParallelFor(size_t count, absl::FunctionRef<absl::Status(size_t index)> task);
 

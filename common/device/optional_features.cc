@@ -1,8 +1,15 @@
 #include "common/device/optional_features.h"
 
+#include <algorithm>
 #include <vector>
 
 namespace litegpu {
+
+bool HasMma(const Features& features, const MatrixShape& shape) {
+  return features.subgroup_size == kMmaLanes && features.subgroup_arithmetic &&
+         (shape == kHalfMma || shape == kInt8Mma) &&
+         std::ranges::count(features.matrix_shapes, shape) > 0;
+}
 
 void Disable(Feature feature, Features& features) {
   switch (feature) {
@@ -22,6 +29,10 @@ void Disable(Feature feature, Features& features) {
       break;
     case Feature::kMatrices:
       features.matrix_shapes.clear();
+      break;
+    case Feature::kMma:
+      std::erase(features.matrix_shapes, kHalfMma);
+      std::erase(features.matrix_shapes, kInt8Mma);
       break;
     case Feature::kTextures:
       features.most_texels = 0;

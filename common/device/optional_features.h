@@ -14,6 +14,7 @@ enum class Feature {
   kHalfArithmetic,
   kDotProducts,
   kMatrices,
+  kMma,
   kTextures,
   kNarrowStores,
   kCommandBuffers,
@@ -21,13 +22,19 @@ enum class Feature {
 };
 
 // In the order of Feature.
-inline constexpr std::array kFeatureNames = {"subgroups",       "fp16",         "dot_products",
-                                             "matrices",        "textures",     "narrow_stores",
-                                             "command_buffers", "compute_queue"};
+inline constexpr std::array kFeatureNames = {
+    "subgroups", "fp16",          "dot_products",    "matrices",     "mma",
+    "textures",  "narrow_stores", "command_buffers", "compute_queue"};
 
 inline absl::string_view Name(Feature feature) {
   return kFeatureNames[static_cast<size_t>(feature)];
 }
+
+// NVIDIA's instruction for tensor cores, for which it is known what each thread holds.
+inline constexpr int kMmaLanes = 32;
+inline constexpr MatrixShape kHalfMma = {16, 8, 16, MatrixShape::Types::kHalfIntoFloat};
+inline constexpr MatrixShape kInt8Mma = {16, 8, 32, MatrixShape::Types::kInt8IntoInt32};
+bool HasMma(const Features& features, const MatrixShape& shape);
 
 // Also turns off what builds on it.
 void Disable(Feature feature, Features& features);

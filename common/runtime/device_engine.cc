@@ -50,7 +50,12 @@ absl::StatusOr<std::unique_ptr<Executable>> DeviceEngine::Compile(Graph graph) {
 absl::Status DeviceEngine::Search(const Graph& graph, const Speed& speed) {
   // Programs that are only tried stay out of the cache on disk.
   ProgramStore candidates(*device_, ProgramCache({}), crashes_, Logger());
-  absl::Status searched = tuner_.Search(graph, BuilderWith(candidates, speed), costs());
+  // A failure comes again when its candidate is built.
+  const auto precompile = [&](std::span<const Dispatch> dispatches) {
+    Refusals refusals;
+    candidates.Get(dispatches, refusals).IgnoreError();
+  };
+  absl::Status searched = tuner_.Search(graph, BuilderWith(candidates, speed), precompile, costs());
   if (searched.ok() || EndsPlanning(searched)) return searched;
   logger_.Log(LogLevel::kWarning, "tuning stopped: ", searched.message());
   return absl::OkStatus();

@@ -77,14 +77,37 @@ float PackedDot(Floats x, int i) {
   return sum;
 }
 
-KnownAnswer MatrixAnswer(const MatrixShape& shape, int subgroup_size) {
+Dispatch MatrixDispatch(absl::string_view kernel, const MatrixShape& shape, int subgroup_size) {
   const bool integers = shape.types == MatrixShape::Types::kInt8IntoInt32;
-  const int chunk = integers ? 16 : 8;
-  const int pitch = (shape.depth + chunk - 1) / chunk;
   const std::string definitions = absl::Substitute(
-      "#define MATRIX_ROWS $0\n#define MATRIX_COLS $1\n#define MATRIX_DEPTH $2\n#define PITCH $3\n"
-      "#define INTEGERS $4\n#define Scalar $5\n#define Vector $54\n",
-      shape.rows, shape.cols, shape.depth, pitch, int{integers}, integers ? "int" : "float");
+      "#define MATRIX_ROWS $0\n#define MATRIX_COLS $1\n#define MATRIX_DEPTH $2\n"
+      "#define INTEGERS $3\n#define Scalar $4\n#define Vector $44\n",
+      shape.rows, shape.cols, shape.depth, int{integers}, integers ? "int" : "float");
+  return CheckDispatch(kernel, {.full_subgroups = true, .matrices = true}, definitions,
+                       BindingKind::kBuffer, subgroup_size);
+}
+
+KnownAnswer MmaAnswer(const MatrixShape& shape) {
+  Dispatch dispatch = MatrixDispatch("mma", shape, kMmaLanes);
+  dispatch.pieces = {SourcePiece::File("mma/instructions.kernel")};
+  const int in_word = shape.depth / 8;
+  const auto product = [=](Floats x, int i) {
+    const int sum = i % 4;
+    const int lane = i / 4 % kMmaLanes ^ (sum == 0 ? 1 : 0);
+    const auto at = [&](int line, int k) { return x[(line * 8 + k / in_word) * 4 + k % in_word]; };
+    float total = 0;
+    for (int k = 0; k < shape.depth; ++k)
+      total += at(lane / 4 + sum / 2 * 8, k) * at(shape.rows + lane % 4 * 2 + sum % 2, k);
+    return 2 * total + (sum == 1 ? kMmaLanes - 1.0F : 0);
+  };
+  return {Feature::kMma, dispatch, product};
+}
+
+KnownAnswer MatrixAnswer(const MatrixShape& shape, int subgroup_size) {
+  const int chunk = shape.types == MatrixShape::Types::kInt8IntoInt32 ? 16 : 8;
+  const int pitch = (shape.depth + chunk - 1) / chunk;
+  Dispatch dispatch = MatrixDispatch("matrices", shape, subgroup_size);
+  absl::StrAppend(&dispatch.definitions, "#define PITCH ", pitch, "\n");
   const auto product = [=](Floats x, int i) {
     const auto at = [&](int line, int k) { return x[(line * pitch * chunk + k) % kCheckedFloats]; };
     float sum = 0;
@@ -92,10 +115,7 @@ KnownAnswer MatrixAnswer(const MatrixShape& shape, int subgroup_size) {
       sum += at(i / shape.cols % shape.rows, k) * at(shape.rows + i % shape.cols, k);
     return 2 * sum;
   };
-  return {Feature::kMatrices,
-          CheckDispatch("matrices", {.full_subgroups = true, .matrices = true}, definitions,
-                        BindingKind::kBuffer, subgroup_size),
-          product};
+  return {Feature::kMatrices, dispatch, product};
 }
 
 }  // namespace
@@ -124,8 +144,10 @@ std::vector<KnownAnswer> KnownAnswersFor(const Features& features) {
          CheckDispatch("textures", {}, "#define HALF_TEXELS\n", BindingKind::kHalfTexture),
          HalfTexel});
   }
-  for (const MatrixShape& shape : features.matrix_shapes)
+  for (const MatrixShape& shape : features.matrix_shapes) {
     all.push_back(MatrixAnswer(shape, features.subgroup_size));
+    if (HasMma(features, shape)) all.push_back(MmaAnswer(shape));
+  }
   return all;
 }
 

@@ -33,6 +33,19 @@ bool Contest::Fits(const Choice& choice) const {
   return Scheduler(scratch, target_).Schedule(op(), choice).ok();
 }
 
+bool Contest::IsCandidate(const Choice& choice) const {
+  return !tried_.contains(choice.ToString()) && Fits(choice);
+}
+
+std::vector<Dispatch> Contest::DispatchesOf(std::span<const Choice> choices) const {
+  Graph scratch = trial_.graph();
+  Scheduler scheduler(scratch, target_, [&](const Op& part, const Graph& graph) {
+    return lookup_(Problem::Of(part, graph));
+  });
+  for (const Choice& choice : choices) scheduler.Schedule(op(), choice).IgnoreError();
+  return std::move(scheduler.dispatches());
+}
+
 absl::StatusOr<std::unique_ptr<Executable>> Contest::Build(const Choice& choice) {
   bool outermost = true;
   return trial_.Build([&](const Op& op, const Graph& graph) {
@@ -115,7 +128,6 @@ std::vector<Choice> Contest::Neighbours() const {
     if (!other) continue;
     for (const int by : {1, -1}) choices.push_back(step(step(choice_, *other, by), i, -by));
   }
-  std::erase_if(choices, [&](const Choice& choice) { return tried_.contains(choice.ToString()); });
   return choices;
 }
 

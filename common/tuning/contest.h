@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -31,9 +32,13 @@ class Contest {
   // Frees the device's memory until the next challenge.
   void Rest() { holder_ = nullptr; }
 
+  // What challenging with these would dispatch.
+  std::vector<Dispatch> DispatchesOf(std::span<const Choice> choices) const;
+  // Whether a challenge would build `choice`.
+  bool IsCandidate(const Choice& choice) const;
   // The defaults of each variant that applies.
   std::vector<Choice> Openings() const;
-  // The choices one step from the holder's that have not been tried.
+  // The choices one step from the holder's.
   std::vector<Choice> Neighbours() const;
   // The ops that the holder's variant schedules, each in a graph of its own.
   std::vector<Graph> Parts() const;

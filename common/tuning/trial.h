@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -17,6 +18,9 @@ namespace litegpu {
 // Builds a graph that has been through the passes.
 using Builder =
     std::function<absl::StatusOr<std::unique_ptr<Executable>>(Graph graph, const Chooser& chooser)>;
+
+// Compiles programs that later builds will need, on all cores.
+using Precompiler = std::function<void(std::span<const Dispatch> dispatches)>;
 
 // Runs a graph on seeded inputs, to check and time ways of computing it.
 class Trial {

@@ -3,14 +3,17 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <iterator>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_format.h"
+#include "common/base/parallel.h"
 #include "common/base/status.h"
 #include "common/tuning/contest.h"
 
@@ -19,8 +22,8 @@ namespace litegpu {
 // One search of one graph.
 class Tuner::Run {
  public:
-  Run(Tuner& tuner, const Builder& builder, const DeviceCosts& costs)
-      : tuner_(tuner), builder_(builder), costs_(costs) {}
+  Run(Tuner& tuner, const Builder& builder, const Precompiler& precompile, const DeviceCosts& costs)
+      : tuner_(tuner), builder_(builder), precompile_(precompile), costs_(costs) {}
 
   absl::Status Search(const Graph& graph) {
     Trial whole(graph, builder_);
@@ -120,28 +123,38 @@ class Tuner::Run {
     return true;
   }
 
-  // Winners elsewhere are likely to win again, and their programs are compiled.
-  void TryWinners(Entry& entry) {
-    constexpr size_t kMostRecent = 12;
-    for (const Choice& choice : std::vector(
-             winners_.rbegin(),
-             winners_.rbegin() + static_cast<ptrdiff_t>(std::min(winners_.size(), kMostRecent))))
-      Try(entry, choice);
+  // Whether one of them won. Compiling is most of a candidate's time, so each core takes one. With
+  // `until_gain`, the batch in which one wins is the last.
+  bool TryEach(Entry& entry, std::vector<Choice> choices, bool until_gain) {
+    std::erase_if(choices, [&](const Choice& one) { return !entry.contest.IsCandidate(one); });
+    bool gained = false;
+    for (std::span rest(choices); !rest.empty() && InTime() && !(gained && until_gain);) {
+      const std::span batch = rest.first(std::min(rest.size(), ParallelThreads()));
+      rest = rest.subspan(batch.size());
+      precompile_(entry.contest.DispatchesOf(batch));
+      for (const Choice& choice : batch) gained |= Try(entry, choice);
+    }
+    return gained;
+  }
+
+  // Winners elsewhere are likely to win again.
+  void TryWithWinners(Entry& entry, std::vector<Choice> choices) {
+    constexpr ptrdiff_t kMostRecent = 12;
+    std::copy_n(winners_.rbegin(), std::min(std::ssize(winners_), kMostRecent),
+                std::back_inserter(choices));
+    TryEach(entry, std::move(choices), /*until_gain=*/false);
   }
 
   void Open(Entry& entry) {
-    for (const Choice& choice : entry.contest.Openings()) Try(entry, choice);
-    TryWinners(entry);
+    TryWithWinners(entry, entry.contest.Openings());
     for (Graph& part : entry.contest.Parts()) Enter(std::move(part));
   }
 
   // One step uphill, after which another op may be the costliest.
   void Climb(Entry& entry) {
     ++entry.climbs;
-    TryWinners(entry);
-    for (const Choice& choice : entry.contest.Neighbours()) {
-      if (Try(entry, choice)) return;
-    }
+    TryWithWinners(entry, {});
+    if (TryEach(entry, entry.contest.Neighbours(), /*until_gain=*/true)) return;
     entry.finished = !cut_short_;
     Save(entry);
   }
@@ -183,6 +196,7 @@ class Tuner::Run {
 
   Tuner& tuner_;
   const Builder& builder_;
+  const Precompiler& precompile_;
   DeviceCosts costs_;
   Clock::time_point start_ = Clock::now();
   double deadline_ = tuner_.options_.seconds;
@@ -240,9 +254,10 @@ std::optional<Choice> Tuner::Choose(const Op& op, const Graph& graph) {
   return options_.mode == TuningOptions::Mode::kOff ? std::nullopt : Lookup(Problem::Of(op, graph));
 }
 
-absl::Status Tuner::Search(const Graph& graph, const Builder& builder, const DeviceCosts& costs) {
+absl::Status Tuner::Search(const Graph& graph, const Builder& builder,
+                           const Precompiler& precompile, const DeviceCosts& costs) {
   const std::lock_guard lock(search_mutex_);
-  Run run(*this, builder, costs);
+  Run run(*this, builder, precompile, costs);
   absl::Status status = run.Search(graph);
   logger_.Progress("");
   if (run.cut_short()) ++unfinished_searches_;

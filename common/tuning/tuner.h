@@ -32,7 +32,8 @@ class Tuner {
   std::optional<Choice> Choose(const Op& op, const Graph& graph);
   bool searches() const { return options_.mode == TuningOptions::Mode::kSearch; }
   // Searches the graph's ops, costliest first, and stores each gain at once.
-  absl::Status Search(const Graph& graph, const Builder& builder, const DeviceCosts& costs);
+  absl::Status Search(const Graph& graph, const Builder& builder, const Precompiler& precompile,
+                      const DeviceCosts& costs);
   // How many searches have run out of time, so that another would go on with them.
   int unfinished_searches() const { return unfinished_searches_; }
 

@@ -37,8 +37,23 @@ struct MmaAttention : MmaTiling {
     return attention != nullptr && attention->scores.depth % 4 == 0 &&
            attention->scores.depth <= kDeepestHead;
   }
-  static bool Suits(const Op&, const Graph&, const DeviceInfo&) { return false; }
-  static MmaAttention Defaults(const Op&, const DeviceInfo&) { return {}; }
+  static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
+    return HasMma(device, /*integers=*/false) && op.As<Attention>()->scores.depth <= 128;
+  }
+
+  // The keys are shared for as long as the subgroups do not fill the device.
+  static MmaAttention Defaults(const Op& op, const DeviceInfo& device) {
+    const auto& [scores, cols, may_skip] = *op.As<Attention>();
+    MmaAttention choice;
+    choice.tile_cols = static_cast<int>(std::min<int64_t>(CeilDiv(cols, kMmaTileCols), 2));
+    const Grid grid = choice.Groups({scores.batch, scores.rows, scores.cols, cols});
+    const int64_t tiles = grid[0] * grid[1] * grid[2];
+    while (choice.slices < 8 && choice.slices * kMmaTileCols < scores.cols &&
+           tiles * choice.slices < int64_t{8} * device.traits.cores)
+      choice.slices *= 2;
+    choice.subgroup_rows = grid[1] >= 4 ? std::max(4 / choice.slices, 1) : 1;
+    return choice;
+  }
 
   absl::Status Emit(const Op& op, Launcher& launcher) const {
     using enum Attention::Input;

@@ -15,10 +15,7 @@ namespace litegpu {
 
 namespace {
 
-MatrixShape MmaShape(bool integers) {
-  using enum MatrixShape::Types;
-  return integers ? MatrixShape{16, 8, 32, kInt8IntoInt32} : MatrixShape{16, 8, 16, kHalfIntoFloat};
-}
+MatrixShape MmaShape(bool integers) { return integers ? kInt8Mma : kHalfMma; }
 
 std::string Upper(absl::string_view name, absl::string_view ending) {
   return absl::StrCat(absl::AsciiStrToUpper(name), ending);
@@ -27,8 +24,7 @@ std::string Upper(absl::string_view name, absl::string_view ending) {
 }  // namespace
 
 bool HasMma(const DeviceInfo& device, bool integers) {
-  return device.features.subgroup_size == kMmaLanes &&
-         std::ranges::count(device.features.matrix_shapes, MmaShape(integers)) > 0;
+  return HasMma(device.features, MmaShape(integers));
 }
 
 Grid MmaTiling::Groups(const Product& product) const {
@@ -100,11 +96,13 @@ absl::StatusOr<int64_t> MmaWriter::Finish(const MmaTiling& tiling, int64_t own_b
   constexpr int64_t kTileBytes = kMmaTileRows * kMmaTileCols * 4;
   constexpr int64_t kEmulationBytes = 24;
   const DeviceInfo& device = launcher_.device();
-  if (device.api != Api::kVulkan) return Unsupported("the API has no tensor cores");
+  const bool native = HasMma(device, integers_);
+  if (!native && !(device.software() && device.api == Api::kVulkan))
+    return Unsupported("the device has no mma instruction");
   if (splits_floats_ && !launcher_.graph().caution.allows_skipping())
     return Unsupported("its guard has tripped");
   if (splits_floats_) kernel_.WatchTame();
-  if (!HasMma(device, integers_)) own_bytes += tiling.group_size()[0] * kEmulationBytes;
+  if (!native) own_bytes += tiling.group_size()[0] * kEmulationBytes;
   const int tiles = tiling.tile_rows * tiling.tile_cols;
   const auto bytes = [&](int pass_tiles) {
     return own_bytes + (tiling.slices > 1 ? tiling.subgroups() * pass_tiles * kTileBytes : 0);

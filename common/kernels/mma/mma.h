@@ -7,18 +7,18 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "common/device/optional_features.h"
 #include "common/kernels/products/product.h"
 
 namespace litegpu {
 
-inline constexpr int kMmaLanes = 32;
 inline constexpr int64_t kMmaTileRows = 16;
 inline constexpr int64_t kMmaTileCols = 32;
 // The float16 in a 128-bit load, and in a step along K.
 inline constexpr int kMmaLaneHalves = 8;
 inline constexpr int64_t kMmaStepHalves = 32;
 
-// Whether the device has the instruction. Any other emulates it, which serves only tests.
+// Whether the device has the instruction. A CPU driver emulates it, which serves only tests.
 bool HasMma(const DeviceInfo& device, bool integers);
 
 // How a group's subgroups share its results; shaders/mma/results.kernel explains the fields.
@@ -47,7 +47,8 @@ class MmaWriter {
   // asks, unless they are to be read `by_column`.
   absl::Status DefineRight(absl::string_view name, const Expression& right, const Product& product,
                            const Reading& reading, bool by_column);
-  // Includes mma/results.kernel, and gives the shared memory that all parts take beside `own_bytes`.
+  // Includes mma/results.kernel, and gives the shared memory that all parts take beside
+  // `own_bytes`.
   absl::StatusOr<int64_t> Finish(const MmaTiling& tiling, int64_t own_bytes);
 
  private:
