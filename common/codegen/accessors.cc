@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
 #include "common/codegen/address_text.h"
 #include "common/codegen/half_range.h"
@@ -139,6 +140,20 @@ std::string KernelWriter::LiteralText(const std::string& name, const Term& term)
                       ", ", low, ")");
 }
 
+std::string KernelWriter::LookUpText(const std::string& name, const Term& term, Operand table,
+                                     int width) {
+  const int64_t length = term.literal.integer;
+  table.view = View(table.view.offset(), {{length, 1}});
+  DefineLoad(name, table, {.cols = length});
+  const std::string last = definitions_.Size(name + "_last", length - 1);
+  std::vector<std::string> lanes(width);
+  for (int lane = 0; lane < width; ++lane) {
+    lanes[lane] = absl::Substitute("$0(PASS 0, clamp(LANE(int, t$1, $2), 0, $3))", name,
+                                   term.arguments[0], lane, last);
+  }
+  return absl::StrCat("MAKE(", TypeName(term.type, width), ", (", absl::StrJoin(lanes, ", "), "))");
+}
+
 KernelWriter::Body KernelWriter::Compute(const std::string& name, const Expression& expression,
                                          const Reading& reading) {
   Body body;
@@ -153,6 +168,8 @@ KernelWriter::Body KernelWriter::Compute(const std::string& name, const Expressi
       auto addressed = DefineLoad(term_name, expression.operands()[term.arguments[0]], reading);
       if (term.arguments[0] == 0) body.first_operand = std::move(addressed);
       value = absl::StrCat(term_name, "(PASS row, col)");
+    } else if (term.opcode == Opcode::kLookUp) {
+      value = LookUpText(term_name, term, expression.operands()[term.arguments[1]], reading.width);
     } else if (term.opcode == Opcode::kLiteral) {
       value = absl::StrCat("SPLAT(", type, ", ", LiteralText(term_name, term), ")");
     } else if (term.opcode == Opcode::kResult) {

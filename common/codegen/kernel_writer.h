@@ -109,6 +109,7 @@ class KernelWriter {
   std::optional<Addressed> DefineLoad(const std::string& name, const Operand& operand,
                                       const Reading& reading);
   std::string LiteralText(const std::string& name, const Term& term);
+  std::string LookUpText(const std::string& name, const Term& term, Operand table, int width);
 
   struct Body {
     std::string statements;

@@ -1,5 +1,7 @@
 #include "common/graph/expression.h"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace litegpu {
@@ -58,6 +60,37 @@ Expression Expression::OnResults(const std::vector<Expression>& replacements) co
   return expression;
 }
 
+Expression Expression::LookUp(const Operand& table, int64_t count) const {
+  Expression entry = *this;
+  const Operand first = {table.value, table.type, View(table.view.offset(), {{count, 0}})};
+  entry.terms_.push_back(
+      {.opcode = Opcode::kLookUp,
+       .type = ArithmeticOf(table.type),
+       .arguments = {static_cast<int>(terms_.size()) - 1, entry.AddOperand(first)},
+       .literal = NumberOfInteger(table.view.count())});
+  return entry;
+}
+
+Expression Expression::WithoutRepeats() const {
+  Expression distinct;
+  distinct.operands_ = operands_;
+  std::vector<int> moved;
+  for (Term term : terms_) {
+    for (int i = 0; i < ArgumentCount(term.opcode); ++i)
+      term.arguments[i] = moved[term.arguments[i]];
+    const auto same = std::ranges::find_if(distinct.terms_, [&](const Term& other) {
+      return other.opcode == term.opcode && other.type == term.type &&
+             other.arguments == term.arguments && other.literal == term.literal &&
+             std::signbit(other.literal.real) == std::signbit(term.literal.real);
+    });
+    moved.push_back(static_cast<int>(same - distinct.terms_.begin()));
+    // The last term is the formula's value, and must stay last.
+    if (same == distinct.terms_.end() || moved.size() == terms_.size())
+      distinct.terms_.push_back(term);
+  }
+  return distinct;
+}
+
 std::optional<Expression> Expression::Select(const View& selection) const {
   Expression selected = *this;
   for (Operand& operand : selected.operands_) {
@@ -80,6 +113,12 @@ int Expression::AddLoad(const Operand& operand) {
   return static_cast<int>(terms_.size()) - 1;
 }
 
+int Expression::AddOperand(const Operand& operand) {
+  const auto position = std::ranges::find(operands_, operand) - operands_.begin();
+  if (position == std::ssize(operands_)) operands_.push_back(operand);
+  return static_cast<int>(position);
+}
+
 int Expression::Append(const Expression& other, int replaced, int replacement,
                        const std::vector<int>& results) {
   std::vector<int> moved;
@@ -96,6 +135,8 @@ int Expression::Append(const Expression& other, int replaced, int replacement,
     }
     for (int i = 0; i < ArgumentCount(term.opcode); ++i)
       term.arguments[i] = moved[term.arguments[i]];
+    if (term.opcode == Opcode::kLookUp)
+      term.arguments[1] = AddOperand(other.operands_[term.arguments[1]]);
     moved.push_back(static_cast<int>(terms_.size()));
     terms_.push_back(term);
   }

@@ -49,6 +49,7 @@ enum class Opcode : uint8_t {
   kTanh,
   kLogistic,
   kErf,
+  kLookUp,  // The entry at a clamped index; see Expression::LookUp.
   // Two arguments.
   kAdd,
   kSub,
@@ -115,11 +116,20 @@ class Expression {
     return Apply(opcode, type(), {*this, Literal(type(), number)});
   }
 
+  // The entry of a dense constant `table` that each of the formula's `count` elements names. The
+  // term's second argument is an operand that repeats the table's first entry, so that no selection
+  // moves it, and its literal is the table's length.
+  Expression LookUp(const Operand& table, int64_t count) const;
+
+  // The same formula, with each term that is computed twice only once.
+  Expression WithoutRepeats() const;
+
   // The formula for the elements that `selection` picks, if views allow.
   std::optional<Expression> Select(const View& selection) const;
 
  private:
   int AddLoad(const Operand& operand);
+  int AddOperand(const Operand& operand);
   // Copies `other`, with term `replacement` for its operand `replaced`, and with the terms
   // `results`, if any are given, for its results.
   int Append(const Expression& other, int replaced = -1, int replacement = -1,

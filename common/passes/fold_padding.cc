@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/passes/passes.h"
 #include "common/passes/usage.h"
+#include "common/reference/reference.h"
 
 namespace litegpu {
 
@@ -42,6 +43,10 @@ bool HasContiguousRows(const Expression& input, int64_t channels) {
   return parts && parts->second.IsDense();
 }
 
+bool IsZero(const Expression& formula) {
+  return formula.operands().empty() && reference::ValueOf(formula) == Number{};
+}
+
 bool ScanIsFinite(const Constant& constant, const Operand& operand) {
   const auto [low, high] = operand.view.Extent();
   for (int64_t i = low; i < high; ++i) {
@@ -69,25 +74,34 @@ bool AreKnownToBeFinite(const Graph& graph, const Usage& usage, const Expression
 
 void FoldPadding(Graph& graph) {
   const Usage usage(graph);
+  const auto producer_of = [&](const Expression& input) -> const Op* {
+    if (input.operands().size() != 1) return nullptr;
+    const Operand& image = input.operands().front();
+    const int index = image == graph.Whole(image.value) ? usage.Producer(image) : -1;
+    return index >= 0 ? &graph.ops[index] : nullptr;
+  };
   for (Op& op : graph.ops) {
     auto* convolution = std::get_if<Convolution>(&op.primitive);
-    if (convolution == nullptr || !op.inputs[0].Is(Opcode::kLoad)) continue;
-    const Operand image = op.inputs[0].operands()[0];
-    const int index = usage.Producer(image);
-    if (index < 0 || image != graph.Whole(image.value)) continue;
+    if (convolution == nullptr) continue;
+    // A quantised image is read through the maps that take its zero point away.
+    Expression source = op.inputs[MatMul::kSource];
+    const Op* producer = producer_of(source);
+    for (; producer != nullptr && producer->widens; producer = producer_of(source))
+      source = source.Substitute(0, producer->epilogue);
 
-    const Op& producer = graph.ops[index];
-    const Pad* pad = producer.As<Pad>();
-    if (pad == nullptr || pad->mode != PadMode::kConstant || !producer.epilogue.Is(Opcode::kResult))
+    const Pad* pad = producer != nullptr ? producer->As<Pad>() : nullptr;
+    if (pad == nullptr || pad->mode != PadMode::kConstant ||
+        !producer->epilogue.Is(Opcode::kResult))
       continue;
-    const Expression& fill = producer.inputs[1];
-    if (!fill.Is(Opcode::kLiteral) || fill.terms()[0].literal != Number{}) continue;
-    if (!HasContiguousRows(producer.inputs[0], convolution->in_channels)) continue;
+    const Expression& unpadded = producer->inputs[Pad::kSource];
+    if (!IsZero(source.Substitute(0, producer->inputs[Pad::kFill])) ||
+        !HasContiguousRows(unpadded, convolution->in_channels))
+      continue;
     const std::optional<Window> window = Unpadded(*convolution, *pad);
     if (window && AreKnownToBeFinite(graph, usage, op.inputs[MatMul::kWeights])) {
       convolution->window = *window;
-      op.inputs[0] = producer.inputs[0];
-      MergeOrigins(op, producer);
+      op.inputs[MatMul::kSource] = source.Substitute(0, unpadded);
+      MergeOrigins(op, *producer);
     }
   }
 }

@@ -17,19 +17,6 @@ constexpr int64_t kMostGates = 4;
 // How many ops may lie between a cell's two maps.
 constexpr int kFarthestOutput = 32;
 
-// For each value, the ops that read it, in order.
-std::vector<std::vector<int>> ReadersByValue(const Graph& graph) {
-  std::vector<std::vector<int>> readers(graph.values.size());
-  for (int index = 0; index < std::ssize(graph.ops); ++index) {
-    graph.ops[index].ForEachRead([&](const Operand& operand) {
-      std::vector<int>& list = readers[operand.value];
-      if (list.empty() || list.back() != index) list.push_back(index);
-    });
-  }
-  for (const ValueId value : graph.Results()) readers[value].clear();
-  return readers;
-}
-
 // `formula` with result i in place of its loads of parts[i], if it reads their values no other way.
 std::optional<Expression> OnParts(Expression formula, const std::vector<Operand>& parts) {
   for (int result = 0; result < std::ssize(parts); ++result) {

@@ -15,6 +15,7 @@ void Optimize(Graph& graph, const PassOptions& options) {
   RecoverDilation(graph);
   FoldPadding(graph);
   RemoveDeadOps(graph);
+  InlineTables(graph);
   FuseElementwise(graph, options.max_bindings);
   if (JoinHalves(graph, options.max_bindings)) FuseElementwise(graph, options.max_bindings);
   FuseNorms(graph, options.max_bindings);
@@ -29,6 +30,7 @@ void Optimize(Graph& graph, const PassOptions& options) {
   if (options.fuse_small_layers) FuseSmallLayers(graph, options.max_bindings);
   RemoveDeadOps(graph);
   ShareRepeatedMaps(graph);
+  RecomputeSmallMaps(graph, options.max_bindings);
   ElideCopies(graph);
   AllowSkipping(graph);
   FuseGates(graph, options.max_bindings);

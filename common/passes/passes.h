@@ -18,15 +18,21 @@ void RemoveDeadOps(Graph& graph);
 // renumbers elements: each result is the same sum of the same products.
 void RecoverDilation(Graph& graph);
 
-// Turns zero padding of a convolution's spatial axes into its window's padding,
+// Turns padding of a convolution's spatial axes that it reads as zero into its window's padding,
 // where the weights are known to be finite, so that each dropped product is 0.
 void FoldPadding(Graph& graph);
+
+// Turns a gather from a small constant table into a Map, which reads the same entries.
+void InlineTables(Graph& graph);
 
 // Merges chains of elementwise ops, and attaches them to the op that produces
 // their input, or to a reduction that consumes them. A fused op uses at most
 // `max_bindings` buffers, counting all constants as one. No formula is simplified
 // or regrouped.
 void FuseElementwise(Graph& graph, int max_bindings);
+
+// Removes a small Map that all its readers can compute for themselves, by the same formula.
+void RecomputeSmallMaps(Graph& graph, int max_bindings);
 
 // Removes a copy by having its source live in its destination, as the part of a
 // concatenation can. Only addresses change.

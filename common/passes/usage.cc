@@ -45,8 +45,19 @@ void Usage::CountReads(const Op& op, int change) {
   op.ForEachRead([&](const Operand& operand) { reads_[operand.value] += change; });
 }
 
-bool FitsOneKernel(const Graph& graph, const Op& op, int max_bindings) {
-  constexpr size_t kMostTerms = 64;
+std::vector<std::vector<int>> ReadersByValue(const Graph& graph) {
+  std::vector<std::vector<int>> readers(graph.values.size());
+  for (int index = 0; index < std::ssize(graph.ops); ++index) {
+    graph.ops[index].ForEachRead([&](const Operand& operand) {
+      std::vector<int>& list = readers[operand.value];
+      if (list.empty() || list.back() != index) list.push_back(index);
+    });
+  }
+  for (const ValueId value : graph.Results()) readers[value].clear();
+  return readers;
+}
+
+bool FitsOneKernel(const Graph& graph, const Op& op, int max_bindings, size_t most_terms) {
   // A map has a thread for each vector. Any other kernel would run a formula's loops within its
   // own.
   constexpr int64_t kMostMapRounds = 192;
@@ -59,7 +70,7 @@ bool FitsOneKernel(const Graph& graph, const Op& op, int max_bindings) {
     if (std::ranges::find(bound, binding) == bound.end()) bound.push_back(binding);
   });
   const auto small = [&](const Expression& expression) {
-    return expression.terms().size() <= kMostTerms &&
+    return expression.terms().size() <= most_terms &&
            LoopRounds(expression) <= (op.As<Map>() != nullptr ? kMostMapRounds : 0);
   };
   return std::ssize(bound) + (MayReadScratch(op) ? 1 : 0) <= max_bindings && small(op.epilogue) &&

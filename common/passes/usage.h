@@ -30,10 +30,13 @@ class Usage {
   std::vector<int> reads_;
 };
 
+// For each value that the host does not read, the ops that do, in order.
+std::vector<std::vector<int>> ReadersByValue(const Graph& graph);
+
 // Whether `op` needs at most `max_bindings` buffers, counting all constants as
 // one, and its formulas are short enough to compile quickly.
 // Only a Map may have a formula that loops, so no other kernel need count those rounds.
-bool FitsOneKernel(const Graph& graph, const Op& op, int max_bindings);
+bool FitsOneKernel(const Graph& graph, const Op& op, int max_bindings, size_t most_terms = 64);
 // Erases the ops whose flag is set.
 void EraseOps(Graph& graph, const std::vector<bool>& erased);
 

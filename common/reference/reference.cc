@@ -44,6 +44,10 @@ class Evaluator {
         const int64_t address = operand.view.Address(index);
         values_[i] = formulas_[a] != nullptr ? Stored(operand.type, formulas_[a]->At(address))
                                              : LoadElement(operand.type, data_[a], address);
+      } else if (term.opcode == Opcode::kLookUp) {
+        const Operand& table = expression_.operands()[b];
+        const int64_t entry = std::clamp<int64_t>(values_[a].integer, 0, term.literal.integer - 1);
+        values_[i] = LoadElement(table.type, data_[b], table.view.offset() + entry);
       } else if (term.opcode == Opcode::kLiteral) {
         values_[i] = term.literal;
       } else if (term.opcode == Opcode::kResult) {
@@ -219,6 +223,10 @@ absl::Status RunSteps(size_t begin, size_t end, std::span<const Loop> loops,
 }
 
 }  // namespace
+
+Number ValueOf(const Expression& formula) {
+  return Evaluator(formula, [](const Operand&) { return Source(); }).At(0);
+}
 
 void RunOp(const Op& op, SourceOf source_of, std::byte* destination) {
   const auto* rows = op.As<RowSums>();

@@ -21,6 +21,9 @@ struct Source {
 };
 using SourceOf = absl::FunctionRef<Source(const Operand&)>;
 
+// Of a formula on literals alone.
+Number ValueOf(const Expression& formula);
+
 // Runs `op`. `destination` is the start of the value that it writes.
 void RunOp(const Op& op, SourceOf source_of, std::byte* destination);
 
