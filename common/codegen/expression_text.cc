@@ -136,6 +136,7 @@ std::string Pattern(const Term& term, Arithmetic from, int width, MathLibrary& m
       return absl::StrCat("WHERE(EQUAL(CAST(", mask, ", $0), SPLAT(", mask, ", 0)), $2, $1)");
     }
     case kLoad:
+    case kLookUp:
     case kLiteral:
     case kResult:
       break;

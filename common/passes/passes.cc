@@ -30,10 +30,10 @@ void Optimize(Graph& graph, const PassOptions& options) {
   if (options.fuse_small_layers) FuseSmallLayers(graph, options.max_bindings);
   RemoveDeadOps(graph);
   ShareRepeatedMaps(graph);
-  RecomputeSmallMaps(graph, options.max_bindings);
   ElideCopies(graph);
   AllowSkipping(graph);
   FuseGates(graph, options.max_bindings);
+  RecomputeSmallMaps(graph, options.max_bindings);
   if (options.half_storage) NarrowToHalf(graph, options.max_bindings);
 }
 

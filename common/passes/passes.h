@@ -59,8 +59,8 @@ void FuseDepthwisePointwise(Graph& graph, int max_bindings);
 // both.
 void FuseSmallLayers(Graph& graph, int max_bindings);
 
-// Turns a recurrent cell's product and maps into one GatedProduct. Only NarrowToHalf may follow, as
-// no other pass expects an op to have two destinations.
+// Turns a recurrent cell's product and maps into one GatedProduct. Only RecomputeSmallMaps and
+// NarrowToHalf may follow, as no other pass expects an op to have two destinations.
 void FuseGates(Graph& graph, int max_bindings);
 
 // Stores intermediate tensors as float16, each behind a guard, but for those that
