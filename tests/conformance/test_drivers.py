@@ -78,8 +78,9 @@ def test_variants_have_no_races_or_stray_accesses(tmp_path):
     run(tmp_path, "oclgrind", "rtx3060", "--quick", "--filter=@variant")
 
 
-def test_tensor_cores(tmp_path):
-    results = run(tmp_path, "lavapipe-26", "h100", "--quick", "--filter=@variant=gemm_matrix")
+@pytest.mark.parametrize("variant", ["gemm_matrix", "gemm_mma", "attention_mma"])
+def test_tensor_cores(variant, tmp_path):
+    results = run(tmp_path, "lavapipe-26", "h100", "--quick", f"--filter=@variant={variant}")
     assert {result["result"] for result in results} == {"passed"}
 
 

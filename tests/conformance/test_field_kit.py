@@ -2,6 +2,7 @@
 
 import gzip
 import shutil
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -23,7 +24,8 @@ def run(tmp_path):
         loaders.add(kit / "run", "libabsent.so.1")
     (kit / "layers.txt").write_text("NEG f32[5] -> f32\n")
     pocl = Path("/etc/OpenCL/vendors/pocl.icd").read_text().strip()
-    (tmp_path / "libnvidia-opencl.so.1").symlink_to(next(Path("/usr/lib").glob(f"*/{pocl}")))
+    stand_in = ["-o", tmp_path / "libnvidia-opencl.so.1", "-Wl,--no-as-needed", f"-l:{pocl}"]
+    subprocess.run(["cc", "-shared", *stand_in], check=True)
     machine = Driver("opencl", {"LD_LIBRARY_PATH": tmp_path})
     return lambda *words: machine.run(kit / "run", *words, cwd=tmp_path, capture_output=True)
 

@@ -37,9 +37,8 @@ struct MmaAttention : MmaTiling {
     return attention != nullptr && attention->scores.depth % 4 == 0 &&
            attention->scores.depth <= kDeepestHead;
   }
-  static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
-    return HasMma(device, /*integers=*/false) && op.As<Attention>()->scores.depth <= 128;
-  }
+  // No GPU has timed it, so only tuning picks it.
+  static bool Suits(const Op&, const Graph&, const DeviceInfo&) { return false; }
 
   // The keys are shared for as long as the subgroups do not fill the device.
   static MmaAttention Defaults(const Op& op, const DeviceInfo& device) {

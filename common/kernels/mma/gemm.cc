@@ -66,11 +66,8 @@ struct MmaGemm : MmaTiling {
   static bool Applies(const Op& op) {
     return IsProduct(op) && !Product::Of(op).grouped && (!IsOnIntegers(op) || CanPack(op));
   }
-  static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
-    const Product product = Product::Of(op);
-    return HasMma(device, IsOnIntegers(op)) && product.rows >= 8 && product.cols >= 16 &&
-           product.all_depth() >= 16 && product.depth % 4 == 0;
-  }
+  // No GPU has timed it, so only tuning picks it.
+  static bool Suits(const Op&, const Graph&, const DeviceInfo&) { return false; }
 
   static MmaGemm Defaults(const Op& op, const DeviceInfo& device) {
     const GemmCosts costs(op);

@@ -97,7 +97,7 @@ absl::StatusOr<int64_t> MmaWriter::Finish(const MmaTiling& tiling, int64_t own_b
   constexpr int64_t kEmulationBytes = 24;
   const DeviceInfo& device = launcher_.device();
   const bool native = HasMma(device, integers_);
-  if (!native && !(device.software() && device.api == Api::kVulkan))
+  if (!native && (!device.software() || device.features.matrix_shapes.empty()))
     return Unsupported("the device has no mma instruction");
   if (splits_floats_ && !launcher_.graph().caution.allows_skipping())
     return Unsupported("its guard has tripped");

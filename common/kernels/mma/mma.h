@@ -18,7 +18,8 @@ inline constexpr int64_t kMmaTileCols = 32;
 inline constexpr int kMmaLaneHalves = 8;
 inline constexpr int64_t kMmaStepHalves = 32;
 
-// Whether the device has the instruction. A CPU driver emulates it, which serves only tests.
+// Whether the device has the instruction. A CPU driver that offers other shapes emulates it, which
+// serves only tests.
 bool HasMma(const DeviceInfo& device, bool integers);
 
 // How a group's subgroups share its results; shaders/mma/results.kernel explains the fields.
