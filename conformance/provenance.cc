@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include <array>
+#include <cstdlib>
 #include <ctime>
 #include <fstream>
 #include <string>
@@ -47,11 +48,13 @@ std::string UtcDate() {
 }  // namespace
 
 Json Provenance(const Flags& flags, uint64_t seed) {
+  const char* options = std::getenv("LITEGPU_OPTIONS");
   return {{"version", LITEGPU_VERSION},
           {"date", UtcDate()},
           {"system", System()},
           {"seed", seed},
-          {"flags", flags.values()}};
+          {"flags", flags.values()},
+          {"environment_options", options != nullptr ? Json(options) : Json()}};
 }
 
 int UsableCores() {

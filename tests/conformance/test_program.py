@@ -31,7 +31,8 @@ def test_a_file_of_cases_is_shared_out_as_the_catalog_is(tmp_path):
     assert listed.stdout.splitlines() == CASES[1::3]
 
 
-def test_a_result_stands_by_itself(tmp_path):
+def test_a_result_stands_by_itself(tmp_path, monkeypatch):
+    monkeypatch.setenv("LITEGPU_OPTIONS", "disable=textures")
     full_set = conformance("--list", "--seed=3").stdout.splitlines()
     cases = [*CASES, next(case for case in full_set if case.startswith("LOGICAL_NOT"))]
     (tmp_path / "cases").write_text("\n".join(cases))
@@ -44,6 +45,7 @@ def test_a_result_stands_by_itself(tmp_path):
     assert datetime.datetime.fromisoformat(result["date"]).tzinfo == datetime.UTC
     assert result["system"]["architecture"] == platform.machine()
     assert (result["seed"], result["flags"]["profile"]) == (3, "v3d")
+    assert result["environment_options"] == "disable=textures"
     assert result["coverage"] == {
         "ran": 7,
         "selected": 7,
