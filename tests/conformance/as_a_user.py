@@ -1,6 +1,6 @@
 """Usage: as_a_user.py MODEL [KEY=VALUE...]
 
-Fails unless each signature is right with those options alone, and whole. Prints the device's name.
+Fails unless each signature is right with those options alone, and whole. Prints the device.
 """
 
 import sys
@@ -29,7 +29,7 @@ def check(content, signature, options):
     device = litegpu.report(runner.delegate)["device"]
     # The classes of a segmenter are int64.
     assert_whole(runner, CPU_ONLY if device["int64"] else CPU_ONLY | {"ARG_MAX"})
-    return device["name"]
+    return f"{device['name']}, {device['kind']}, unified memory: {device['unified_memory']}"
 
 
 content = Path(sys.argv[1]).read_bytes()

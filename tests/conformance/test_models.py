@@ -28,7 +28,8 @@ def assert_whole_and_right(name, model):
     assert "litegpu: " not in done.stderr
     if driver.gpu:
         profile = json.loads((ROOT / f"data/profiles/{driver.gpu}.json").read_text())
-        assert done.stdout.strip() == profile["gpu"]
+        gpu, kind = profile["gpu"], profile["kind"]
+        assert done.stdout == f"{gpu}, {kind}, unified memory: {kind == 'integrated'}\n"
 
 
 @pytest.mark.parametrize("driver", FOR_ALL_MODELS)
