@@ -21,7 +21,7 @@ struct IfOptions {
 
 enum Side : size_t { kThen, kElse };
 
-// Whether what came since `begin` takes a GPU less time than a round iteration, and can do no harm.
+// Whether what came since `begin` takes a GPU less time than a round trip, and can do no harm.
 bool IsLight(const GraphBuilder& builder, const GraphBuilder::Mark& begin) {
   constexpr double kMostWork = 1 << 22;
   constexpr int kMostKernels = 8;

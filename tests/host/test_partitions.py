@@ -113,7 +113,10 @@ def test_a_loop_and_every_signature_are_delegated(backend):
 
 def test_a_partition_that_cannot_be_planned_runs_on_the_hosts_kernels(backend, capfd):
     model = ModelBuilder()
-    x = model.op("ABS", model.input([-1, 1, 1]))
+    x, pair = model.input([1, -1, 1, 1]), {"shape": [2], "dtype": "int32"}
+    shape = model.op("SHAPE", x, shape=[4], dtype="int32", out_type=2)
+    x = model.op("RESIZE_NEAREST_NEIGHBOR", x, model.op("SLICE", shape, [1], [2], **pair))
+    x = model.op("RESHAPE", model.op("SLICE", x, [0] * 4, [1] * 4), [1, 1, 1], shape=[1, 1, 1])
     state = model.tensor([1, 1], variable=True)
     x = model.op(
         "UNIDIRECTIONAL_SEQUENCE_RNN",
@@ -127,13 +130,14 @@ def test_a_partition_that_cannot_be_planned_runs_on_the_hosts_kernels(backend, c
     )
     runner = on_device(content := model.build(x), backend, fallback="cpu")
     host = Runner(content, cpu=Cpu.BUILTIN)
-    for steps, on_the_cpu in [(2, False), (20000, True), (3, False)]:
-        x = [floats(steps, 1, 1)]
+    too_many = 2**22 + 1
+    for rows, on_the_cpu in [(2, False), (too_many, True), (3, False)]:
+        x = [floats(1, rows, 1, 1)]
         np.testing.assert_allclose(runner(x), host(x), atol=1e-5)
         assert bool(partitions(runner)[0]["fallback"]) == on_the_cpu
     assert capfd.readouterr().err.count("litegpu:") == 1
-    with pytest.raises(RuntimeError, match="20000 steps"):
-        on_device(content, backend)([floats(20000, 1, 1)])
+    with pytest.raises(RuntimeError, match="RESIZE_NEAREST_NEIGHBOR"):
+        on_device(content, backend)([floats(1, too_many, 1, 1)])
 
 
 def test_with_no_driver_the_model_runs_on_the_cpu_with_one_line():
