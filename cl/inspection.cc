@@ -151,7 +151,7 @@ bool HasKnownCommandBuffers(Properties& device) {
 // Qualcomm's older drivers give the model only at the end of the version.
 std::string NameOf(Properties& device) {
   constexpr std::string_view kAdreno = "Adreno(TM)";
-  const std::string name = device.Text(CL_DEVICE_NAME);
+  std::string name = device.Text(CL_DEVICE_NAME);
   const std::string version = device.Text(CL_DEVICE_VERSION);
   const size_t model = version.find(kAdreno);
   if (!name.ends_with(kAdreno) || model == std::string::npos) return name;

@@ -49,7 +49,7 @@ class DriverChecker {
       return Verdict{known[key] = *words, false};
 
     if (question.feature) RETURN_IF_ERROR(CompilePlain());
-    const absl::Status answer = crashes_.Attempt(key, [&]() -> absl::Status {
+    absl::Status answer = crashes_.Attempt(key, [&]() -> absl::Status {
       RETURN_IF_ERROR(CompilePlain());
       if (source.text == plain_source_.text) return Ask(device_, question, *plain_, *plain_);
       ASSIGN_OR_RETURN(const std::unique_ptr<Program> program, device_.Compile(source, {}));
