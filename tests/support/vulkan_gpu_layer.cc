@@ -42,9 +42,11 @@ PFN_vkVoidFunction Behind(std::string_view name) {
 // Gives the loader's link to the next layer, and leaves that layer its own.
 template <typename Info>
 auto* TakeLink(const void* chain, VkStructureType type) {
-  auto* info = static_cast<Info*>(const_cast<void*>(chain));
-  while (info->sType != type || info->function != VK_LAYER_LINK_INFO)
-    info = static_cast<Info*>(const_cast<void*>(info->pNext));
+  const auto as_info = [](const void* link) {
+    return const_cast<Info*>(static_cast<const Info*>(link));
+  };
+  Info* info = as_info(chain);
+  while (info->sType != type || info->function != VK_LAYER_LINK_INFO) info = as_info(info->pNext);
   return std::exchange(info->u.pLayerInfo, info->u.pLayerInfo->pNext);
 }
 
