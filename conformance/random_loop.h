@@ -7,7 +7,7 @@
 namespace litegpu::conformance {
 
 // The text of a case that is one WHILE, with random work, loops and branches within. It computes on
-// integers, so the results are exact however many trips there are.
+// integers, so the results are exact however many iterations there are.
 std::string RandomLoop(uint64_t seed);
 
 }  // namespace litegpu::conformance

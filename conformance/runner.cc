@@ -43,7 +43,7 @@ std::vector<bool> AddGuards(Graph& graph) {
     op.ForEachOperand([&](Operand& operand) {
       if (guarded.contains(operand.value))
         operand.view = View(operand.view.offset() + kGuardBytes * 8 / BitsOf(operand.type),
-                            operand.view.digits());
+                            operand.view.dimensions());
     });
   }
   for (const ValueId value : guarded) {

@@ -44,7 +44,7 @@ enum class Cause {
   kProgramRefused,  // The driver cannot compile or launch one program; others may work.
   kTooManyBuffers,  // A kernel would bind more than the device allows.
   kDeviceFailed,    // The device is lost, has hung, or has dropped work.
-  kGuardTripped,    // A plan's shortcut has not held for the values of a call.
+  kGuardFailed,     // A plan's shortcut has not held for the values of a call.
   kInterrupted,     // The user pressed Ctrl-C.
   kOtherShape,      // The values of a call give a tensor another shape than its plan assumes.
 };

@@ -79,7 +79,7 @@ class GraphBuilder {
   // Whether what came since has no check and no loop, so that it does no harm to run it in vain.
   bool OnlyComputesSince(const Mark& mark) const;
 
-  // What the functions of common/builder/ops/repeat.h make a Loop with. Its trip is what came
+  // What the functions of common/builder/ops/repeat.h make a Loop with. Its iteration is what came
   // since `begin`, and sets each tensor from Carry to its `next`.
   Tensor Carry(const Tensor& first);
   std::vector<RangeCheck> TakeChecks(const Mark& since);

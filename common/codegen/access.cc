@@ -18,13 +18,13 @@ Access Repack(const ConstantPtr& constant, const Operand& operand, const Reading
   const Access given = InPlace(operand, reading.cols);
   const int brick_rows = HasBricks(operand, reading) ? BrickRows(type) : 1;
   // Rows that repeat, as a block's scales do, are stored once.
-  View::Digits distinct;
-  View::Digits rows = given.row.digits();
+  View::Dimensions distinct;
+  View::Dimensions rows = given.row.dimensions();
   int64_t pitch = panel;
-  for (auto digit = rows.rbegin(); digit != rows.rend(); ++digit) {
-    if (digit->stride == 0) continue;
-    distinct.insert(distinct.begin(), *digit);
-    digit->stride = std::exchange(pitch, pitch * digit->size);
+  for (auto dimension = rows.rbegin(); dimension != rows.rend(); ++dimension) {
+    if (dimension->stride == 0) continue;
+    distinct.insert(distinct.begin(), *dimension);
+    dimension->stride = std::exchange(pitch, pitch * dimension->size);
   }
   View col = View::Dense(panel);
   if (brick_rows > 1) {
@@ -61,7 +61,7 @@ Access CopySpan(const ConstantPtr& constant, const Operand& operand, int64_t col
                                                .type = type,
                                                .panel = kPanel});
   Access access = InPlace(
-      {operand.value, type, View(operand.view.offset() - low + start, operand.view.digits())},
+      {operand.value, type, View(operand.view.offset() - low + start, operand.view.dimensions())},
       cols);
   access.constants = binding;
   return access;
@@ -70,23 +70,25 @@ Access CopySpan(const ConstantPtr& constant, const Operand& operand, int64_t col
 }  // namespace
 
 bool Access::Contiguous(int width) const {
-  const View::Digit run = col.innermost();
+  const View::Dimension run = col.innermost();
   return width == 1 ||
-         (separable && run.stride == 1 && (col.digits().size() <= 1 || run.size % width == 0));
+         (separable && run.stride == 1 && (col.dimensions().size() <= 1 || run.size % width == 0));
 }
 
 bool Access::Aligned(int width) const {
-  const auto whole = [&](const View::Digit& digit) { return digit.stride % width == 0; };
-  const View::Digits& digits = col.digits();
+  const auto whole = [&](const View::Dimension& dimension) {
+    return dimension.stride % width == 0;
+  };
+  const View::Dimensions& dimensions = col.dimensions();
   return Contiguous(width) && row.offset() % width == 0 &&
-         std::ranges::all_of(row.digits(), whole) &&
-         std::all_of(digits.begin(), digits.end() - (digits.empty() ? 0 : 1), whole);
+         std::ranges::all_of(row.dimensions(), whole) &&
+         std::all_of(dimensions.begin(), dimensions.end() - (dimensions.empty() ? 0 : 1), whole);
 }
 
 bool Access::Uniform(int width) const {
-  const View::Digit run = col.innermost();
-  return separable &&
-         (col.digits().empty() || (run.stride == 0 && (run.size % width == 0 || run.size == cols)));
+  const View::Dimension run = col.innermost();
+  return separable && (col.dimensions().empty() ||
+                       (run.stride == 0 && (run.size % width == 0 || run.size == cols)));
 }
 
 Access InPlace(const Operand& operand, int64_t cols) {

@@ -11,46 +11,48 @@ namespace litegpu {
 
 namespace {
 
-struct DigitBaking {
-  Bake sizes = Bake::kAsChosen;
-  Bake strides = Bake::kAsChosen;
+struct DimensionSpecialization {
+  Specialize sizes = Specialize::kAsChosen;
+  Specialize strides = Specialize::kAsChosen;
 };
 
-// " + digit * stride" for each digit of `index`.
-std::string DigitsText(const std::string& name, const View::Digits& digits, absl::string_view index,
-                       const DigitBaking& bake, Definitions& definitions) {
+// " + dimension * stride" for each dimension of `index`.
+std::string DimensionsText(const std::string& name, const View::Dimensions& dimensions,
+                           absl::string_view index, const DimensionSpecialization& bake,
+                           Definitions& definitions) {
   std::string text;
   std::string rest = absl::StrCat("(", index, ")");
-  // Leading digits that do not move the address need no arithmetic.
+  // Leading dimensions that do not move the address need no arithmetic.
   const auto first =
-      std::ranges::find_if(digits, [](const View::Digit& digit) { return digit.stride != 0; }) -
-      digits.begin();
-  for (auto i = std::ssize(digits) - 1; i >= first; --i) {
-    const auto [size, stride] = digits[i];
-    std::string digit = rest;
+      std::ranges::find_if(dimensions,
+                           [](const View::Dimension& dimension) { return dimension.stride != 0; }) -
+      dimensions.begin();
+  for (auto i = std::ssize(dimensions) - 1; i >= first; --i) {
+    const auto [size, stride] = dimensions[i];
+    std::string dimension = rest;
     if (i > 0) {
       const std::string radix = definitions.Size(absl::StrCat(name, "_size", i), size, bake.sizes);
-      digit = absl::StrCat("REMAINDER(", rest, ", ", radix, ")");
+      dimension = absl::StrCat("REMAINDER(", rest, ", ", radix, ")");
       rest = absl::StrCat("QUOTIENT(", rest, ", ", radix, ")");
     }
     if (stride == 0) continue;
-    absl::StrAppend(&text, " + ", digit, " * ",
+    absl::StrAppend(&text, " + ", dimension, " * ",
                     definitions.Size(absl::StrCat(name, "_stride", i), stride,
-                                     stride == 1 ? Bake::kAlways : bake.strides));
+                                     stride == 1 ? Specialize::kAlways : bake.strides));
   }
   return text;
 }
 
-View::Digits StridesIn(int unit, View::Digits digits) {
-  for (View::Digit& digit : digits) digit.stride /= unit;
-  return digits;
+View::Dimensions StridesIn(int unit, View::Dimensions dimensions) {
+  for (View::Dimension& dimension : dimensions) dimension.stride /= unit;
+  return dimensions;
 }
 
-// The digits of a column that is itself counted in units.
-View::Digits ColumnIn(int unit, const View::Digits& digits) {
-  if (unit == 1 || digits.empty()) return digits;
-  View::Digits scaled = StridesIn(unit, digits);
-  scaled.back() = {CeilDiv(digits.back().size, unit), 1};
+// The dimensions of a column that is itself counted in units.
+View::Dimensions ColumnIn(int unit, const View::Dimensions& dimensions) {
+  if (unit == 1 || dimensions.empty()) return dimensions;
+  View::Dimensions scaled = StridesIn(unit, dimensions);
+  scaled.back() = {CeilDiv(dimensions.back().size, unit), 1};
   return scaled;
 }
 
@@ -61,8 +63,8 @@ std::string AddressMacro(const std::string& name, const Access& access, int unit
                          Definitions& definitions) {
   const int64_t offset = access.row.offset() / unit;
   const std::string col = unit == 1 ? "(col)" : absl::StrCat("QUOTIENT(col, ", unit, ")");
-  const View::Digits rows = StridesIn(unit, access.row.digits());
-  std::string first = definitions.Size(name + "_offset", offset, BakeIf(offset == 0));
+  const View::Dimensions rows = StridesIn(unit, access.row.dimensions());
+  std::string first = definitions.Size(name + "_offset", offset, SpecializeIf(offset == 0));
   std::string second = "0";
   if (access.layout != Reading::Layout::kAsGiven) {
     // A constant's sizes never change, and one panel or many make the same program.
@@ -81,16 +83,19 @@ std::string AddressMacro(const std::string& name, const Access& access, int unit
       absl::SubstituteAndAppend(&first, " + QUOTIENT($0, $1) * $2", col, access.cols / unit,
                                 definitions.Size(name + "_panel", access.panel_pitch / unit));
     }
-    second += DigitsText(name + "_row", rows, "row",
-                         {.sizes = Bake::kAlways, .strides = BakeIf(panels)}, definitions);
+    second += DimensionsText(name + "_row", rows, "row",
+                             {.sizes = Specialize::kAlways, .strides = SpecializeIf(panels)},
+                             definitions);
   } else if (access.separable) {
-    const std::string row = DigitsText(name + "_row", rows, "row", {}, definitions);
+    const std::string row = DimensionsText(name + "_row", rows, "row", {}, definitions);
     first +=
         row.empty() && any_rows ? " + (row) * " + definitions.Size(name + "_row_stride0", 0) : row;
-    second += DigitsText(name + "_col", ColumnIn(unit, access.col.digits()), col, {}, definitions);
+    second += DimensionsText(name + "_col", ColumnIn(unit, access.col.dimensions()), col, {},
+                             definitions);
   } else {
     const std::string pitch = definitions.Size(name + "_pitch", access.cols);
-    second += DigitsText(name, rows, absl::StrCat("(row) * ", pitch, " + (col)"), {}, definitions);
+    second +=
+        DimensionsText(name, rows, absl::StrCat("(row) * ", pitch, " + (col)"), {}, definitions);
   }
   return absl::StrCat("#define ", name, "_at(row, col) (", first, ") + (", second, ")\n");
 }

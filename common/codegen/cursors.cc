@@ -15,8 +15,8 @@ namespace {
 
 // Whether equal steps down a matrix of `rows`, and along its rows, move the address equally.
 bool IsLinear(const Access& access, int64_t rows) {
-  const bool down = access.row.digits().size() <= 1 || access.row.innermost().size % rows == 0;
-  return access.separable && down && access.col.digits().size() <= 1 &&
+  const bool down = access.row.dimensions().size() <= 1 || access.row.innermost().size % rows == 0;
+  return access.separable && down && access.col.dimensions().size() <= 1 &&
          access.col.innermost().stride == 1;
 }
 
@@ -34,8 +34,8 @@ void KernelWriter::Cursor(absl::string_view name, int64_t rows) {
   }
   const auto& [load, address, access, unit] = found->second;
   const bool panels = access.layout == Reading::Layout::kPanels;
-  const std::string down = definitions_.Size(absl::StrCat(name, "_down"),
-                                             access.row.innermost().stride / unit, BakeIf(panels));
+  const std::string down = definitions_.Size(
+      absl::StrCat(name, "_down"), access.row.innermost().stride / unit, SpecializeIf(panels));
   const std::string across =
       panels ? absl::Substitute("QUOTIENT(across, $0) * $1_panel", access.cols, address)
              : absl::StrCat("QUOTIENT(across, ", unit, ")");

@@ -11,9 +11,11 @@
 namespace litegpu {
 
 // Whether a size is compiled in whatever the kernel's `bake` parameter says.
-enum class Bake { kAsChosen, kAlways };
+enum class Specialize { kAsChosen, kAlways };
 
-inline Bake BakeIf(bool condition) { return condition ? Bake::kAlways : Bake::kAsChosen; }
+inline Specialize SpecializeIf(bool condition) {
+  return condition ? Specialize::kAlways : Specialize::kAsChosen;
+}
 
 // The names that a program is given: macros, and sizes that are compiled in or passed.
 class Definitions {
@@ -23,7 +25,7 @@ class Definitions {
 
   void Define(absl::string_view name, const absl::AlphaNum& value);
   // Gives `name`, for use in generated text.
-  std::string Size(absl::string_view name, int64_t value, Bake bake = Bake::kAsChosen);
+  std::string Size(absl::string_view name, int64_t value, Specialize bake = Specialize::kAsChosen);
 
   const std::string& text() const { return text_; }
   const std::vector<std::string>& passed_names() const { return passed_names_; }

@@ -10,8 +10,8 @@
 namespace litegpu {
 
 struct Guard {
-  // With kTame, what is watched in place of sums is scaled to overflow unless it is tame.
-  enum class Sums { kUnwatched, kHalf, kWinograd, kTame };
+  // With kInRange, what is watched in place of sums is scaled to overflow unless it is in range.
+  enum class Sums { kUnwatched, kHalf, kWinograd, kInRange };
 
   // Each thread finds the largest magnitude, or peak, of its stores and of its sums. The record
   // has a flag for each class of peak that some thread had. Only a sample flags kOrdinary.

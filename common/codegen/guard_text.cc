@@ -17,8 +17,8 @@ void KernelWriter::WatchHalfSums(const Operand& source) {
 
 void KernelWriter::WatchWinogradSums() { dispatch_.guard.sums = Guard::Sums::kWinograd; }
 
-void KernelWriter::WatchTame() {
-  dispatch_.guard.sums = Guard::Sums::kTame;
+void KernelWriter::WatchRange() {
+  dispatch_.guard.sums = Guard::Sums::kInRange;
   guard_width_ = width_;
 }
 
@@ -29,11 +29,11 @@ void KernelWriter::WatchPatches(int64_t samples) {
 
 std::string KernelWriter::Watch(const Op& op, int64_t cols, int width, bool ragged) {
   const bool narrowed = graph_.values[op.destination.value].narrowed;
-  const bool tame = graph_.values[op.destination.value].tame;
+  const bool in_range = graph_.values[op.destination.value].in_range;
   const bool sums =
       dispatch_.guard.sums == Guard::Sums::kHalf || dispatch_.guard.sums == Guard::Sums::kWinograd;
-  if (!narrowed && !sums && !tame) return "";
-  if (tame) WatchTame();
+  if (!narrowed && !sums && !in_range) return "";
+  if (in_range) WatchRange();
   dispatch_.guard.narrowed |= narrowed;
   guard_width_ = width;
   const std::string lanes = ragged || cols % width != 0
@@ -42,7 +42,7 @@ std::string KernelWriter::Watch(const Op& op, int64_t cols, int width, bool ragg
   std::string statements;
   if (sums) absl::StrAppend(&statements, "  WATCH_SUMS(first_lanes(result0, ", lanes, "));\n");
   if (narrowed) absl::StrAppend(&statements, "  WATCH_STORE(first_lanes(value, ", lanes, "));\n");
-  if (tame) absl::StrAppend(&statements, "  WATCH_TAME(first_lanes(value, ", lanes, "));\n");
+  if (in_range) absl::StrAppend(&statements, "  WATCH_TAME(first_lanes(value, ", lanes, "));\n");
   return statements;
 }
 

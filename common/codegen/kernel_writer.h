@@ -38,7 +38,7 @@ class KernelWriter {
   void Flag(absl::string_view name, bool value) { Define(name, value ? 1 : 0); }
   // Defines UNROLL or NO_UNROLL.
   void Loop(absl::string_view name, bool unroll) { Define(name, unroll ? "UNROLL" : "NO_UNROLL"); }
-  void Size(absl::string_view name, int64_t value, Bake bake = Bake::kAsChosen) {
+  void Size(absl::string_view name, int64_t value, Specialize bake = Specialize::kAsChosen) {
     definitions_.Size(name, value, bake);
   }
   // Defines WIDTH, Scalar, Vector and INTEGERS.
@@ -81,8 +81,9 @@ class KernelWriter {
   void WatchHalfSums(const Operand& source);
   // They come from Winograd's transform, which is sound only if they are finite.
   void WatchWinogradSums();
-  // The kernel calls WATCH_TAME on vectors of its own type. Output does so for a tame tensor.
-  void WatchTame();
+  // The kernel calls WATCH_TAME on vectors of its own type. Output does so for a tensor that is to
+  // be in range.
+  void WatchRange();
   // The kernel calls `record_patch`, which keeps this many samples.
   void WatchPatches(int64_t samples);
 

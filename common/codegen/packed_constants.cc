@@ -13,8 +13,8 @@ namespace {
 
 // Spares the usual view its divisions.
 int64_t AddressIn(const View& view, int64_t index) {
-  return view.digits().size() > 1 ? view.Address(index)
-                                  : view.offset() + index * view.innermost().stride;
+  return view.dimensions().size() > 1 ? view.Address(index)
+                                      : view.offset() + index * view.innermost().stride;
 }
 
 // A line is `brick_rows` rows of one panel. This is an element's place in it, and its address

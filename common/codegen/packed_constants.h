@@ -31,7 +31,7 @@ struct StoredMatrix {
   View cols;
   DataType type;
   int64_t panel;
-  // Must divide the innermost digit of `rows`.
+  // Must divide the innermost dimension of `rows`.
   int brick_rows = 1;
 };
 

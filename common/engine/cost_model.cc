@@ -43,7 +43,8 @@ Work WorkOfSteps(const Graph& graph, size_t begin, size_t end, std::span<const L
   const auto add_loop = [&](const Loop& loop) {
     const bool fixed = loop.kind == Loop::Kind::kFixed;
     const double iterations =
-        runs * static_cast<double>(fixed ? loop.trips : std::min(loop.trips, kLikelyIterations));
+        runs *
+        static_cast<double>(fixed ? loop.iterations : std::min(loop.iterations, kLikelyIterations));
     work += WorkOfSteps(graph, loop.begin, loop.end, loop.inner, iterations);
     // No elementwise work fuses from one iteration into the next.
     work.dispatches += iterations * static_cast<double>(loop.end - loop.copies);

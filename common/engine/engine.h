@@ -64,9 +64,9 @@ class Executable {
   // RangeCheck gives Cause::kBadValue. On any failure the other outputs are left as they were.
   virtual absl::Status Run(std::span<const std::byte* const> inputs,
                            std::span<std::byte* const> outputs) = 0;
-  // Why the last run failed, if that was with Cause::kGuardTripped. A plan that is made with
-  // more caution can repeat it.
-  virtual std::optional<Trip> trip() const { return std::nullopt; }
+  // Why the last run failed, if that was with Cause::kGuardFailed. A plan that is made with
+  // a stricter policy can repeat it.
+  virtual std::optional<GuardFailure> guard_failure() const { return std::nullopt; }
   virtual absl::StatusOr<PlanReport> Report(const ReportDetail& detail) = 0;
 };
 

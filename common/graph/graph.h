@@ -10,10 +10,10 @@
 #include <algorithm>
 #include <memory>
 #include "common/base/status.h"
-#include "common/graph/caution.h"
 #include "common/graph/constant.h"
 #include "common/graph/expression.h"
 #include "common/graph/loop.h"
+#include "common/graph/precision_policy.h"
 #include "common/graph/primitives.h"
 
 namespace litegpu {
@@ -33,8 +33,8 @@ struct Value {
   bool mirrored = false;
   // Is float16 where the model has float32, so a guard watches its range.
   bool narrowed = false;
-  // A cache whose floats a guard keeps below kTameBound, so that the masked ones need not be read.
-  bool tame = false;
+  // A cache whose floats a guard keeps below kKnownRange, so that the masked ones need not be read.
+  bool in_range = false;
   // A Loop writes it again.
   bool carried = false;
 };
@@ -106,9 +106,9 @@ struct Graph {
   std::vector<Loop> loops;
   // The model has been planned for several shapes, so compiling sizes in would not pay.
   bool shapes_vary = false;
-  Caution caution;
+  PrecisionPolicy policy;
   // False for a graph that runs on made-up inputs, only to be timed.
-  bool heeds_guards = true;
+  bool checks_guards = true;
 };
 
 // Fails with the check's cause and message if an element of `data` fails it.

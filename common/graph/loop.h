@@ -13,19 +13,19 @@
 namespace litegpu {
 
 // Steps that run several times: ops of a graph, or dispatches of a plan. One run of them is a
-// trip. A branch is a loop of one trip or none.
+// iteration. A branch is a loop of one iteration or none.
 //
-// A carried value is one that a trip leaves to the next. Unlike other values it is written more
-// than once: before the loop, and by each trip.
+// A carried value is one that an iteration leaves to the next. Unlike other values it is written
+// more than once: before the loop, and by each iteration.
 struct Loop {
   enum class Kind {
-    kFixed,        // It makes `trips` trips.
-    kCounted,      // As many as `control` says when it begins, and at most `trips`.
+    kFixed,        // It makes `iterations` iterations.
+    kCounted,      // As many as `control` says when it begins, and at most `iterations`.
     kConditional,  // One more whenever `control`, which is carried, is not 0.
   };
 
   Kind kind = Kind::kFixed;
-  int64_t trips = INT32_MAX;
+  int64_t iterations = INT32_MAX;
   // One int32, which is all that the host reads.
   ValueId control = -1;
 

@@ -192,8 +192,9 @@ struct Attention {
 
   MatMul scores;
   int64_t cols;
-  // The keys and values are tame and the formula is monotone, so the formula alone can show that
-  // a key has no share. A kernel that then leaves it out must watch that the top score is tame.
+  // The keys and values are in range and the formula is monotone, so the formula alone can show
+  // that a key has no share. A kernel that then leaves it out must watch that the top score is in
+  // range.
   bool may_skip = false;
 };
 

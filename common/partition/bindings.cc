@@ -172,7 +172,7 @@ absl::Status Bindings::Commit(absl::Status ran, Resizer resize) {
     if (port.use == ResidentTensor::Use::kRead) continue;
     const Binding& binding = *by_tensor_[port.tensor];
     ran.Update(binding.resident->Commit(port.use, port.bytes, port.mirrored));
-    if (port.tame) binding.resident->VouchTame();
+    if (port.in_range) binding.resident->VouchInRange();
     if (binding.variable != nullptr) binding.variable->has_value = true;
   }
   for (Binding* const binding : staged_) {

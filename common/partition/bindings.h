@@ -77,8 +77,8 @@ struct ResidentPort {
   int tensor;
   int64_t bytes;
   ResidentTensor::Use use;
-  // The plan needs it to be tame, and watches that it stays so.
-  bool tame = false;
+  // The plan needs it to be in range, and watches that it stays so.
+  bool in_range = false;
   bool mirrored = false;
 };
 

@@ -149,7 +149,7 @@ absl::StatusOr<CompiledStage*> PartitionRunner::Compile(size_t begin, const Atte
   Stage& stage = compiled.stage;
   Graph& graph = stage.graph;
   graph.shapes_vary = cache.MakeRoomFor(compiled.key);
-  graph.caution = caution_;
+  graph.policy = policy_;
   if (begin == 0 && IsLast(compiled) && engine_->driver() != nullptr)
     compiled.residents = MarkResidentPorts(stage, io);
   compiled.input_transfers = TransfersOf(stage.inputs, graph.inputs, graph, io);
@@ -175,7 +175,8 @@ absl::StatusOr<PartitionRunner::Outcome> PartitionRunner::BindResidents(Compiled
     if (resident.bytes() < port.bytes)
       return Invalid(TensorLabel(*partition_.subgraph, port.tensor), " has outgrown its buffer");
     ASSIGN_OR_RETURN(buffers_.emplace_back(), resident.Begin(port.use, home));
-    if (port.tame && !resident.tame()) return Heed({Trip::Kind::kUntame, {}});
+    if (port.in_range && !resident.in_range())
+      return Deoptimize({GuardFailure::Kind::kOutOfRange, {}});
   }
   const absl::Status bound = compiled.plan->Bind(buffers_);
   if (HasCause(bound, Cause::kProgramRefused)) return Outcome::kPlanAgain;
@@ -195,7 +196,8 @@ absl::StatusOr<PartitionRunner::Outcome> PartitionRunner::RunStage(CompiledStage
     if (bound != Outcome::kDone) return bound;
   }
   const absl::Status ran = compiled.plan->Run(compiled.inputs, compiled.outputs);
-  if (const std::optional<Trip> trip = compiled.plan->trip()) return Heed(*trip);
+  if (const std::optional<GuardFailure> failure = compiled.plan->guard_failure())
+    return Deoptimize(*failure);
   if (HasCause(ran, Cause::kProgramRefused)) return Outcome::kPlanAgain;
   if (compiled.stage.assumes_shapes && HasCause(ran, Cause::kOtherShape))
     return Outcome::kOtherShape;
@@ -204,25 +206,25 @@ absl::StatusOr<PartitionRunner::Outcome> PartitionRunner::RunStage(CompiledStage
   return Outcome::kDone;
 }
 
-PartitionRunner::Outcome PartitionRunner::Heed(const Trip& trip) {
-  caution_.Heed(trip);
+PartitionRunner::Outcome PartitionRunner::Deoptimize(const GuardFailure& failure) {
+  policy_.Deoptimize(failure);
   const Logger& logger = engines_->settings().logger;
   const Subgraph& subgraph = *partition_.subgraph;
   const std::string tensor =
-      trip.origins.empty()
+      failure.origins.empty()
           ? "a tensor"
-          : TensorLabel(subgraph, subgraph.nodes[trip.origins.back()].outputs.front());
-  if (trip.kind == Trip::Kind::kUntame) {
+          : TensorLabel(subgraph, subgraph.nodes[failure.origins.back()].outputs.front());
+  if (failure.kind == GuardFailure::Kind::kOutOfRange) {
     logger.Log(LogLevel::kInfo,
                "a cache may hold extreme values, so its partition reads masked keys too");
-  } else if (trip.kind == Trip::Kind::kWinograd) {
+  } else if (failure.kind == GuardFailure::Kind::kWinograd) {
     logger.Log(LogLevel::kInfo, "the convolution that gives ", tensor,
                " met an extreme value, so its partition does without Winograd's method");
   } else {
     logger.Log(std::exchange(warned_of_range_, true) ? LogLevel::kInfo : LogLevel::kWarning, tensor,
-               trip.kind == Trip::Kind::kOverflow ? " is too large" : " is too small",
+               failure.kind == GuardFailure::Kind::kOverflow ? " is too large" : " is too small",
                " for float16, so this call and later ones use float32 for ",
-               caution_.allows_any_halves() ? "it" : "all tensors of its partition");
+               policy_.allows_any_halves() ? "it" : "all tensors of its partition");
   }
   return Outcome::kPlanAgain;
 }

@@ -59,7 +59,7 @@ class PartitionRunner {
   absl::StatusOr<CompiledStage*> Compile(size_t begin, const Attempt& attempt, Bindings& io);
   absl::StatusOr<Outcome> RunStage(CompiledStage& compiled, Bindings& io);
   absl::StatusOr<Outcome> BindResidents(CompiledStage& compiled, Bindings& io);
-  Outcome Heed(const Trip& trip);
+  Outcome Deoptimize(const GuardFailure& failure);
 
   std::shared_ptr<EngineChain> engines_;  // First, as it outlives the plans.
   Partition partition_;
@@ -72,7 +72,7 @@ class PartitionRunner {
   // Those of the stage that is running.
   std::vector<std::shared_ptr<const Buffer>> buffers_;
   // What guards have ruled out, for all later plans.
-  Caution caution_;
+  PrecisionPolicy policy_;
   bool warned_of_range_ = false;
 };
 

@@ -20,7 +20,7 @@ int AddPort(const Stage::Port& port, Use use, std::vector<ResidentPort>& ports) 
 }
 
 // Whether `output` can be computed in the buffer of `input`, and computed there again after a guard
-// has tripped. So nothing else may read the old rows, and no float may decide which are written.
+// has failed. So nothing else may read the old rows, and no float may decide which are written.
 bool CanUpdateInPlace(const Graph& graph, ValueId input, ValueId output) {
   if (std::ranges::count(graph.Results(), input) > 0) return false;
   std::vector<bool> from_floats;
@@ -79,9 +79,9 @@ void MarkOutput(Stage& stage, size_t index, Bindings& io, std::vector<ResidentPo
   if (output.resident) {
     ports[*output.resident].use = Use::kUpdate;
     // The application may change its own buffer unseen.
-    ports[*output.resident].tame = output.tame = output.type == DataType::kFloat32 &&
-                                                 graph.caution.allows_skipping() &&
-                                                 !resident->imported();
+    ports[*output.resident].in_range = output.in_range = output.type == DataType::kFloat32 &&
+                                                         graph.policy.allows_skipping() &&
+                                                         !resident->imported();
   } else {
     output.resident = AddPort(port, readers > 0 ? Use::kReplace : Use::kWrite, ports);
   }

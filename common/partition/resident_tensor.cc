@@ -7,16 +7,16 @@
 #include <utility>
 
 #include "common/base/fork.h"
-#include "common/graph/caution.h"
+#include "common/graph/precision_policy.h"
 
 namespace litegpu {
 
 namespace {
 
-bool AllTame(std::span<const std::byte> bytes) {
+bool AllInRange(std::span<const std::byte> bytes) {
   const std::span floats(reinterpret_cast<const float*>(bytes.data()),
                          bytes.size() / sizeof(float));
-  return std::ranges::all_of(floats, [](float value) { return std::abs(value) < kTameBound; });
+  return std::ranges::all_of(floats, [](float value) { return std::abs(value) < kKnownRange; });
 }
 
 bool AllZero(std::span<const std::byte> bytes) {
@@ -114,7 +114,7 @@ absl::StatusOr<std::shared_ptr<const Buffer>> ResidentTensor::Begin(Use use, con
     const std::span<const std::byte> contents =
         cpu_copy_.empty() ? std::span(zeros) : std::span<const std::byte>(CpuCopy());
     RETURN_IF_ERROR(Upload(contents));
-    tame_ = use == Use::kUpdate && AllTame(contents);
+    in_range_ = use == Use::kUpdate && AllInRange(contents);
     on_device_ = true;
   }
   return buffer;
@@ -131,7 +131,7 @@ absl::Status ResidentTensor::Commit(Use use, int64_t bytes, bool mirrored) {
   }
   on_device_ = true;
   on_cpu_ = mirrored;
-  tame_ = false;
+  in_range_ = false;
   // A state is seldom read, so it does not keep CPU memory as other outputs do.
   if (use != Use::kWrite && locks_ == 0 && !mirrored) cpu_copy_ = std::vector<Line>();
   return absl::OkStatus();

@@ -44,10 +44,10 @@ class ResidentTensor {
   // If `mirrored`, the call has also written to Mirror().
   absl::Status Commit(Use use, int64_t bytes, bool mirrored = false);
   void Spoil(const absl::Status& cause);
-  // After Begin with kUpdate: whether all its floats are known to be tame. Commit forgets that, and
-  // one whose guard has seen all that was written can vouch for it again.
-  bool tame() const { return tame_; }
-  void VouchTame() { tame_ = true; }
+  // After Begin with kUpdate: whether all its floats are known to be in range. Commit forgets that,
+  // and one whose guard has seen all that was written can vouch for it again.
+  bool in_range() const { return in_range_; }
+  void VouchInRange() { in_range_ = true; }
   // For an application's buffer: it is trusted again, as the application has been told.
   void Revive();
 
@@ -107,7 +107,7 @@ class ResidentTensor {
   absl::Status loss_;
   int locks_ = 0;
   std::atomic<const std::byte*> locked_at_ = nullptr;
-  std::atomic<bool> tame_ = false;  // Of the device's copy.
+  std::atomic<bool> in_range_ = false;  // Of the device's copy.
 };
 
 }  // namespace litegpu

@@ -66,11 +66,11 @@ bool RewritesCache(const Graph& graph, const Op& op) {
 }  // namespace
 
 void AllowSkipping(Graph& graph) {
-  if (!graph.caution.allows_skipping()) return;
+  if (!graph.policy.allows_skipping()) return;
   // For each value, the cache that a guard can watch and that it is, or is a copy of.
   std::vector<std::optional<ValueId>> caches(graph.values.size());
   for (ValueId value = 0; value < std::ssize(caches); ++value) {
-    if (graph.values[value].tame) caches[value] = value;
+    if (graph.values[value].in_range) caches[value] = value;
   }
   const auto cache_of = [&](const Expression& load) -> std::optional<ValueId> {
     if (!load.Is(Opcode::kLoad)) return std::nullopt;
@@ -88,7 +88,7 @@ void AllowSkipping(Graph& graph) {
     const std::optional<ValueId> values = cache_of(op.inputs[Attention::kValues]);
     if (!keys || !values) continue;
     attention->may_skip = true;
-    graph.values[*keys].tame = graph.values[*values].tame = true;
+    graph.values[*keys].in_range = graph.values[*values].in_range = true;
   }
 }
 

@@ -53,7 +53,7 @@ class Block {
   Block(Graph& whole, const BlockBorders& borders, std::span<const Op> ops)
       : whole_(whole), borders_(borders) {
     graph_.shapes_vary = whole.shapes_vary;
-    graph_.caution = whole.caution;
+    graph_.policy = whole.policy;
     for (const Op& op : ops) {
       const ValueId written = op.destination.value;
       const bool leaves = borders.crossing[written] && !local_.contains(written);
@@ -113,8 +113,9 @@ class Block {
 void RuleOutShortcutsInLoops(Graph& graph) {
   for (const Loop& loop : graph.loops) {
     for (const Op& op : std::span(graph.ops).subspan(loop.begin, loop.end - loop.begin)) {
-      graph.caution.RuleOutHalves(op.origins);
-      if (op.As<Convolution>() != nullptr) graph.caution.Heed({Trip::Kind::kWinograd, {}});
+      graph.policy.RuleOutHalves(op.origins);
+      if (op.As<Convolution>() != nullptr)
+        graph.policy.Deoptimize({GuardFailure::Kind::kWinograd, {}});
     }
   }
 }

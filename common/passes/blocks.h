@@ -12,7 +12,7 @@ namespace litegpu {
 // Drops the ops that nothing depends on, and has `optimize` rewrite each block of the rest.
 void OptimizeBlocks(Graph& graph, absl::FunctionRef<void(Graph&)> optimize);
 
-// Has a trip write a carried value where it lies, if nothing reads the old one after that.
+// Has an iteration write a carried value where it lies, if nothing reads the old one after that.
 void ElideLoopCopies(Graph& graph);
 
 }  // namespace litegpu

@@ -25,9 +25,10 @@ std::optional<int64_t> HalfLength(const Graph& graph, const Operand& first, cons
   if (half <= 0 || value.count % (2 * half) != 0 || first.type != value.type ||
       second.type != value.type)
     return std::nullopt;
-  const View::Digits digits = {{value.count / (2 * half), 2 * half}, {half, 1}};
-  return first.view == View(0, digits) && second.view == View(half, digits) ? std::optional(half)
-                                                                            : std::nullopt;
+  const View::Dimensions dimensions = {{value.count / (2 * half), 2 * half}, {half, 1}};
+  return first.view == View(0, dimensions) && second.view == View(half, dimensions)
+             ? std::optional(half)
+             : std::nullopt;
 }
 
 bool ReadOneTensor(const Graph& graph, const Op& first, const Op& second) {

@@ -36,8 +36,8 @@ void FuseDecodingInputs(Graph& graph, int max_bindings);
 void FuseNormedProducts(Graph& graph, int max_bindings);
 
 // Lets an Attention skip masked keys, where its keys and values are caches that have just been
-// updated, or copies of such. Guards watch that the caches are tame, so a skipped share is exactly
-// 0 times a number.
+// updated, or copies of such. Guards watch that the caches are in range, so a skipped share is
+// exactly 0 times a number.
 void AllowSkipping(Graph& graph);
 
 }  // namespace litegpu

@@ -46,15 +46,16 @@ void ShareStorage(Graph& graph, const Loop& loop, size_t position) {
       next.type != carried.type)
     return;
 
-  const std::span trip = std::span(graph.ops).subspan(loop.begin, loop.copies - loop.begin);
+  const std::span iteration = std::span(graph.ops).subspan(loop.begin, loop.copies - loop.begin);
   const std::span copies = std::span(graph.ops).subspan(loop.copies, loop.end - loop.copies);
   const auto writer =
-      std::ranges::find_if(trip, [&](const Op& op) { return WritesValue(op, next.value); });
+      std::ranges::find_if(iteration, [&](const Op& op) { return WritesValue(op, next.value); });
   const auto reads_old = [&](const Op& op) { return ReadsOf(op, carried.value) > 0; };
   // An earlier copy of the same value has made it a carried one.
   const auto writes_next = [&](const Op& op) { return WritesValue(op, next.value); };
-  if (writer == trip.end() || !MayOverwrite(*writer, carried) ||
-      std::any_of(writer + 1, trip.end(), reads_old) || std::ranges::any_of(copies, writes_next))
+  if (writer == iteration.end() || !MayOverwrite(*writer, carried) ||
+      std::any_of(writer + 1, iteration.end(), reads_old) ||
+      std::ranges::any_of(copies, writes_next))
     return;
   for (Op& op : std::span(graph.ops).subspan(loop.begin, loop.end - loop.begin)) {
     op.ForEachOperand([&](Operand& operand) {

@@ -98,7 +98,7 @@ class Fuser {
     const std::optional<Expression> formula = map.epilogue.Select(*order);
     const std::optional<View> place = map.destination.view.Select(*order);
     if (!formula || !place) return std::nullopt;
-    const View::Digit run = place->innermost();
+    const View::Dimension run = place->innermost();
     if (!order->IsDense() && (run.stride != 1 || run.size < kShortestStoredRun))
       return std::nullopt;
 

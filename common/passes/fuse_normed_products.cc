@@ -151,7 +151,7 @@ class NormFuser {
     // An operand may read the floats' bytes as another type.
     const int64_t offset = home->offset * BitsOf(DataType::kFloat32) / BitsOf(operand.type);
     operand = {home->value, operand.type,
-               View(operand.view.offset() + offset, operand.view.digits())};
+               View(operand.view.offset() + offset, operand.view.dimensions())};
   }
 
   Graph& graph_;

@@ -31,11 +31,11 @@ const Reduce* AsSum(const Op& op) {
 
 // The order that visits the elements of `view` that repeat one address together.
 View RepeatsLast(const View& view) {
-  View::Digits kept;
-  View::Digits repeats;
+  View::Dimensions kept;
+  View::Dimensions repeats;
   int64_t weight = view.count();
-  for (const View::Digit& digit : view.digits())
-    (digit.stride == 0 ? repeats : kept).push_back({digit.size, weight /= digit.size});
+  for (const View::Dimension& dimension : view.dimensions())
+    (dimension.stride == 0 ? repeats : kept).push_back({dimension.size, weight /= dimension.size});
   kept.insert(kept.end(), repeats.begin(), repeats.end());
   return {0, kept};
 }

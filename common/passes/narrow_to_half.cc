@@ -128,7 +128,7 @@ class Narrower {
     const bool rescaled = needs.divisor && AnyTerm(op.epilogue, Stretches);
     const bool has_room_for_guard = FitsOneKernel(graph_, op, max_bindings_ - 1);
     needs.wide |= sums || one_row || rescaled || ReadsImage(op) || needs.few_channels ||
-                  IsGate(op) || !has_room_for_guard || !graph_.caution.AllowsHalves(op.origins);
+                  IsGate(op) || !has_room_for_guard || !graph_.policy.AllowsHalves(op.origins);
   }
 
   void KeepOperands(const Op& op) {

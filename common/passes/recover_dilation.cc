@@ -34,15 +34,17 @@ bool IsPlain(const WindowAxis& axis) {
   return axis.stride == 1 && axis.dilation == 1 && axis.before == 0 && axis.after() == 0;
 }
 
-size_t DigitsOf(const Expression& image) { return image.operands()[0].view.digits().size(); }
+size_t DimensionsOf(const Expression& image) {
+  return image.operands()[0].view.dimensions().size();
+}
 
 // Any block that divides the batch gives the same sums. This finds one that simplifies the read.
 std::optional<std::pair<Spread, Expression>> FindSpread(const Convolution& convolution,
                                                         const Expression& image) {
   // One for the image, and one for a depth multiplier's repeats.
-  constexpr size_t kSimpleDigits = 2;
+  constexpr size_t kSimpleDimensions = 2;
   const Spatial size = convolution.window.Each(&WindowAxis::input);
-  if (image.operands().empty() || DigitsOf(image) <= kSimpleDigits || size[0] != 1 ||
+  if (image.operands().empty() || DimensionsOf(image) <= kSimpleDimensions || size[0] != 1 ||
       !std::ranges::all_of(convolution.window.axes, IsPlain))
     return std::nullopt;
   for (int64_t height = 1; height <= convolution.batch; ++height) {
@@ -52,7 +54,7 @@ std::optional<std::pair<Spread, Expression>> FindSpread(const Convolution& convo
       const Spread spread = {height, width};
       const std::optional<Expression> whole =
           image.Select(spread.Order(convolution.batch, size, convolution.in_channels));
-      if (whole && DigitsOf(*whole) <= kSimpleDigits) return std::pair(spread, *whole);
+      if (whole && DimensionsOf(*whole) <= kSimpleDimensions) return std::pair(spread, *whole);
     }
   }
   return std::nullopt;

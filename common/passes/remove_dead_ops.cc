@@ -9,7 +9,7 @@ void RemoveDeadOps(Graph& graph) {
   std::vector<bool> needed(graph.values.size());
   for (const ValueId value : graph.ReadByHost()) needed[value] = true;
   std::vector<bool> dead(graph.ops.size(), true);
-  // In a loop, an op may be needed by an earlier one, of the next trip.
+  // In a loop, an op may be needed by an earlier one, of the next iteration.
   for (bool again = true; again;) {
     again = false;
     for (auto index = std::ssize(graph.ops) - 1; index >= 0; --index) {

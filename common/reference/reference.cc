@@ -212,9 +212,10 @@ absl::Status RunSteps(size_t begin, size_t end, std::span<const Loop> loops,
                       absl::FunctionRef<int64_t(const Loop&)> control) {
   return WalkSteps(begin, end, loops, run, [&](const Loop& loop) {
     const InterruptWatch interrupt;
-    const int64_t count = loop.kind == Loop::Kind::kCounted ? control(loop) : loop.trips;
-    for (int64_t trip = 0;
-         loop.kind == Loop::Kind::kConditional ? control(loop) != 0 : trip < count; ++trip) {
+    const int64_t count = loop.kind == Loop::Kind::kCounted ? control(loop) : loop.iterations;
+    for (int64_t iteration = 0;
+         loop.kind == Loop::Kind::kConditional ? control(loop) != 0 : iteration < count;
+         ++iteration) {
       RETURN_IF_ERROR(interrupt.Check());
       RETURN_IF_ERROR(RunSteps(loop.begin, loop.end, loop.inner, run, control));
     }

@@ -46,7 +46,7 @@ class PlanArena {
 
   // An input that is kept to the end needs no second copy in a staging area.
   void FindLifetimes(const Graph& graph, std::span<const Dispatch> dispatches, bool keep_inputs);
-  // What a trip takes from before its loop must last through all trips.
+  // What an iteration takes from before its loop must last through all iterations.
   void KeepThrough(const Loop& loop, const Graph& graph);
   // Adds buffers for the ports, or for the other values.
   absl::Status PlaceAll(bool ports, const Limits& limits);

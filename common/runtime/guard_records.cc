@@ -24,9 +24,10 @@ bool SawOnlyZeros(Words flags) {
   return flags[Guard::kTiny] == 0 && flags[Guard::kOrdinary] == 0 && flags[Guard::kHuge] == 0;
 }
 
-std::optional<Trip::Kind> LeftHalfRange(Words flags) {
-  if (flags[Guard::kHuge] != 0) return Trip::Kind::kOverflow;
-  if (flags[Guard::kTiny] != 0 && flags[Guard::kOrdinary] == 0) return Trip::Kind::kUnderflow;
+std::optional<GuardFailure::Kind> LeftHalfRange(Words flags) {
+  if (flags[Guard::kHuge] != 0) return GuardFailure::Kind::kOverflow;
+  if (flags[Guard::kTiny] != 0 && flags[Guard::kOrdinary] == 0)
+    return GuardFailure::Kind::kUnderflow;
   return std::nullopt;
 }
 
@@ -63,29 +64,32 @@ Words GuardRecords::RecordOf(size_t dispatch, const std::byte* records) const {
           static_cast<size_t>(dispatches_[dispatch].guard.words())};
 }
 
-std::optional<Trip> GuardRecords::FirstTrip(const std::byte* records, size_t end) const {
+std::optional<GuardFailure> GuardRecords::FirstFailure(const std::byte* records, size_t end) const {
   for (size_t i = 0; i < std::min(end, dispatches_.size()); ++i) {
-    if (const std::optional<Trip::Kind> kind = Examine(i, records))
-      return Trip{*kind, dispatches_[i].origins};
+    if (const std::optional<GuardFailure::Kind> kind = Examine(i, records))
+      return GuardFailure{*kind, dispatches_[i].origins};
   }
   return std::nullopt;
 }
 
-std::optional<Trip::Kind> GuardRecords::Examine(size_t dispatch, const std::byte* records) const {
+std::optional<GuardFailure::Kind> GuardRecords::Examine(size_t dispatch,
+                                                        const std::byte* records) const {
   const Guard& guard = dispatches_[dispatch].guard;
   const Words record = RecordOf(dispatch, records);
   if (record.empty()) return std::nullopt;
   if (guard.sampled_patches > 0)
-    return HasOutlier(record) ? std::optional(Trip::Kind::kWinograd) : std::nullopt;
+    return HasOutlier(record) ? std::optional(GuardFailure::Kind::kWinograd) : std::nullopt;
 
   const Words sums = record.subspan(Guard::kSumFlags);
-  if (guard.sums == Guard::Sums::kWinograd && sums[Guard::kHuge] != 0) return Trip::Kind::kWinograd;
-  if (guard.sums == Guard::Sums::kTame && sums[Guard::kHuge] != 0) return Trip::Kind::kUntame;
+  if (guard.sums == Guard::Sums::kWinograd && sums[Guard::kHuge] != 0)
+    return GuardFailure::Kind::kWinograd;
+  if (guard.sums == Guard::Sums::kInRange && sums[Guard::kHuge] != 0)
+    return GuardFailure::Kind::kOutOfRange;
   if (guard.sums == Guard::Sums::kHalf) {
-    if (const std::optional<Trip::Kind> kind = LeftHalfRange(sums)) return kind;
+    if (const std::optional<GuardFailure::Kind> kind = LeftHalfRange(sums)) return kind;
     // Every product may have been flushed.
     if (SawOnlyZeros(sums) && !IsKnownToBeZero(guard.source, records))
-      return Trip::Kind::kUnderflow;
+      return GuardFailure::Kind::kUnderflow;
   }
   return LeftHalfRange(record.subspan(Guard::kStoreFlags));
 }

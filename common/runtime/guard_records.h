@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "common/codegen/dispatch.h"
-#include "common/graph/caution.h"
+#include "common/graph/precision_policy.h"
 
 namespace litegpu {
 
@@ -23,13 +23,13 @@ class GuardRecords {
   // Of a guarded dispatch's record.
   Range RangeOf(size_t dispatch, const Buffer* buffer) const;
 
-  // The first guard that has tripped in a run that left `records`. Others may only follow from it.
+  // The first guard that has failed in a run that left `records`. Others may only follow from it.
   // It looks only at the dispatches before `end`.
-  std::optional<Trip> FirstTrip(const std::byte* records, size_t end = SIZE_MAX) const;
+  std::optional<GuardFailure> FirstFailure(const std::byte* records, size_t end = SIZE_MAX) const;
 
  private:
   std::span<const int32_t> RecordOf(size_t dispatch, const std::byte* records) const;
-  std::optional<Trip::Kind> Examine(size_t dispatch, const std::byte* records) const;
+  std::optional<GuardFailure::Kind> Examine(size_t dispatch, const std::byte* records) const;
   bool IsKnownToBeZero(ValueId value, const std::byte* records) const;
 
   std::span<const Dispatch> dispatches_;

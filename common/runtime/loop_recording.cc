@@ -27,7 +27,7 @@ struct Segment {
   std::vector<size_t> positions;
   bool reads_control = false;
   // The guards' records are then its last output.
-  bool heeds_guards = false;
+  bool checks_guards = false;
   // The loop that follows it, if any, and that one's iterations: the longest batch first.
   const Loop* loop = nullptr;
   std::vector<Batch> batches = {};
@@ -54,7 +54,7 @@ class SegmentRecorder {
         [&](size_t step) { seconds += layout_.speed.Seconds(layout_.dispatches[step]); },
         [&](const Loop& inner) {
           seconds += FitsInSegment(inner)
-                         ? static_cast<double>(inner.trips) * IterationSeconds(inner)
+                         ? static_cast<double>(inner.iterations) * IterationSeconds(inner)
                          : std::numeric_limits<double>::infinity();
           return absl::OkStatus();
         })
@@ -67,7 +67,7 @@ class SegmentRecorder {
     return static_cast<double>(iterations) * IterationSeconds(loop) <= kSubmissionSeconds;
   }
   bool FitsInSegment(const Loop& loop) const {
-    return loop.kind == Loop::Kind::kFixed && FitsInSegment(loop, loop.trips);
+    return loop.kind == Loop::Kind::kFixed && FitsInSegment(loop, loop.iterations);
   }
 
   absl::Status Append(size_t begin, size_t end, std::span<const Loop> loops, Segments& segments) {
@@ -76,7 +76,7 @@ class SegmentRecorder {
         [&](const Loop& loop) {
           if (loop.begin == loop.end && loop.kind != Loop::Kind::kConditional)
             return absl::OkStatus();
-          return FitsInSegment(loop) ? AppendIterations(loop, loop.trips, segments)
+          return FitsInSegment(loop) ? AppendIterations(loop, loop.iterations, segments)
                                      : AppendLoop(loop, segments);
         });
   }
@@ -94,7 +94,7 @@ class SegmentRecorder {
     const bool conditional = loop.kind == Loop::Kind::kConditional;
     for (const int64_t iterations : {64, 8, 1}) {
       if (iterations > 1 &&
-          (conditional || iterations > loop.trips || !FitsInSegment(loop, iterations)))
+          (conditional || iterations > loop.iterations || !FitsInSegment(loop, iterations)))
         continue;
       Segments& batch = segments.back().batches.emplace_back(Batch{iterations, {}}).segments;
       RETURN_IF_ERROR(AppendIterations(loop, iterations, batch));
@@ -110,7 +110,7 @@ class SegmentRecorder {
     if (guarded) outputs.push_back(all_.outputs[layout_.guards]);
     RETURN_IF_ERROR(EndSegment(segments, std::move(outputs)));
     segments.back().reads_control = true;
-    segments.back().heeds_guards = guarded;
+    segments.back().checks_guards = guarded;
     return absl::OkStatus();
   }
 
@@ -166,8 +166,8 @@ class SegmentRunner {
     }
     if (segment.reads_control)
       std::memcpy(&control_, segment.recording->Output(0), sizeof(control_));
-    if (!segment.heeds_guards || seconds_ != nullptr) return absl::OkStatus();
-    return layout_.heed_guards(segment.recording->Output(1), segment.positions.back() + 1);
+    if (!segment.checks_guards || seconds_ != nullptr) return absl::OkStatus();
+    return layout_.check_guards(segment.recording->Output(1), segment.positions.back() + 1);
   }
 
   absl::Status RunLoop(const Loop& loop, const std::vector<Batch>& batches) {
@@ -175,7 +175,7 @@ class SegmentRunner {
       while (control_ != 0) RETURN_IF_ERROR(Run(batches.front().segments));
       return absl::OkStatus();
     }
-    int64_t left = loop.kind == Loop::Kind::kFixed ? loop.trips : control_;
+    int64_t left = loop.kind == Loop::Kind::kFixed ? loop.iterations : control_;
     for (const Batch& batch : batches) {
       for (; left >= batch.iterations; left -= batch.iterations)
         RETURN_IF_ERROR(Run(batch.segments));

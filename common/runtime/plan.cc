@@ -47,7 +47,7 @@ class Plan : public Executable {
     Commands commands;
     transfers_ = Transfers(graph, arena_, commands);
     RETURN_IF_ERROR(AllocateGuards(commands));
-    heeds_guards_ = graph.heeds_guards;
+    checks_guards_ = graph.checks_guards;
     copied_in_bytes_ = TotalBytes(commands.inputs);
     copied_out_bytes_ = TotalBytes(commands.outputs);
     double flops = 0;
@@ -84,11 +84,11 @@ class Plan : public Executable {
     }
     if (!std::exchange(has_run_, true)) resources_.programs.SaveAfterRun();
     if (guard_buffer_ != nullptr)
-      RETURN_IF_ERROR(HeedGuards(recording->Output(guard_output_), dispatches_.size()));
+      RETURN_IF_ERROR(CheckGuards(recording->Output(guard_output_), dispatches_.size()));
     return transfers_.CheckAndCopyOut(inputs, *recording, outputs);
   }
 
-  std::optional<Trip> trip() const override { return trip_; }
+  std::optional<GuardFailure> guard_failure() const override { return guard_failure_; }
 
   absl::StatusOr<PlanReport> Report(const ReportDetail& detail) override {
     PlanReport report{.arena_bytes = arena_.bytes(),
@@ -118,10 +118,10 @@ class Plan : public Executable {
     return absl::OkStatus();
   }
 
-  absl::Status HeedGuards(const std::byte* records, size_t dispatches) {
-    if (heeds_guards_) trip_ = guards_.FirstTrip(records, dispatches);
-    if (!trip_) return absl::OkStatus();
-    return WithCause(Cause::kGuardTripped, absl::AbortedError("a guard has tripped"));
+  absl::Status CheckGuards(const std::byte* records, size_t dispatches) {
+    if (checks_guards_) guard_failure_ = guards_.FirstFailure(records, dispatches);
+    if (!guard_failure_) return absl::OkStatus();
+    return WithCause(Cause::kGuardFailed, absl::AbortedError("a guard has failed"));
   }
 
   void LayOutLoops(Commands& commands) {
@@ -130,7 +130,7 @@ class Plan : public Executable {
         loops_.AddControl(loop.control, arena_.RangeOf(loop.control), commands);
     });
     loops_.guards = guard_output_;
-    loops_.heed_guards = std::bind_front(&Plan::HeedGuards, this);
+    loops_.check_guards = std::bind_front(&Plan::CheckGuards, this);
     loops_.record = [this](const Commands& segment, std::span<const size_t> positions) {
       std::vector<std::shared_ptr<StoredProgram>> programs;
       for (const size_t position : positions) programs.push_back(programs_[position]);
@@ -214,8 +214,8 @@ class Plan : public Executable {
   // Its places among the recording's inputs and outputs.
   size_t guard_input_ = 0;
   size_t guard_output_ = 0;
-  bool heeds_guards_ = true;
-  std::optional<Trip> trip_;
+  bool checks_guards_ = true;
+  std::optional<GuardFailure> guard_failure_;
   int64_t copied_in_bytes_ = 0;
   int64_t copied_out_bytes_ = 0;
   bool has_run_ = false;

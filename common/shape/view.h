@@ -13,30 +13,30 @@ namespace litegpu {
 
 // Maps the row-major index of a tensor's element to its address in a buffer.
 //
-// The index is read as a mixed-radix number, and each digit has a stride. The
-// digits need not match the tensor's axes, so a reshape keeps its view. Slices,
+// The index is read as a mixed-radix number, with a digit for each dimension. The
+// dimensions need not match the tensor's axes, so a reshape keeps its view. Slices,
 // transposes, reversals and broadcasts are all views.
 class View {
  public:
-  struct Digit {
+  struct Dimension {
     int64_t size;
     int64_t stride;
-    bool operator==(const Digit&) const = default;
+    bool operator==(const Dimension&) const = default;
   };
-  using Digits = absl::InlinedVector<Digit, 4>;  // Most significant first.
+  using Dimensions = absl::InlinedVector<Dimension, 4>;  // Most significant first.
 
   View() = default;
-  // Drops digits of size 1 and merges neighbours that run on.
-  View(int64_t offset, const Digits& digits);
+  // Drops dimensions of size 1 and merges neighbours that run on.
+  View(int64_t offset, const Dimensions& dimensions);
 
   static View Dense(int64_t count) { return View(0, {{count, 1}}); }
   static View Strided(int64_t offset, const Shape& shape, const Dims& strides);
 
   int64_t offset() const { return offset_; }
-  const Digits& digits() const { return digits_; }
+  const Dimensions& dimensions() const { return dimensions_; }
   int64_t count() const;
-  // The least significant digit.
-  Digit innermost() const { return digits_.empty() ? Digit{1, 1} : digits_.back(); }
+  // The least significant dimension.
+  Dimension innermost() const { return dimensions_.empty() ? Dimension{1, 1} : dimensions_.back(); }
   bool IsDense() const { return *this == Dense(count()); }
   bool Repeats() const;
 
@@ -63,7 +63,7 @@ class View {
 
  private:
   int64_t offset_ = 0;
-  Digits digits_;
+  Dimensions dimensions_;
 };
 
 }  // namespace litegpu

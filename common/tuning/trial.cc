@@ -15,7 +15,7 @@ Trial::Trial(Graph graph, Builder builder)
     : graph_(std::move(graph)), builder_(std::move(builder)) {
   // Made-up inputs need not be valid indices, and kernels clamp them.
   graph_.checks.clear();
-  graph_.heeds_guards = false;
+  graph_.checks_guards = false;
   for (Value& value : graph_.values) value.resident.reset();
   std::minstd_rand random(1);  // NOLINT(cert-msc51-cpp): trials must be repeatable.
   std::uniform_real_distribution<double> real(-1, 1);

@@ -15,7 +15,7 @@
 #include "absl/strings/str_format.h"
 #include "common/base/parallel.h"
 #include "common/base/status.h"
-#include "common/tuning/contest.h"
+#include "common/tuning/op_search.h"
 
 namespace litegpu {
 
@@ -37,7 +37,7 @@ class Tuner::Run {
         Open(*entry);
       else
         Climb(*entry);
-      entry->contest.Rest();
+      entry->search.Rest();
       Report(*entry);
     }
     return gains_ > 0 ? KeepIfFaster(whole, *before) : absl::OkStatus();
@@ -49,7 +49,7 @@ class Tuner::Run {
   using Clock = std::chrono::steady_clock;
 
   struct Entry {
-    Contest contest;
+    OpSearch search;
     int uses = 1;
     bool opened = false;
     bool finished = false;
@@ -83,19 +83,19 @@ class Tuner::Run {
     ShowProgress();
     const auto lookup = [this](const Problem& one) { return tuner_.Lookup(one); };
     Entry entry = {
-        Contest(std::move(alone), tuner_.target_, builder_, lookup, costs_.dispatch_seconds)};
-    if (!entry.contest.Start().ok()) return;
-    entry.first = entry.contest.choice();
-    entry.first_seconds = entry.contest.seconds();
+        OpSearch(std::move(alone), tuner_.target_, builder_, lookup, costs_.dispatch_seconds)};
+    if (!entry.search.Start().ok()) return;
+    entry.first = entry.search.choice();
+    entry.first_seconds = entry.search.seconds();
     // Pinned, or a neighbour's result would stand in for it unmeasured.
     Save(entry);
-    entry.contest.Rest();
+    entry.search.Rest();
     entries_.emplace(problem, std::move(entry));
   }
 
   Entry* Costliest() {
     const auto urgency = [](const Entry& entry) {
-      return std::pair(!entry.opened, entry.contest.seconds() * entry.uses / (1 + entry.climbs));
+      return std::pair(!entry.opened, entry.search.seconds() * entry.uses / (1 + entry.climbs));
     };
     Entry* costliest = nullptr;
     for (auto& [problem, entry] : entries_) {
@@ -106,17 +106,17 @@ class Tuner::Run {
   }
 
   void Save(const Entry& entry) const {
-    Save(entry, entry.contest.choice(), entry.contest.seconds());
+    Save(entry, entry.search.choice(), entry.search.seconds());
   }
   void Save(const Entry& entry, const Choice& choice, double seconds) const {
-    tuner_.Store(entry.contest.problem(), {choice.variant->name, choice.Named(),
-                                           std::round(seconds * 1e7) / 10, entry.finished});
+    tuner_.Store(entry.search.problem(), {choice.variant->name, choice.Named(),
+                                          std::round(seconds * 1e7) / 10, entry.finished});
   }
 
   bool Try(Entry& entry, const Choice& choice) {
     if (!InTime()) return false;
     ShowProgress();
-    if (!entry.contest.Challenge(choice)) return false;
+    if (!entry.search.Try(choice)) return false;
     ++gains_;
     if (std::ranges::count(winners_, choice) == 0) winners_.push_back(choice);
     Save(entry);
@@ -126,12 +126,12 @@ class Tuner::Run {
   // Whether one of them won. Compiling is most of a candidate's time, so each core takes one. With
   // `until_gain`, the batch in which one wins is the last.
   bool TryEach(Entry& entry, std::vector<Choice> choices, bool until_gain) {
-    std::erase_if(choices, [&](const Choice& one) { return !entry.contest.IsCandidate(one); });
+    std::erase_if(choices, [&](const Choice& one) { return !entry.search.IsCandidate(one); });
     bool gained = false;
     for (std::span rest(choices); !rest.empty() && InTime() && !(gained && until_gain);) {
       const std::span batch = rest.first(std::min(rest.size(), ParallelThreads()));
       rest = rest.subspan(batch.size());
-      precompile_(entry.contest.DispatchesOf(batch));
+      precompile_(entry.search.DispatchesOf(batch));
       for (const Choice& choice : batch) gained |= Try(entry, choice);
     }
     return gained;
@@ -146,15 +146,15 @@ class Tuner::Run {
   }
 
   void Open(Entry& entry) {
-    TryWithWinners(entry, entry.contest.Openings());
-    for (Graph& part : entry.contest.Parts()) Enter(std::move(part));
+    TryWithWinners(entry, entry.search.Openings());
+    for (Graph& part : entry.search.Parts()) Enter(std::move(part));
   }
 
   // One step uphill, after which another op may be the costliest.
   void Climb(Entry& entry) {
     ++entry.climbs;
     TryWithWinners(entry, {});
-    if (TryEach(entry, entry.contest.Neighbours(), /*until_gain=*/true)) return;
+    if (TryEach(entry, entry.search.Neighbours(), /*until_gain=*/true)) return;
     entry.finished = !cut_short_;
     Save(entry);
   }
@@ -171,8 +171,8 @@ class Tuner::Run {
   void Report(const Entry& entry) const {
     tuner_.logger_.Log(
         LogLevel::kInfo,
-        absl::StrFormat("%s: %s: %.1f -> %.1f us", Standing(), entry.contest.problem().ToString(),
-                        entry.first_seconds * 1e6, entry.contest.seconds() * 1e6));
+        absl::StrFormat("%s: %s: %.1f -> %.1f us", Standing(), entry.search.problem().ToString(),
+                        entry.first_seconds * 1e6, entry.search.seconds() * 1e6));
   }
 
   // Ops were timed alone, with warm caches, so the whole graph has the last word.

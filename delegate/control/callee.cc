@@ -118,7 +118,7 @@ absl::Status CheckCallee(const NodeContext& node, size_t position, int arguments
   return absl::OkStatus();
 }
 
-absl::Status LowerCaller(NodeContext& node, TripFunction lower) {
+absl::Status LowerCaller(NodeContext& node, IterationFunction lower) {
   const Tensors inputs = node.AllRaw();
   RETURN_IF_ERROR(node.builder().status());
   const GraphBuilder::Mark before = node.builder().Here();

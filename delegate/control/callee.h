@@ -66,7 +66,7 @@ absl::Status CheckCallee(const NodeContext& node, size_t position, int arguments
 
 // Sets the node's outputs to what `lower` makes of its inputs. If a shape depends on a value, it is
 // tried again with the small integer inputs as constants, which makes them part of the plan's key.
-absl::Status LowerCaller(NodeContext& node, TripFunction lower);
+absl::Status LowerCaller(NodeContext& node, IterationFunction lower);
 
 }  // namespace litegpu
 

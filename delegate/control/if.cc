@@ -96,7 +96,7 @@ class Branches {
     for (size_t i = 0; i < results_[kThen].size(); ++i) {
       if (results_[kThen][i].type != results_[kElse][i].type)
         return Unsupported("its branches give different types");
-      RETURN_IF_ERROR(RequireSteadyShape(results_[kThen][i].shape, results_[kElse][i].shape));
+      RETURN_IF_ERROR(RequireInvariantShape(results_[kThen][i].shape, results_[kElse][i].shape));
     }
     return absl::OkStatus();
   }

@@ -128,7 +128,7 @@ std::optional<Tensor> LoopBody::IterationsUntilFalse(int predicate) {
                            *rise - *retreat, inclusive);
 }
 
-absl::StatusOr<std::optional<Tensor>> LoopBody::TripCount(const Tensors& state) {
+absl::StatusOr<std::optional<Tensor>> LoopBody::IterationCount(const Tensors& state) {
   RETURN_IF_ERROR(Condition(state).status());
   return IterationsUntilFalse(condition_.ports().results[0]);
 }

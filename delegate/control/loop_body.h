@@ -38,7 +38,7 @@ class LoopBody {
   // One bool.
   absl::StatusOr<Tensor> Condition(const Tensors& state);
   // One int32, if the condition only compares counters with invariant tensors.
-  absl::StatusOr<std::optional<Tensor>> TripCount(const Tensors& state);
+  absl::StatusOr<std::optional<Tensor>> IterationCount(const Tensors& state);
 
   // What the body picks from invariant tensors by a counter. A product of such a row and invariant
   // weights is computed for all rows at once, unless `iterations` are known to use few of them.

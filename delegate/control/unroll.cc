@@ -106,7 +106,7 @@ class Unroller {
     if (!sink.keeps_axis) whole = WithElementsLike(whole, row);
     Shape shape = whole.shape;
     shape[sink.axis] = 1;
-    RETURN_IF_ERROR(RequireSteadyShape(shape, row.shape));
+    RETURN_IF_ERROR(RequireInvariantShape(shape, row.shape));
     if (row.type != whole.type) return Unsupported("a row has another type than its list");
     return MoveAxis(row, sink.axis, 0);
   }
@@ -136,7 +136,7 @@ class Unroller {
         ASSIGN_OR_RETURN(rows[i].emplace_back(), RowFor(sinks_[i]));
       }
       for (const auto& [counter, stride] : loop_.strides())
-        RETURN_IF_ERROR(RequireSteadyShape(base[counter].shape, state[counter].shape));
+        RETURN_IF_ERROR(RequireInvariantShape(base[counter].shape, state[counter].shape));
       SetCounters(state, base, iteration + 1);
     }
     Unrolled unrolled{AtPositions(state, carried_), {}};

@@ -71,7 +71,7 @@ absl::StatusOr<Tensors> Rolled(LoopBody& loop, Tensors state, const std::optiona
 }
 
 absl::StatusOr<Tensors> WithFixedShapes(LoopBody& loop, const Tensors& state) {
-  ASSIGN_OR_RETURN(const std::optional<Tensor> count, loop.TripCount(state));
+  ASSIGN_OR_RETURN(const std::optional<Tensor> count, loop.IterationCount(state));
   const GraphBuilder& builder = loop.body().builder();
   if (!count || !builder.IsConstant(*count)) return Rolled(loop, state, count);
   return UnrollLoop(loop, state, builder.Numbers(*count)[0].integer);
@@ -79,7 +79,7 @@ absl::StatusOr<Tensors> WithFixedShapes(LoopBody& loop, const Tensors& state) {
 
 // For shapes that change: each iteration is lowered by itself, for as long as the condition is
 // known.
-absl::StatusOr<Tensors> TripByTrip(LoopBody& loop, Tensors state) {
+absl::StatusOr<Tensors> OneByOne(LoopBody& loop, Tensors state) {
   constexpr int kMostIterations = 256;
   constexpr size_t kMostOps = 1 << 14;
   const GraphBuilder& builder = loop.body().builder();
@@ -106,7 +106,7 @@ absl::Status LowerWhile(NodeContext& node, const WhileOptions& /*options*/) {
     absl::StatusOr<Tensors> last = WithFixedShapes(loop, state);
     if (!IsUnknownValue(last.status())) return last;
     node.builder().Rewind(before);
-    return TripByTrip(loop, state);
+    return OneByOne(loop, state);
   });
 }
 

@@ -17,9 +17,9 @@
 namespace litegpu {
 namespace {
 
-Graph Narrowed(const std::string& text, int max_bindings = 8, const Caution& caution = {}) {
+Graph Narrowed(const std::string& text, int max_bindings = 8, const PrecisionPolicy& policy = {}) {
   Graph graph = conformance::Case::Parse(text, 0).value().Lower().value().graph;
-  graph.caution = caution;
+  graph.policy = policy;
   Optimize(graph, {.max_bindings = max_bindings, .half_storage = true});
   return graph;
 }
@@ -105,15 +105,15 @@ TEST(HalfStorage, KeepsWhatHasNoBindingLeftForItsGuard) {
   EXPECT_FALSE(FirstIsHalf(Narrowed(text, 4)));
 }
 
-TEST(HalfStorage, WidensTheNodesThatTrippedAndThenAll) {
+TEST(HalfStorage, WidensTheNodesWhoseGuardsFailedAndThenAll) {
   const std::string text = absl::StrCat("RELU f32[4,8] -> f32 ; ", kProduct, " -> f32");
-  Caution own;
-  own.Heed({Trip::Kind::kOverflow, {0}});
+  PrecisionPolicy own;
+  own.Deoptimize({GuardFailure::Kind::kOverflow, {0}});
   EXPECT_FALSE(FirstIsHalf(Narrowed(text, 8, own)));
-  Caution others;
+  PrecisionPolicy others;
   for (const int node : {5, 6, 7}) {
     EXPECT_TRUE(FirstIsHalf(Narrowed(text, 8, others)));
-    others.Heed({Trip::Kind::kUnderflow, {node}});
+    others.Deoptimize({GuardFailure::Kind::kUnderflow, {node}});
   }
   EXPECT_FALSE(FirstIsHalf(Narrowed(text, 8, others)));
 }
@@ -155,11 +155,12 @@ TEST(GuardRecords, HalfSumsThatAreAllZeroNeedASourceThatIs) {
   const GuardRecords guards(dispatches, /*alignment=*/64);
   std::vector<int32_t> words(guards.bytes() / sizeof(int32_t));
   const std::byte* records = std::as_bytes(std::span(words)).data();
-  EXPECT_FALSE(guards.FirstTrip(records).has_value());
+  EXPECT_FALSE(guards.FirstFailure(records).has_value());
   words[Guard::kStoreFlags + Guard::kOrdinary] = 1;
-  const Trip trip = guards.FirstTrip(records).value_or(Trip{Trip::Kind::kWinograd, {}});
-  EXPECT_EQ(trip.kind, Trip::Kind::kUnderflow);
-  EXPECT_EQ(trip.origins, std::vector{7});
+  const GuardFailure failure =
+      guards.FirstFailure(records).value_or(GuardFailure{GuardFailure::Kind::kWinograd, {}});
+  EXPECT_EQ(failure.kind, GuardFailure::Kind::kUnderflow);
+  EXPECT_EQ(failure.origins, std::vector{7});
 }
 
 }  // namespace

@@ -15,7 +15,7 @@
 #include "common/base/embedded.h"
 #include "common/base/files.h"
 #include "common/builder/ops/elementwise.h"
-#include "common/tuning/contest.h"
+#include "common/tuning/op_search.h"
 #include "common/tuning/results.h"
 #include "gtest/gtest.h"
 #include "nlohmann/json.hpp"
@@ -163,7 +163,7 @@ class MadeUpPlan : public Executable {
   int threads_;
 };
 
-TEST(Contest, CountsOnlyCandidatesThatBuildAndAreRight) {
+TEST(OpSearch, CountsOnlyCandidatesThatBuildAndAreRight) {
   GraphBuilder builder;
   builder.Output(-builder.Input(DataType::kFloat32, {8}));
   const Builder build = [](const Graph& graph,
@@ -173,12 +173,12 @@ TEST(Contest, CountsOnlyCandidatesThatBuildAndAreRight) {
     return std::make_unique<MadeUpPlan>(threads);
   };
   const Target target = {{.limits = {.group_size = 256}}};
-  Contest contest(
+  OpSearch search(
       std::move(builder).Finish().value(), target, build,
       [](const Problem&) { return std::nullopt; }, 0);
-  ASSERT_TRUE(contest.Start().ok());
+  ASSERT_TRUE(search.Start().ok());
   for (const int threads : {256, 64, 1, 32})
-    EXPECT_EQ(contest.Challenge(Threads(threads).AsChoice().value()), threads == 32);
+    EXPECT_EQ(search.Try(Threads(threads).AsChoice().value()), threads == 32);
 }
 
 }  // namespace

@@ -29,8 +29,8 @@ Tensor Fails(GraphBuilder& builder, const RangeCheck& check) {
   return Reshape(outside.count() == 1 ? outside : ReduceAxes(outside, Combine::kMax, {0, 1}), {});
 }
 
-// The host looks at checks when all has run, and by then later trips have overwritten their values.
-// So a loop carries the number of the first check that has failed, or 0.
+// The host looks at checks when all has run, and by then later iterations have overwritten their
+// values. So a loop carries the number of the first check that has failed, or 0.
 class Faults {
  public:
   Tensor After(const Tensor& before, const std::vector<RangeCheck>& checks) {
@@ -61,16 +61,16 @@ class Faults {
 };
 
 absl::StatusOr<Tensors> AddLoop(GraphBuilder& builder, Loop loop, const Tensors& state,
-                                TripFunction trip) {
+                                IterationFunction iteration) {
   Tensors carried;
   for (const Tensor& first : state) carried.push_back(builder.Carry(first));
   const Tensor fault = builder.Carry(builder.Scalar(DataType::kInt32, {}));
 
   const GraphBuilder::Mark begin = builder.Here();
-  ASSIGN_OR_RETURN(Tensors next, trip(carried));
+  ASSIGN_OR_RETURN(Tensors next, iteration(carried));
   RETURN_IF_ERROR(builder.status());
   for (size_t i = 0; i < carried.size(); ++i)
-    RETURN_IF_ERROR(RequireSteadyShape(carried[i].shape, next[i].shape));
+    RETURN_IF_ERROR(RequireInvariantShape(carried[i].shape, next[i].shape));
   Faults faults;
   const std::vector<RangeCheck> checks = builder.TakeChecks(begin);
   const Tensor next_fault = faults.After(fault, checks);
@@ -163,31 +163,32 @@ absl::StatusOr<Unrolled> UnrollInChunks(GraphBuilder& builder, const Chunk& whol
   return result;
 }
 
-absl::Status RequireSteadyShape(const Shape& before, const Shape& after) {
+absl::Status RequireInvariantShape(const Shape& before, const Shape& after) {
   if (before == after) return absl::OkStatus();
   return WithCause(Cause::kUnknownValue, Invalid("a shape is ", ToString(before), " or ",
                                                  ToString(after), ", as values decide"));
 }
 
-absl::StatusOr<Tensors> Repeat(GraphBuilder& builder, int64_t trips, const Tensors& state,
-                               TripFunction trip) {
-  return AddLoop(builder, {.trips = trips}, state, trip);
+absl::StatusOr<Tensors> Repeat(GraphBuilder& builder, int64_t iterations, const Tensors& state,
+                               IterationFunction iteration) {
+  return AddLoop(builder, {.iterations = iterations}, state, iteration);
 }
 
-absl::StatusOr<Tensors> Repeat(const Tensor& count, const Tensors& state, TripFunction trip) {
+absl::StatusOr<Tensors> Repeat(const Tensor& count, const Tensors& state,
+                               IterationFunction iteration) {
   GraphBuilder& builder = *count.builder;
   return AddLoop(builder,
                  {.kind = Loop::Kind::kCounted,
-                  .trips = Highest(count.type).integer,
+                  .iterations = Highest(count.type).integer,
                   .control = builder.Carry(AsControl(count)).operand.value},
-                 state, trip);
+                 state, iteration);
 }
 
-absl::StatusOr<Tensors> RepeatWhile(Tensors state, TripFunction trip) {
+absl::StatusOr<Tensors> RepeatWhile(Tensors state, IterationFunction iteration) {
   state.back() = AsControl(state.back());
   return AddLoop(*state.back().builder, {.kind = Loop::Kind::kConditional}, state,
                  [&](const Tensors& before) {
-                   absl::StatusOr<Tensors> after = trip(before);
+                   absl::StatusOr<Tensors> after = iteration(before);
                    if (after.ok()) after->back() = AsControl(after->back());
                    return after;
                  });

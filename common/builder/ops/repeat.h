@@ -1,7 +1,7 @@
 #ifndef LITEGPU_COMMON_BUILDER_OPS_REPEAT_H_
 #define LITEGPU_COMMON_BUILDER_OPS_REPEAT_H_
 
-// Tensor functions that add a Loop. Each gives the state that the last trip leaves.
+// Tensor functions that add a Loop. Each gives the state that the last iteration leaves.
 
 #include <cstdint>
 #include <optional>
@@ -15,18 +15,19 @@ namespace litegpu {
 
 using Tensors = std::vector<Tensor>;
 
-// From the state before a trip to that after it, and called once. It may read any earlier tensor.
-// If it changes a shape, the loop fails with Cause::kUnknownValue.
-using TripFunction = absl::FunctionRef<absl::StatusOr<Tensors>(const Tensors&)>;
+// From the state before an iteration to that after it, and called once. It may read any earlier
+// tensor. If it changes a shape, the loop fails with Cause::kUnknownValue.
+using IterationFunction = absl::FunctionRef<absl::StatusOr<Tensors>(const Tensors&)>;
 
-absl::StatusOr<Tensors> Repeat(GraphBuilder& builder, int64_t trips, const Tensors& state,
-                               TripFunction trip);
+absl::StatusOr<Tensors> Repeat(GraphBuilder& builder, int64_t iterations, const Tensors& state,
+                               IterationFunction iteration);
 
 // `count` is one int32 from 0 up, or one bool.
-absl::StatusOr<Tensors> Repeat(const Tensor& count, const Tensors& state, TripFunction trip);
+absl::StatusOr<Tensors> Repeat(const Tensor& count, const Tensors& state,
+                               IterationFunction iteration);
 
 // Goes on while the last of the state, one bool, is true.
-absl::StatusOr<Tensors> RepeatWhile(Tensors state, TripFunction trip);
+absl::StatusOr<Tensors> RepeatWhile(Tensors state, IterationFunction iteration);
 
 // What some iterations leave: the state, and results that have a row for each.
 struct Unrolled {
@@ -49,7 +50,7 @@ absl::StatusOr<Unrolled> UnrollInChunks(
     absl::FunctionRef<absl::StatusOr<Unrolled>(const Chunk&)> unroll);
 
 // Fails with Cause::kUnknownValue unless the shapes are the same.
-absl::Status RequireSteadyShape(const Shape& before, const Shape& after);
+absl::Status RequireInvariantShape(const Shape& before, const Shape& after);
 
 }  // namespace litegpu
 

@@ -37,11 +37,12 @@ std::string Choice::ToString() const {
 
 Choice DefaultChoice(const Variant& variant, const Op& op, const DeviceInfo& device, bool varying) {
   // A smaller op gains less than a microsecond from a program of its own.
-  constexpr double kLeastBakedFlops = 1e6;
+  constexpr double kLeastSpecializedFlops = 1e6;
   // The many numbers of a long formula would each take a register if they were passed.
-  constexpr size_t kLeastBakedTerms = 32;
+  constexpr size_t kLeastSpecializedTerms = 32;
   Choice choice = {&variant, variant.defaults(op, device)};
-  const bool pays = Flops(op) >= kLeastBakedFlops || op.epilogue.terms().size() >= kLeastBakedTerms;
+  const bool pays =
+      Flops(op) >= kLeastSpecializedFlops || op.epilogue.terms().size() >= kLeastSpecializedTerms;
   const bool bake = !device.traits.slow_compiles && !varying && !Is<Map>(op) && pays;
   choice.values.back() = bake ? 1 : 0;
   return choice;

@@ -48,7 +48,7 @@ struct Choice {
   bool operator==(const Choice&) const = default;
 
   // Whether all sizes are compiled in.
-  bool bakes() const { return values.back() != 0; }
+  bool specializes() const { return values.back() != 0; }
   NamedValues Named() const;
   // This choice with the named parameters changed. Each must be listed, and so must its value.
   absl::StatusOr<Choice> With(const NamedValues& changes) const;

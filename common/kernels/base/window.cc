@@ -5,7 +5,7 @@
 
 namespace litegpu {
 
-void DefineWindow(KernelWriter& kernel, const Window& window, Bake strides) {
+void DefineWindow(KernelWriter& kernel, const Window& window, Specialize strides) {
   for (int i = 0; i < kSpatialAxes; ++i) {
     const WindowAxis& axis = window.axes[i];
     const auto name = [&](absl::string_view field) {
@@ -13,11 +13,11 @@ void DefineWindow(KernelWriter& kernel, const Window& window, Bake strides) {
     };
     // An axis that the image lacks costs no arithmetic.
     const bool absent = axis == WindowAxis{};
-    kernel.Size(name("INPUT"), axis.input, BakeIf(absent));
-    kernel.Size(name("OUTPUT"), axis.output, BakeIf(absent));
-    kernel.Size(name("STRIDE"), axis.stride, absent ? Bake::kAlways : strides);
-    kernel.Size(name("BEFORE"), axis.before, BakeIf(absent));
-    kernel.Size(name("DILATION"), axis.dilation, BakeIf(axis.dilation == 1));
+    kernel.Size(name("INPUT"), axis.input, SpecializeIf(absent));
+    kernel.Size(name("OUTPUT"), axis.output, SpecializeIf(absent));
+    kernel.Size(name("STRIDE"), axis.stride, absent ? Specialize::kAlways : strides);
+    kernel.Size(name("BEFORE"), axis.before, SpecializeIf(absent));
+    kernel.Size(name("DILATION"), axis.dilation, SpecializeIf(axis.dilation == 1));
     kernel.Define(name("FILTER"), axis.filter);
   }
   kernel.Define("TAPS", window.taps());

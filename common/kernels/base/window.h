@@ -12,7 +12,8 @@ namespace litegpu {
 inline constexpr std::array kAxisSuffixes = {"_Z", "_Y", "_X"};
 
 // Defines the sizes that parts/window.kernel reads, and includes it.
-void DefineWindow(KernelWriter& kernel, const Window& window, Bake strides = Bake::kAsChosen);
+void DefineWindow(KernelWriter& kernel, const Window& window,
+                  Specialize strides = Specialize::kAsChosen);
 
 }  // namespace litegpu
 

@@ -34,7 +34,7 @@ Op WithBothBounds(Op op) {
 // How many taps in a row read one run of memory.
 int64_t AdjacentTaps(const Op& op, const Product& product) {
   const bool dense = std::ranges::all_of(SourceOf(op).operands(), [](const Operand& operand) {
-    return operand.view.digits().size() <= 1;
+    return operand.view.dimensions().size() <= 1;
   });
   return product.window && dense && product.depth > 1 && !product.grouped &&
                  product.window->axes[2].dilation == 1
@@ -86,7 +86,8 @@ struct PanelGemm {
     const Product product = Product::Of(op);
     const int64_t split_depth = SplitDepth(product);
     const int64_t parts = CeilDiv(product.depth, split_depth);
-    RETURN_IF_ERROR(DefineProduct(kernel, product, SourceOf(op).type(), width, Bake::kAsChosen));
+    RETURN_IF_ERROR(
+        DefineProduct(kernel, product, SourceOf(op).type(), width, Specialize::kAsChosen));
     kernel.Include("cpu/accumulate");
     kernel.Define("TILE_ROWS", tile_rows);
     kernel.Define("TILE_VECTORS", tile_vectors);

@@ -41,7 +41,7 @@ void DefineAxes(KernelWriter& kernel, const std::vector<PadAxis>& axes) {
     const PadAmount& amount = axes[i].amount;
     kernel.Size(absl::StrCat("SIZE_", i), axes[i].size);
     kernel.Size(absl::StrCat("BEFORE_", i), amount.before);
-    kernel.Size(absl::StrCat("SPACING_", i), amount.between + 1, BakeIf(amount.between == 0));
+    kernel.Size(absl::StrCat("SPACING_", i), amount.between + 1, SpecializeIf(amount.between == 0));
     if (i == 0) continue;
     kernel.Size(absl::StrCat("PADDED_", i), axes[i].padded());
     absl::StrAppend(&row_axes, " AXIS(PADDED_", i, ", SIZE_", i, ", BEFORE_", i, ", SPACING_", i,

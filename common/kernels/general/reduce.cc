@@ -188,7 +188,7 @@ struct ReducePositionKernel {
     kernel.Include("parts/positions");
     kernel.Flag("JOINS", pass.candidates.has_value());
     kernel.Size("ROWS", reduce.outer);
-    kernel.Size("COLS", reduce.inner, BakeIf(reduce.inner == 1));
+    kernel.Size("COLS", reduce.inner, SpecializeIf(reduce.inner == 1));
     kernel.Size("COUNT", pass.count);
     kernel.Size("SPLITS", parts);
     kernel.Size("SPLIT_LENGTH", pass.split_length);

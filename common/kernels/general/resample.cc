@@ -32,7 +32,8 @@ struct ResampleKernel {
     kernel.Flag("SHARED_IMAGE", resample.image_batch != resample.batch);
     int64_t taps = 1;
     for (int i = 0; i < kSpatialAxes; ++i) {
-      const Bake bake = BakeIf(i == 0 && resample.input[i] == 1 && resample.output[i] == 1);
+      const Specialize bake =
+          SpecializeIf(i == 0 && resample.input[i] == 1 && resample.output[i] == 1);
       kernel.Size(absl::StrCat("INPUT", kAxisSuffixes[i]), resample.input[i], bake);
       kernel.Size(absl::StrCat("OUTPUT", kAxisSuffixes[i]), resample.output[i], bake);
       kernel.Define(absl::StrCat("TAPS", kAxisSuffixes[i]), resample.taps[i]);

@@ -27,7 +27,7 @@ struct ScanPass {
     kernel.DefineTypes(start.type(), width);
     kernel.Flag("TOTALS", totals);
     kernel.Size("LENGTH", scan.length);
-    kernel.Size("CHUNKS", chunks, BakeIf(chunks == 1));
+    kernel.Size("CHUNKS", chunks, SpecializeIf(chunks == 1));
     kernel.Size("EXCLUSIVE", scan.exclusive ? 1 : 0);
     kernel.Input("start", start, {.cols = scan.inner, .width = width});
     return kernel;

@@ -22,18 +22,19 @@ struct Transposition {
     if (!Is<Map>(op) || op.destination.view.innermost().stride != 1) return std::nullopt;
     for (int index = 0; index < std::ssize(op.epilogue.operands()); ++index) {
       const Operand& operand = op.epilogue.operands()[index];
-      View::Digits digits = operand.view.digits();
-      const auto run = std::ranges::find(digits, 1, &View::Digit::stride);
-      const View::Digit across = operand.view.innermost();
-      if (run == digits.end() || std::abs(across.stride) <= 1) continue;
+      View::Dimensions dimensions = operand.view.dimensions();
+      const auto run = std::ranges::find(dimensions, 1, &View::Dimension::stride);
+      const View::Dimension across = operand.view.innermost();
+      if (run == dimensions.end() || std::abs(across.stride) <= 1) continue;
       const int64_t down = run->size;
-      const int64_t middle = View(0, View::Digits(run + 1, digits.end() - 1)).count();
-      std::rotate(run, run + 1, digits.end());
-      return Transposition{.index = index,
-                           .source = {operand.value, operand.type, {operand.view.offset(), digits}},
-                           .down = down,
-                           .middle = middle,
-                           .across = across.size};
+      const int64_t middle = View(0, View::Dimensions(run + 1, dimensions.end() - 1)).count();
+      std::rotate(run, run + 1, dimensions.end());
+      return Transposition{
+          .index = index,
+          .source = {operand.value, operand.type, {operand.view.offset(), dimensions}},
+          .down = down,
+          .middle = middle,
+          .across = across.size};
     }
     return std::nullopt;
   }
@@ -81,7 +82,7 @@ struct TransposeKernel {
     kernel.DefineTypes(type, width);
     kernel.Define("TILE", tile);
     kernel.Size("DOWN", axes->down);
-    kernel.Size("MIDDLE", axes->middle, BakeIf(axes->middle == 1));
+    kernel.Size("MIDDLE", axes->middle, SpecializeIf(axes->middle == 1));
     kernel.Size("ACROSS", axes->across);
     kernel.Input("source", rest.inputs.front(), {.cols = axes->down, .width = width});
     kernel.Output(rest, axes->across, width);

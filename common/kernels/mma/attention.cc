@@ -63,7 +63,7 @@ struct MmaAttention : MmaTiling {
 
     KernelWriter kernel = launcher.Kernel("mma/attention_mma");
     RETURN_IF_ERROR(DefineProduct(kernel, {scores.batch, scores.rows, scores.depth, cols},
-                                  Arithmetic::kFloat, 4, Bake::kAlways));
+                                  Arithmetic::kFloat, 4, Specialize::kAlways));
     DefineUnsplit(kernel);
     kernel.Size("KEYS", scores.cols);
     kernel.Define("EXP", kernel.math().Function("op_exp", Arithmetic::kFloat, 4));
@@ -80,7 +80,7 @@ struct MmaAttention : MmaTiling {
     kernel.Flag("SKIPS", skips);
     if (skips) {
       DefineMasking(kernel);
-      kernel.WatchTame();
+      kernel.WatchRange();
     }
     ASSIGN_OR_RETURN(const int64_t shared_bytes, mma.Finish(*this, subgroups() * kMmaTileRows * 8));
     kernel.Output(op, cols, 4);

@@ -99,9 +99,9 @@ absl::StatusOr<int64_t> MmaWriter::Finish(const MmaTiling& tiling, int64_t own_b
   const bool native = HasMma(device, integers_);
   if (!native && (!device.software() || device.features.matrix_shapes.empty()))
     return Unsupported("the device has no mma instruction");
-  if (splits_floats_ && !launcher_.graph().caution.allows_skipping())
+  if (splits_floats_ && !launcher_.graph().policy.allows_skipping())
     return Unsupported("its guard has tripped");
-  if (splits_floats_) kernel_.WatchTame();
+  if (splits_floats_) kernel_.WatchRange();
   if (!native) own_bytes += tiling.group_size()[0] * kEmulationBytes;
   const int tiles = tiling.tile_rows * tiling.tile_cols;
   const auto bytes = [&](int pass_tiles) {

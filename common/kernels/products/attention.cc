@@ -89,7 +89,7 @@ std::optional<Expression> KeysByDepth(const Op& op, int width) {
 }
 
 void DefineMasking(KernelWriter& kernel) {
-  kernel.Define("TAME_BOUND", absl::StrCat(static_cast<int>(kTameBound), ".0f"));
+  kernel.Define("TAME_BOUND", absl::StrCat(static_cast<int>(kKnownRange), ".0f"));
   kernel.Include("parts/masking");
 }
 
@@ -137,7 +137,7 @@ absl::Status AttentionTiling::Define(KernelWriter& kernel, const Op& op, int lan
   kernel.Flag("SKIPS", Skips(op, lanes));
   if (Skips(op, lanes)) {
     DefineMasking(kernel);
-    kernel.WatchTame();
+    kernel.WatchRange();
   }
   kernel.Output(op, cols, width);
   return absl::OkStatus();

@@ -202,7 +202,7 @@ struct DecodingAttention {
     kernel.Include("parts/slices");
     kernel.Input("records", Expression::Load(records),
                  {.cols = cols + int64_t{2} * lanes, .width = lanes});
-    if (Skips(op)) kernel.WatchTame();
+    if (Skips(op)) kernel.WatchRange();
     kernel.Output(op, cols, lanes);
     return launcher.Launch(kernel, {CeilDiv(cols / lanes, group_x), scores.batch * scores.rows, 1},
                            {group_x, slices, 1},

@@ -88,7 +88,7 @@ absl::Status DepthwiseTiling::Launch(const Op& op, const Style& style, Launcher&
 
   KernelWriter kernel = launcher.Kernel("depthwise");
   kernel.DefineTypes(SourceOf(op).type(), width);
-  DefineWindow(kernel, convolution.window, /*strides=*/Bake::kAlways);
+  DefineWindow(kernel, convolution.window, /*strides=*/Specialize::kAlways);
   kernel.Define("TILE_X", across);
   kernel.Define("TILE_Y", down);
   kernel.Loop("X_LOOP", unroll_x);

@@ -68,7 +68,7 @@ struct DepthwisePointwiseKernel : Tiling {
     const Reading channels = {.cols = product.depth, .width = kPairWidth};
 
     KernelWriter kernel = launcher.Kernel("depthwise_pointwise");
-    DefinePlainProduct(kernel, product, Arithmetic::kFloat, kPairWidth, Bake::kAlways);
+    DefinePlainProduct(kernel, product, Arithmetic::kFloat, kPairWidth, Specialize::kAlways);
     DefineWindow(kernel, window);
     kernel.Include("parts/product");
     kernel.Define("MULTIPLY_ADD", "multiply_add");

@@ -59,8 +59,8 @@ struct GatedProductKernel {
     kernel.Flag("HAS_STATE", op.state.has_value());
     kernel.Define("SLICES", slices);
     kernel.Include("parts/slices");
-    kernel.Size("DEPTH", depth, Bake::kAlways);
-    kernel.Size("COLS", cols, Bake::kAlways);
+    kernel.Size("DEPTH", depth, Specialize::kAlways);
+    kernel.Size("COLS", cols, Specialize::kAlways);
     kernel.Input("source", op.inputs[kSource], {.cols = depth});
     kernel.Input(
         "weights", op.inputs[kWeights],

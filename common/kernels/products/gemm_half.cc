@@ -59,7 +59,7 @@ struct HalfGemm : Tiling {
   absl::Status Emit(const Op& op, Launcher& launcher) const {
     const DeviceInfo& device = launcher.device();
     if (!launcher.half_storage()) return Unsupported("float16 arithmetic needs precision=fp16");
-    if (!launcher.graph().caution.AllowsHalves(op.origins))
+    if (!launcher.graph().policy.AllowsHalves(op.origins))
       return Unsupported("its guard has tripped");
     const Product product = Product::Of(op);
     const Tiling tiling = Within(product);

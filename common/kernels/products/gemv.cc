@@ -38,7 +38,7 @@ struct Gemv {
     const Arithmetic type = SourceOf(op).type();
     const int64_t group_cols = int64_t{lanes} * width;
     KernelWriter kernel = launcher.Kernel("gemv");
-    RETURN_IF_ERROR(DefineProduct(kernel, product, type, width, Bake::kAsChosen));
+    RETURN_IF_ERROR(DefineProduct(kernel, product, type, width, Specialize::kAsChosen));
     kernel.Define("SLICES", slices);
     kernel.Include("parts/slices");
     kernel.Input("source", SourceOf(op), {.cols = product.source_cols()});

@@ -37,12 +37,12 @@ struct Centered {
 std::optional<Operand> AsWords(const Operand& bytes) {
   const auto parts = bytes.view.Split(kBytes);
   if (!parts || !parts->second.IsDense() || bytes.view.offset() % kBytes != 0) return std::nullopt;
-  View::Digits digits = parts->first.digits();
-  for (View::Digit& digit : digits) {
-    if (digit.stride % kBytes != 0) return std::nullopt;
-    digit.stride /= kBytes;
+  View::Dimensions dimensions = parts->first.dimensions();
+  for (View::Dimension& dimension : dimensions) {
+    if (dimension.stride % kBytes != 0) return std::nullopt;
+    dimension.stride /= kBytes;
   }
-  return Operand{bytes.value, DataType::kInt32, View(bytes.view.offset() / kBytes, digits)};
+  return Operand{bytes.value, DataType::kInt32, View(bytes.view.offset() / kBytes, dimensions)};
 }
 
 // Whether the epilogue's first operand is a constant that is added to each column
@@ -107,7 +107,7 @@ Product ProductOfWords(const Op& op, bool packed) {
 }
 
 void PackedProduct::DefinePadding(KernelWriter& kernel) const {
-  kernel.Size("PADDING", padding.value_or(0), BakeIf(!padding));
+  kernel.Size("PADDING", padding.value_or(0), SpecializeIf(!padding));
 }
 
 void PackedProduct::DefineArithmetic(KernelWriter& kernel, const DeviceInfo& device) const {

@@ -80,7 +80,7 @@ int SplitsFor(int64_t rounds, int64_t most) {
 }
 
 void DefinePlainProduct(KernelWriter& kernel, const Product& product, Arithmetic type, int width,
-                        Bake weight_sizes) {
+                        Specialize weight_sizes) {
   kernel.DefineTypes(type, width);
   kernel.Flag("GROUPED", product.grouped);
   kernel.Flag("WINDOWED", product.window.has_value());
@@ -96,7 +96,7 @@ void DefineUnsplit(KernelWriter& kernel) {
 }
 
 absl::Status DefineProduct(KernelWriter& kernel, const Product& product, Arithmetic type, int width,
-                           Bake weight_sizes) {
+                           Specialize weight_sizes) {
   if (product.grouped && product.cols % width != 0)
     return Unsupported("a vector would span two groups");
   DefinePlainProduct(kernel, product, type, width, weight_sizes);
@@ -110,9 +110,9 @@ absl::Status DefineProduct(KernelWriter& kernel, const Product& product, Arithme
   return absl::OkStatus();
 }
 
-Bake WeightSizes(const Op& op, Launcher& launcher) {
-  return BakeIf(!launcher.device().traits.slow_compiles &&
-                (Is<Convolution>(op) || IsConstant(WeightsOf(op), launcher.graph())));
+Specialize WeightSizes(const Op& op, Launcher& launcher) {
+  return SpecializeIf(!launcher.device().traits.slow_compiles &&
+                      (Is<Convolution>(op) || IsConstant(WeightsOf(op), launcher.graph())));
 }
 
 bool FitsTexture(const Expression& expression, Launcher& launcher) {

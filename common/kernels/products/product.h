@@ -53,14 +53,14 @@ int SplitsFor(int64_t rounds, int64_t most);
 
 // Defines the types and sizes that parts/product.kernel reads, and includes it.
 absl::Status DefineProduct(KernelWriter& kernel, const Product& product, Arithmetic type, int width,
-                           Bake weight_sizes);
+                           Specialize weight_sizes);
 // The same for a kernel that defines its own window, if any, and includes the part itself.
 void DefinePlainProduct(KernelWriter& kernel, const Product& product, Arithmetic type, int width,
-                        Bake weight_sizes);
+                        Specialize weight_sizes);
 // Defines the sizes of the splits for a kernel that has none.
 void DefineUnsplit(KernelWriter& kernel);
 // Constant weights never change their sizes, so compiling those in costs no programs later.
-Bake WeightSizes(const Op& op, Launcher& launcher);
+Specialize WeightSizes(const Op& op, Launcher& launcher);
 
 // How GPU kernels read an op's source.
 Reading SourceReading(const Op& op, const Product& product, int width, bool texture,

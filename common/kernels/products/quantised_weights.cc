@@ -31,7 +31,7 @@ bool QuantisedWeights::ScalesHoldFor(int64_t run, int64_t cols) const {
   if (scales.Is(Opcode::kLiteral)) return true;
   const auto parts = scales.operands().front().view.Split(cols);
   if (!parts) return false;
-  const View::Digit rows = parts->first.innermost();
+  const View::Dimension rows = parts->first.innermost();
   return rows.stride == 0 && rows.size % run == 0;
 }
 

@@ -145,7 +145,7 @@ struct Winograd {
     kernel.Loop("LINE_LOOP", /*unroll=*/!launcher.device().traits.slow_compiles);
     kernel.Size("TILES_Y", CeilDiv(convolution.window.axes[1].output, side));
     kernel.Size("TILES_X", CeilDiv(convolution.window.axes[2].output, side));
-    DefineWindow(kernel, convolution.window, /*strides=*/Bake::kAlways);
+    DefineWindow(kernel, convolution.window, /*strides=*/Specialize::kAlways);
     kernel.Include("parts/winograd");
     kernel.Input("source", SourceOf(op), {.cols = channels, .width = width});
     if (forward) {
@@ -166,7 +166,7 @@ struct Winograd {
     const Convolution& convolution = *op.As<Convolution>();
     if (!IsConstant(WeightsOf(op), launcher.graph()))
       return Unsupported("the weights are not constant");
-    if (!launcher.graph().caution.allows_winograd()) return Unsupported("its guard has tripped");
+    if (!launcher.graph().policy.allows_winograd()) return Unsupported("its guard has tripped");
     // The larger tile magnifies the rounding of float16 weights too much.
     const int64_t side = launcher.half_storage() ? 2 : tile;
     const MatMul product = {.batch = (side + 2) * (side + 2),

@@ -1,18 +1,18 @@
-#ifndef LITEGPU_COMMON_GRAPH_CAUTION_H_
-#define LITEGPU_COMMON_GRAPH_CAUTION_H_
+#ifndef LITEGPU_COMMON_GRAPH_PRECISION_POLICY_H_
+#define LITEGPU_COMMON_GRAPH_PRECISION_POLICY_H_
 
 // Float16, Winograd's convolution and skipping masked keys are shortcuts that hold only for
-// ordinary values. A guard watches each on the device, and trips if it has not held.
+// ordinary values. A guard watches each on the device, and fails if it has not held.
 
 #include <vector>
 
 namespace litegpu {
 
-// A number is tame if its magnitude is below this.
-inline constexpr float kTameBound = 0x1p16F;
+// A number is in range if its magnitude is below this.
+inline constexpr float kKnownRange = 0x1p16F;
 
-struct Trip {
-  enum class Kind { kOverflow, kUnderflow, kWinograd, kUntame };
+struct GuardFailure {
+  enum class Kind { kOverflow, kUnderflow, kWinograd, kOutOfRange };
 
   Kind kind;
   // The nodes that the guarded op does the work of.
@@ -20,10 +20,10 @@ struct Trip {
 };
 
 // The shortcuts that plans must do without. It goes by nodes, so it holds for other shapes too.
-class Caution {
+class PrecisionPolicy {
  public:
-  // Rules out what tripped. No guard is left after five trips.
-  void Heed(const Trip& trip);
+  // Rules out the shortcut whose guard failed. No guard is left after five failures.
+  void Deoptimize(const GuardFailure& failure);
   // For the ops with any of these origins.
   void RuleOutHalves(const std::vector<int>& origins);
 
@@ -42,4 +42,4 @@ class Caution {
 
 }  // namespace litegpu
 
-#endif  // LITEGPU_COMMON_GRAPH_CAUTION_H_
+#endif  // LITEGPU_COMMON_GRAPH_PRECISION_POLICY_H_

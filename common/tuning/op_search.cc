@@ -1,4 +1,4 @@
-#include "common/tuning/contest.h"
+#include "common/tuning/op_search.h"
 
 #include <algorithm>
 #include <array>
@@ -12,7 +12,7 @@ namespace {
 
 // A smaller gain may be noise, and each new choice may be one more program.
 constexpr double kWinningRatio = 0.95;
-// After each count of rounds, a challenger above its ratio has lost.
+// After each count of rounds, a candidate above its ratio has lost.
 constexpr auto kHeats =
     std::to_array<std::pair<size_t, double>>({{1, 2}, {3, 1.15}, {7, 1}, {21, kWinningRatio}});
 // Slow ops are timed well enough in fewer rounds.
@@ -20,24 +20,24 @@ constexpr double kLongestRace = 0.5;
 
 }  // namespace
 
-Contest::Contest(Graph alone, const Target& target, Builder builder, Lookup lookup,
-                 double dispatch_seconds)
+OpSearch::OpSearch(Graph alone, const Target& target, Builder builder, Lookup lookup,
+                   double dispatch_seconds)
     : trial_(std::move(alone), std::move(builder)),
       target_(target),
       lookup_(std::move(lookup)),
       dispatch_seconds_(dispatch_seconds),
       problem_(Problem::Of(op(), trial_.graph())) {}
 
-bool Contest::Fits(const Choice& choice) const {
+bool OpSearch::Fits(const Choice& choice) const {
   Graph scratch = trial_.graph();
   return Scheduler(scratch, target_).Schedule(op(), choice).ok();
 }
 
-bool Contest::IsCandidate(const Choice& choice) const {
+bool OpSearch::IsCandidate(const Choice& choice) const {
   return !tried_.contains(choice.ToString()) && Fits(choice);
 }
 
-std::vector<Dispatch> Contest::DispatchesOf(std::span<const Choice> choices) const {
+std::vector<Dispatch> OpSearch::DispatchesOf(std::span<const Choice> choices) const {
   Graph scratch = trial_.graph();
   Scheduler scheduler(scratch, target_, [&](const Op& part, const Graph& graph) {
     return lookup_(Problem::Of(part, graph));
@@ -46,44 +46,44 @@ std::vector<Dispatch> Contest::DispatchesOf(std::span<const Choice> choices) con
   return std::move(scheduler.dispatches());
 }
 
-absl::StatusOr<std::unique_ptr<Executable>> Contest::Build(const Choice& choice) {
+absl::StatusOr<std::unique_ptr<Executable>> OpSearch::Build(const Choice& choice) {
   bool outermost = true;
   return trial_.Build([&](const Op& op, const Graph& graph) {
     return std::exchange(outermost, false) ? choice : lookup_(Problem::Of(op, graph));
   });
 }
 
-absl::Status Contest::Start() {
+absl::Status OpSearch::Start() {
   Graph scratch = trial_.graph();
   const std::optional<Choice> plain = Scheduler(scratch, target_).DefaultFor(op());
   if (!plain) return Unsupported("no kernel fits ", problem_.ToString());
   // The default's result, which conformance vouches for, is the expected one.
-  ASSIGN_OR_RETURN(holder_, Build(choice_ = *plain));
+  ASSIGN_OR_RETURN(best_, Build(choice_ = *plain));
   if (const std::optional<Choice> stored = lookup_(problem_);
       stored && stored != plain && Fits(*stored)) {
     if (absl::StatusOr<std::unique_ptr<Executable>> built = Build(*stored); built.ok()) {
-      holder_ = *std::move(built);
+      best_ = *std::move(built);
       choice_ = *stored;
     }
   }
   tried_.insert(choice_.ToString());
   std::vector<double> samples(3);
   for (double& sample : samples) {
-    ASSIGN_OR_RETURN(sample, DeviceSeconds(*holder_, dispatch_seconds_));
+    ASSIGN_OR_RETURN(sample, DeviceSeconds(*best_, dispatch_seconds_));
   }
   seconds_ = Median(samples);
   return absl::OkStatus();
 }
 
 // The two take turns, so that a busy machine slows both alike.
-absl::StatusOr<bool> Contest::Race(Executable& challenger) {
+absl::StatusOr<bool> OpSearch::Race(Executable& candidate) {
   std::vector<double> ratios;
   std::vector<double> times;
   for (const auto& [rounds, limit] : kHeats) {
     while (ratios.size() < rounds &&
            (ratios.size() < 3 || seconds_ * static_cast<double>(ratios.size()) < kLongestRace)) {
-      ASSIGN_OR_RETURN(const double held, DeviceSeconds(*holder_, dispatch_seconds_));
-      ASSIGN_OR_RETURN(times.emplace_back(), DeviceSeconds(challenger, dispatch_seconds_));
+      ASSIGN_OR_RETURN(const double held, DeviceSeconds(*best_, dispatch_seconds_));
+      ASSIGN_OR_RETURN(times.emplace_back(), DeviceSeconds(candidate, dispatch_seconds_));
       ratios.push_back(times.back() / held);
     }
     if (!(Median(ratios) <= limit)) return false;
@@ -92,17 +92,17 @@ absl::StatusOr<bool> Contest::Race(Executable& challenger) {
   return true;
 }
 
-bool Contest::Challenge(const Choice& choice) {
+bool OpSearch::Try(const Choice& choice) {
   if (!tried_.insert(choice.ToString()).second || !Fits(choice)) return false;
-  absl::StatusOr<std::unique_ptr<Executable>> challenger = Build(choice);
-  if (challenger.ok() && holder_ == nullptr) holder_ = Build(choice_).value_or(nullptr);
-  if (!challenger.ok() || holder_ == nullptr || !Race(**challenger).value_or(false)) return false;
-  holder_ = *std::move(challenger);
+  absl::StatusOr<std::unique_ptr<Executable>> candidate = Build(choice);
+  if (candidate.ok() && best_ == nullptr) best_ = Build(choice_).value_or(nullptr);
+  if (!candidate.ok() || best_ == nullptr || !Race(**candidate).value_or(false)) return false;
+  best_ = *std::move(candidate);
   choice_ = choice;
   return true;
 }
 
-std::vector<Choice> Contest::Openings() const {
+std::vector<Choice> OpSearch::Openings() const {
   std::vector<Choice> choices;
   for (const Variant& variant : Variants()) {
     if (variant.applies(op()))
@@ -111,7 +111,7 @@ std::vector<Choice> Contest::Openings() const {
   return choices;
 }
 
-std::vector<Choice> Contest::Neighbours() const {
+std::vector<Choice> OpSearch::Neighbours() const {
   const std::vector<Parameter>& space = choice_.variant->space;
   const auto step = [&](Choice choice, size_t parameter, int by) {
     const std::vector<int>& values = space[parameter].values;
@@ -131,7 +131,7 @@ std::vector<Choice> Contest::Neighbours() const {
   return choices;
 }
 
-std::vector<Graph> Contest::Parts() const {
+std::vector<Graph> OpSearch::Parts() const {
   std::vector<Graph> parts;
   Graph scratch = trial_.graph();
   const Chooser collect = [&](const Op& part, const Graph& graph) {

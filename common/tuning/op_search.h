@@ -1,5 +1,5 @@
-#ifndef LITEGPU_COMMON_TUNING_CONTEST_H_
-#define LITEGPU_COMMON_TUNING_CONTEST_H_
+#ifndef LITEGPU_COMMON_TUNING_OP_SEARCH_H_
+#define LITEGPU_COMMON_TUNING_OP_SEARCH_H_
 
 #include <functional>
 #include <memory>
@@ -16,21 +16,21 @@
 
 namespace litegpu {
 
-// The search for one op: challengers are checked, then raced against the holder.
-class Contest {
+// The search for one op: candidates are checked, then raced against the best.
+class OpSearch {
  public:
   // `lookup` chooses for the ops that a variant schedules in its turn.
   using Lookup = std::function<std::optional<Choice>(const Problem&)>;
-  Contest(Graph alone, const Target& target, Builder builder, Lookup lookup,
-          double dispatch_seconds);
+  OpSearch(Graph alone, const Target& target, Builder builder, Lookup lookup,
+           double dispatch_seconds);
 
-  // Makes the default, or the stored choice if there is one, the holder.
+  // Makes the default, or the stored choice if there is one, the best.
   absl::Status Start();
-  // Whether `choice` took the holder's place. It loses if it was tried before,
+  // Whether `choice` took the best one's place. It loses if it was tried before,
   // does not build, is wrong, or is not clearly faster.
-  bool Challenge(const Choice& choice);
+  bool Try(const Choice& choice);
   // Frees the device's memory until the next challenge.
-  void Rest() { holder_ = nullptr; }
+  void Rest() { best_ = nullptr; }
 
   // What challenging with these would dispatch.
   std::vector<Dispatch> DispatchesOf(std::span<const Choice> choices) const;
@@ -38,9 +38,9 @@ class Contest {
   bool IsCandidate(const Choice& choice) const;
   // The defaults of each variant that applies.
   std::vector<Choice> Openings() const;
-  // The choices one step from the holder's.
+  // The choices one step from the best one's.
   std::vector<Choice> Neighbours() const;
-  // The ops that the holder's variant schedules, each in a graph of its own.
+  // The ops that the best one's variant schedules, each in a graph of its own.
   std::vector<Graph> Parts() const;
 
   const Problem& problem() const { return problem_; }
@@ -51,7 +51,7 @@ class Contest {
   const Op& op() const { return trial_.graph().ops.front(); }
   bool Fits(const Choice& choice) const;
   absl::StatusOr<std::unique_ptr<Executable>> Build(const Choice& choice);
-  absl::StatusOr<bool> Race(Executable& challenger);
+  absl::StatusOr<bool> Race(Executable& candidate);
 
   Trial trial_;
   const Target& target_;
@@ -60,10 +60,10 @@ class Contest {
   Problem problem_;
   Choice choice_;
   double seconds_ = 0;
-  std::unique_ptr<Executable> holder_;
+  std::unique_ptr<Executable> best_;
   std::set<std::string> tried_;
 };
 
 }  // namespace litegpu
 
-#endif  // LITEGPU_COMMON_TUNING_CONTEST_H_
+#endif  // LITEGPU_COMMON_TUNING_OP_SEARCH_H_
