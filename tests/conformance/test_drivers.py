@@ -74,6 +74,11 @@ def test_share_of_quick_set(driver, profile, shares, tmp_path):
     run(tmp_path, driver, profile, "--quick", *share(number, of=shares))
 
 
+def test_rows_whose_length_is_compiled_in(tmp_path):
+    """Only a large layer gets a program of its own, and SwiftShader has miscompiled that."""
+    run(tmp_path, "swiftshader", "own", "--case=SOFTMAX f32[13400,335] -> f32 beta=1")
+
+
 def test_variants_have_no_races_or_stray_accesses(tmp_path):
     run(tmp_path, "oclgrind", "rtx3060", "--quick", "--filter=@variant")
 
