@@ -38,7 +38,8 @@ absl::Status DeviceBuffer::AllocateMemory(const ContextPtr& context, VkDeviceSiz
   std::optional<uint32_t> type;
   if (place == Place::kStaging) {
     type = StagingMemoryType(memory, allowed);
-  } else if (context->info().unified_memory) {
+  } else if (context->info().unified_memory ||
+             (place == Place::kTransfers && context->info().direct_inputs)) {
     type = place == Place::kTransfers ? UnifiedCachedMemoryType(memory, allowed)
                                       : UnifiedMemoryType(memory, allowed);
   }

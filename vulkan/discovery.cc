@@ -150,9 +150,11 @@ absl::StatusOr<FoundDevice> Inspect(const InstanceFunctions& api, VkPhysicalDevi
   for (const VkQueueFamilyProperties& one : families)
     found.timestamp_bits.push_back(one.timestampValidBits);
   api.vkGetPhysicalDeviceMemoryProperties(handle, &found.memory);
-  // A discrete card may let the host map its memory, but across a bus.
-  found.info.unified_memory = found.info.kind != DeviceInfo::Kind::kDiscrete &&
-                              UnifiedMemoryType(found.memory, kAnyMemoryType).has_value();
+  // A discrete card may let the host map its memory, but across a bus, which only writes cross
+  // quickly.
+  found.info.direct_inputs = UnifiedMemoryType(found.memory, kAnyMemoryType).has_value();
+  found.info.unified_memory =
+      found.info.direct_inputs && found.info.kind != DeviceInfo::Kind::kDiscrete;
   return found;
 }
 

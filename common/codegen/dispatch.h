@@ -48,6 +48,8 @@ struct Dispatch {
   ProgramNeeds needs;
   Grid groups = {};
   Grid group_size = {};
+  // It may run at once with the one before it, so neither takes memory that the other frees.
+  bool concurrent = false;
 
   // For reports and for cutting long work into submissions.
   std::string choice;

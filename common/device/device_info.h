@@ -99,6 +99,8 @@ struct Traits {
   bool fast_shared_memory = true;
   // Reads through the texture cache are faster than plain loads.
   bool fast_textures = false;
+  // Tensor cores are so fast that three float16 products take less time than one in float32.
+  bool fast_split_floats = false;
   // A vector may start at any element.
   bool unaligned_vectors = false;
   // A program takes so long to compile that layers should share them.
@@ -160,6 +162,8 @@ struct DeviceInfo {
   Kind kind = Kind::kDiscrete;
   // The host can reach the device's buffers, with no staging area between.
   bool unified_memory = false;
+  // The host can write to them, as it also can to a discrete card's with a resizable BAR.
+  bool direct_inputs = false;
   DeviceClass device_class = DeviceClass::kDesktop;
   std::string profile;  // The one whose traits it has; empty for a CPU's own.
   Limits limits;

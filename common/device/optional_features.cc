@@ -5,10 +5,9 @@
 
 namespace litegpu {
 
-bool HasMma(const Features& features, const MatrixShape& shape) {
+bool HasMma(const Features& features) {
   return features.subgroup_size == kMmaLanes && features.subgroup_arithmetic &&
-         (shape == kHalfMma || shape == kInt8Mma) &&
-         std::ranges::count(features.matrix_shapes, shape) > 0;
+         std::ranges::count(features.matrix_shapes, kMmaShape) > 0;
 }
 
 void Disable(Feature feature, Features& features) {
@@ -31,8 +30,7 @@ void Disable(Feature feature, Features& features) {
       features.matrix_shapes.clear();
       break;
     case Feature::kMma:
-      std::erase(features.matrix_shapes, kHalfMma);
-      std::erase(features.matrix_shapes, kInt8Mma);
+      std::erase(features.matrix_shapes, kMmaShape);
       break;
     case Feature::kTextures:
       features.most_texels = 0;

@@ -32,9 +32,8 @@ inline absl::string_view Name(Feature feature) {
 
 // NVIDIA's instruction for tensor cores, for which it is known what each thread holds.
 inline constexpr int kMmaLanes = 32;
-inline constexpr MatrixShape kHalfMma = {16, 8, 16, MatrixShape::Types::kHalfIntoFloat};
-inline constexpr MatrixShape kInt8Mma = {16, 8, 32, MatrixShape::Types::kInt8IntoInt32};
-bool HasMma(const Features& features, const MatrixShape& shape);
+inline constexpr MatrixShape kMmaShape = {16, 8, 16, MatrixShape::Types::kHalfIntoFloat};
+bool HasMma(const Features& features);
 
 // Also turns off what builds on it.
 void Disable(Feature feature, Features& features);

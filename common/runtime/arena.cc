@@ -14,7 +14,7 @@ absl::StatusOr<PlanArena> PlanArena::LayOut(const Graph& graph,
     if (value.resident && *value.resident >= std::ssize(arena.placeholders_))
       arena.placeholders_.resize(*value.resident + 1);
   }
-  arena.FindLifetimes(graph, dispatches, /*keep_inputs=*/info.unified_memory);
+  arena.FindLifetimes(graph, dispatches, /*keep_inputs=*/info.unified_memory || info.direct_inputs);
   ForEachLoop(loops, [&](const Loop& loop) { arena.KeepThrough(loop, graph); });
   const Limits& limits = info.limits;
   for (const Lifetime& lifetime : arena.lifetimes_) {
@@ -33,7 +33,9 @@ absl::StatusOr<PlanArena> PlanArena::LayOut(const Graph& graph,
 void PlanArena::FindLifetimes(const Graph& graph, std::span<const Dispatch> dispatches,
                               bool keep_inputs) {
   const int steps = static_cast<int>(dispatches.size());
+  int first_concurrent = 0;
   for (int step = 0; step < steps; ++step) {
+    if (!dispatches[step].concurrent) first_concurrent = step;
     for (const Dispatch::Binding& binding : dispatches[step].bindings) {
       if (!binding.is_tensor()) continue;
       Slot& slot = slots_[binding.value];
@@ -41,7 +43,7 @@ void PlanArena::FindLifetimes(const Graph& graph, std::span<const Dispatch> disp
       if (slot.resident) continue;
       if (!slot.lifetime) {
         slot.lifetime = lifetimes_.size();
-        lifetimes_.push_back({slot.bytes, step, step});
+        lifetimes_.push_back({slot.bytes, first_concurrent, step});
       }
       lifetimes_[*slot.lifetime].last = step;
     }

@@ -87,20 +87,14 @@ Dispatch MatrixDispatch(absl::string_view kernel, const MatrixShape& shape, int 
                        BindingKind::kBuffer, subgroup_size);
 }
 
-KnownAnswer MmaAnswer(const MatrixShape& shape) {
-  Dispatch dispatch = MatrixDispatch("mma", shape, kMmaLanes);
-  dispatch.pieces = {SourcePiece::File("mma/instructions.kernel")};
-  const int in_word = shape.depth / 8;
-  const auto product = [=](Floats x, int i) {
-    const int sum = i % 4;
-    const int lane = i / 4 % kMmaLanes ^ (sum == 0 ? 1 : 0);
-    const auto at = [&](int line, int k) { return x[(line * 8 + k / in_word) * 4 + k % in_word]; };
-    float total = 0;
-    for (int k = 0; k < shape.depth; ++k)
-      total += at(lane / 4 + sum / 2 * 8, k) * at(shape.rows + lane % 4 * 2 + sum % 2, k);
-    return 2 * total + (sum == 1 ? kMmaLanes - 1.0F : 0);
-  };
-  return {Feature::kMma, dispatch, product};
+float MmaSum(Floats x, int i) {
+  const int sum = i % 4;
+  const int lane = i / 4 % kMmaLanes ^ (sum == 0 ? 1 : 0);
+  const auto at = [&](int line, int k) { return x[(line * 8 + k / 2) * 4 + k % 2]; };
+  float total = 0;
+  for (int k = 0; k < kMmaShape.depth; ++k)
+    total += at(lane / 4 + sum / 2 * 8, k) * at(kMmaShape.rows + lane % 4 * 2 + sum % 2, k);
+  return 2 * total;
 }
 
 KnownAnswer MatrixAnswer(const MatrixShape& shape, int subgroup_size) {
@@ -144,9 +138,11 @@ std::vector<KnownAnswer> KnownAnswersFor(const Features& features) {
          CheckDispatch("textures", {}, "#define HALF_TEXELS\n", BindingKind::kHalfTexture),
          HalfTexel});
   }
-  for (const MatrixShape& shape : features.matrix_shapes) {
+  for (const MatrixShape& shape : features.matrix_shapes)
     all.push_back(MatrixAnswer(shape, features.subgroup_size));
-    if (HasMma(features, shape)) all.push_back(MmaAnswer(shape));
+  if (HasMma(features)) {
+    all.push_back({kMma, MatrixDispatch("mma", kMmaShape, kMmaLanes), MmaSum});
+    all.back().dispatch.pieces = {SourcePiece::File("mma/instructions.kernel")};
   }
   return all;
 }

@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "common/runtime/concurrency.h"
+
 namespace litegpu {
 
 namespace {
@@ -19,6 +21,9 @@ absl::StatusOr<Schedule> ScheduleGraph(Graph& graph, Target target, const Choose
   }
   Schedule schedule{std::move(scheduler.dispatches()), graph.loops};
   MoveLoops(schedule.loops, positions);
+  // An OpenCL queue runs one kernel after the other.
+  if (graph.loops.empty() && target.device.api == Api::kVulkan && !HasFewThreads(target.device))
+    GroupIndependentDispatches(graph, schedule.dispatches);
   return schedule;
 }
 

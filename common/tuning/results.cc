@@ -176,6 +176,11 @@ std::optional<Choice> TuningResults::Suggest(const DeviceKey& device,
   return best;
 }
 
+bool TuningResults::Knows(const DeviceKey& device) const {
+  return std::ranges::any_of(
+      devices_, [&](const auto& entry) { return Remoteness(device, entry.first).value_or(2) < 2; });
+}
+
 void TuningResults::Set(const DeviceKey& device, const Problem& problem, TuningResult result) {
   devices_[device][problem] = std::move(result);
 }

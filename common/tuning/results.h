@@ -57,6 +57,8 @@ class TuningResults {
   // problem or else the most similar one.
   std::optional<Choice> Suggest(const DeviceKey& device, const Problem& problem) const;
 
+  // Whether it has results for this very device, under any driver.
+  bool Knows(const DeviceKey& device) const;
   void Set(const DeviceKey& device, const Problem& problem, TuningResult result);
   // Of two results for one problem, keeps a finished one, and then the faster.
   void Merge(const TuningResults& other);

@@ -180,11 +180,16 @@ class Tuner::Run {
     constexpr int kRounds = 31;
     whole.ForgetResults();
     ASSIGN_OR_RETURN(const std::unique_ptr<Executable> after, whole.Build(Stored()));
+    // A GPU's own clock does not count what a busy host adds.
+    const auto seconds_of = [&](Executable& executable) {
+      return tuner_.target_.device.software() ? whole.WallSeconds(executable)
+                                              : DeviceSeconds(executable, /*dispatch_seconds=*/0);
+    };
     std::vector<double> ratios;
     for (const double end = Elapsed() + LastWordSeconds();
          ratios.size() < 3 || (ratios.size() < kRounds && Elapsed() < end);) {
-      ASSIGN_OR_RETURN(const double old_seconds, whole.WallSeconds(before));
-      ASSIGN_OR_RETURN(const double new_seconds, whole.WallSeconds(*after));
+      ASSIGN_OR_RETURN(const double old_seconds, seconds_of(before));
+      ASSIGN_OR_RETURN(const double new_seconds, seconds_of(*after));
       ratios.push_back(new_seconds / old_seconds);
     }
     if (Median(ratios) < 1) return absl::OkStatus();
@@ -227,8 +232,10 @@ std::optional<Choice> Tuner::Lookup(const Problem& problem) {
     if (std::optional<Choice> choice = exact != nullptr ? exact->AsChoice() : std::nullopt)
       return choice;
   }
-  const std::optional<Choice> choice = results_.Suggest(device, problem);
-  return choice ? choice : shipped.Suggest(device, problem);
+  if (std::optional<Choice> choice = results_.Suggest(device, problem)) return choice;
+  // Another GPU's tiles suit its own number of cores, which the defaults know of.
+  return HasFewThreads(target_.device) || shipped.Knows(device) ? shipped.Suggest(device, problem)
+                                                                : std::nullopt;
 }
 
 bool Tuner::IsFinished(const Problem& problem) {

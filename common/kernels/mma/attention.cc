@@ -29,7 +29,7 @@ struct MmaAttention : MmaTiling {
   static Fields<MmaAttention> Space() {
     return {{"tile_cols", &MmaTiling::tile_cols, {1, 2, 3, 4}},
             {"subgroup_rows", &MmaTiling::subgroup_rows, {1, 2, 4}},
-            {"slices", &MmaTiling::slices, {1, 2, 4, 7, 8, 16}, &MmaTiling::subgroup_rows}};
+            {"slices", &MmaTiling::slices, {1, 2, 4, 6, 8, 16}, &MmaTiling::subgroup_rows}};
   }
   static bool Applies(const Op& op) {
     constexpr int64_t kDeepestHead = 256;
@@ -37,10 +37,14 @@ struct MmaAttention : MmaTiling {
     return attention != nullptr && attention->scores.depth % 4 == 0 &&
            attention->scores.depth <= kDeepestHead;
   }
-  // No GPU has timed it, so only tuning picks it.
-  static bool Suits(const Op&, const Graph&, const DeviceInfo&) { return false; }
+  static bool Suits(const Op& op, const Graph& graph, const DeviceInfo& device) {
+    const MatMul& scores = op.As<Attention>()->scores;
+    const bool halves = graph.values[op.destination.value].narrowed;
+    return HasMma(device.features) && (halves || device.traits.fast_split_floats) &&
+           scores.rows >= 8 && scores.depth <= 128;
+  }
 
-  // The keys are shared for as long as the subgroups do not fill the device.
+  // Slices share the keys for as long as all subgroups fit on the device at once.
   static MmaAttention Defaults(const Op& op, const DeviceInfo& device) {
     const auto& [scores, cols, may_skip] = *op.As<Attention>();
     MmaAttention choice;
@@ -48,7 +52,7 @@ struct MmaAttention : MmaTiling {
     const Grid grid = choice.Groups({scores.batch, scores.rows, scores.cols, cols});
     const int64_t tiles = grid[0] * grid[1] * grid[2];
     while (choice.slices < 8 && choice.slices * kMmaTileCols < scores.cols &&
-           tiles * choice.slices < int64_t{8} * device.traits.cores)
+           tiles * choice.slices * 2 <= int64_t{8} * device.traits.cores)
       choice.slices *= 2;
     choice.subgroup_rows = grid[1] >= 4 ? std::max(4 / choice.slices, 1) : 1;
     return choice;
@@ -67,7 +71,7 @@ struct MmaAttention : MmaTiling {
     DefineUnsplit(kernel);
     kernel.Size("KEYS", scores.cols);
     kernel.Define("EXP", kernel.math().Function("op_exp", Arithmetic::kFloat, 4));
-    MmaWriter mma(kernel, launcher, /*integers=*/false);
+    MmaWriter mma(kernel, launcher);
     if (!mma.DefineWords("queries", op.inputs[kQueries], scores.depth))
       kernel.Input("queries", op.inputs[kQueries], {.cols = scores.depth, .width = 4});
     RETURN_IF_ERROR(mma.DefineRight("keys", op.inputs[kKeys], first,

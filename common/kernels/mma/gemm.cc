@@ -11,7 +11,6 @@
 #include "common/kernels/base/row_grid.h"
 #include "common/kernels/mma/mma.h"
 #include "common/kernels/mma/variants.h"
-#include "common/kernels/products/packed_dot.h"
 #include "common/kernels/products/quantised_weights.h"
 #include "common/kernels/products/staging.h"
 #include "common/kernels/products/weight_layout.h"
@@ -22,33 +21,33 @@ namespace {
 
 const std::vector<int> kMmaSlices = {1, 2, 3, 4, 6, 8, 12, 16};
 
-bool IsOnIntegers(const Op& op) { return SourceOf(op).type() != Arithmetic::kFloat; }
+bool HasHalfSource(const Op& op) {
+  return IsLoadOf(SourceOf(op), DataType::kFloat16) && Product::Of(op).depth % kMmaLaneHalves == 0;
+}
 
 // What a step along K asks of a subgroup, for one tile of an operand.
 struct OperandCost {
   int bytes;  // Of one row or column.
+  int registers;
   int instructions;
   bool split = false;
 };
 
 struct GemmCosts {
-  explicit GemmCosts(const Op& op) : product(ProductOfWords(op, IsOnIntegers(op))) {
-    const bool integers = IsOnIntegers(op);
-    steps = CeilDiv(product.all_depth(), integers ? kMmaStepHalves / 2 : kMmaStepHalves);
-    if (integers) return;
-    if (!IsLoadOf(SourceOf(op), DataType::kFloat16) || product.depth % kMmaLaneHalves != 0)
-      source = {.bytes = 128, .instructions = 100, .split = true};
+  explicit GemmCosts(const Op& op) : product(Product::Of(op)) {
+    if (!HasHalfSource(op))
+      source = {.bytes = 128, .registers = 16, .instructions = 100, .split = true};
     if (const auto quantised = QuantisedWeights::Of(WeightsOf(op))) {
-      weights = {.bytes = 4 * BitsOf(quantised->steps.type), .instructions = 56};
+      const int bits = BitsOf(quantised->steps.type);
+      weights = {.bytes = 4 * bits, .registers = bits + 12, .instructions = 56};
     } else if (!IsLoadOf(SourceOf(op), DataType::kFloat16)) {
-      weights = {.bytes = 128, .instructions = 180, .split = true};
+      weights = {.bytes = 128, .registers = 32, .instructions = 220, .split = true};
     }
   }
 
   Product product;
-  int64_t steps;
-  OperandCost source = {.bytes = 64, .instructions = 16};
-  OperandCost weights = {.bytes = 64, .instructions = 32};
+  OperandCost source = {.bytes = 64, .registers = 8, .instructions = 16};
+  OperandCost weights = {.bytes = 64, .registers = 16, .instructions = 32};
 };
 
 struct MmaGemm : MmaTiling {
@@ -59,15 +58,33 @@ struct MmaGemm : MmaTiling {
             {"subgroup_rows", &MmaTiling::subgroup_rows, {1, 2, 4}, &MmaTiling::tile_rows},
             {"subgroup_cols", &MmaTiling::subgroup_cols, {1, 2, 4}, &MmaTiling::subgroup_rows},
             {"slices", &MmaTiling::slices, kMmaSlices, &MmaTiling::subgroup_cols},
-            {"stages", &MmaGemm::stages, {1, 2, 3, 4}},
-            {"splits", &MmaGemm::splits, kSplits},
-            {"by_column", &MmaGemm::by_column}};
+            {"stages", &MmaGemm::stages, {1, 2, 3, 4}, &MmaTiling::slices},
+            {"splits", &MmaGemm::splits, kSplits}};
   }
   static bool Applies(const Op& op) {
-    return IsProduct(op) && !Product::Of(op).grouped && (!IsOnIntegers(op) || CanPack(op));
+    return IsProduct(op) && !Product::Of(op).grouped && SourceOf(op).type() == Arithmetic::kFloat;
   }
-  // No GPU has timed it, so only tuning picks it.
-  static bool Suits(const Op&, const Graph&, const DeviceInfo&) { return false; }
+
+  // The limits are where it passed the other variants on an H200.
+  static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
+    constexpr int64_t kLeastDeep = 512;
+    constexpr int64_t kMostResultsPerCore = 4096;
+    constexpr double kLeastSplitFlopsPerCore = 7e5;
+    const Product product = Product::Of(op);
+    if (!HasMma(device.features) || product.rows < 16 || product.cols < 16) return false;
+    if (QuantisedWeights::Of(WeightsOf(op))) return FitsBricks(product, WeightsOf(op));
+    // gemm_matrix_unit starts sooner and shares more loads, but is slow to turn a GEMM's weights.
+    if (HasHalfSource(op)) {
+      return product.all_depth() >= (Is<MatMul>(op) ? kMmaStepHalves : kLeastDeep) &&
+             (Is<MatMul>(op) ||
+              product.rows * product.cols <= kMostResultsPerCore * device.traits.cores);
+    }
+    // gemm_register waits for memory at each tap of an image's first convolution.
+    const bool few_channels = product.taps() > 1 && product.depth < 4;
+    return device.traits.fast_split_floats &&
+           (few_channels || (product.depth % 4 == 0 && product.all_depth() >= 2 * kMmaStepHalves &&
+                             Flops(op) >= kLeastSplitFlopsPerCore * device.traits.cores));
+  }
 
   static MmaGemm Defaults(const Op& op, const DeviceInfo& device) {
     const GemmCosts costs(op);
@@ -98,53 +115,62 @@ struct MmaGemm : MmaTiling {
     return best;
   }
 
-  // In cycles, by a model of one core; infinite if the choice does not fit.
+  // In cycles, by a rough model of one core; infinite if the choice does not fit.
   double Time(const GemmCosts& costs, const DeviceInfo& device) const {
-    const auto& [product, steps, source, weights] = costs;
+    constexpr int64_t kLaneRegisters = 2048;  // Of a core, for all its subgroups.
+    constexpr int64_t kSchedulers = 4;
+    constexpr int64_t kLoadCycles = 500;
+    constexpr int64_t kBytesPerCycle = 48;
+    constexpr int64_t kDispatchCycles = 7000;
+    constexpr int kProductCycles = 48;
+    constexpr int kStoreCycles = 120;
+    const auto& [product, source, weights] = costs;
     const int tiles = tile_rows * tile_cols;
-    const int loaded = tile_rows * source.bytes / 8 + tile_cols * weights.bytes / 4;
+    const int loaded = tile_rows * source.registers + tile_cols * weights.registers;
     const int registers = 16 * tiles + stages * loaded + (source.split ? 70 : 40);
-    if (subgroups() > 16 || registers > std::min<int64_t>(240, 2048 / subgroups()))
+    if (subgroups() > 16 || registers > std::min<int64_t>(240, kLaneRegisters / subgroups()))
       return std::numeric_limits<double>::infinity();
+
     const Grid grid = Groups(product);
     const int64_t groups = CeilDiv(grid[0] * grid[1] * grid[2] * splits, device.traits.cores);
-    const int64_t waves = CeilDiv(groups, std::min<int64_t>(2048 / (registers * subgroups()), 32));
-    const int64_t rounds = CeilDiv(steps, int64_t{splits} * slices * stages);
-    const int products = 1 + (source.split ? 1 : 0) + (weights.split ? 1 : 0);
+    const int64_t waves = CeilDiv(groups, kLaneRegisters / (registers * subgroups()));
+    const int64_t steps = CeilDiv(product.all_depth(), kMmaStepHalves * splits);
+    const int64_t rounds = CeilDiv(steps, int64_t{slices} * stages);
+    // Scaling a split product's sums takes as long as one more product.
+    const int products = 1 + (source.split ? 2 : 0) + (weights.split ? 1 : 0);
     const int step = tile_rows * source.instructions + tile_cols * weights.instructions +
-                     tiles * (48 * products + (products > 1 ? 48 : 0));
-    const int64_t work = rounds * stages * step + 120 * tiles + 100;
-    const int64_t bytes =
-        CeilDiv(steps, splits) * (group_rows() * source.bytes + group_cols() * weights.bytes);
-    return static_cast<double>(500 * waves * rounds + groups * bytes / 48 +
-                               work * CeilDiv(groups * subgroups(), 4) + (splits > 1 ? 5000 : 0));
+                     tiles * products * kProductCycles;
+    const int64_t work = rounds * stages * step + int64_t{kStoreCycles} * (tiles + 1);
+    // Partial sums are written and read again.
+    const int64_t bytes = steps * (group_rows() * source.bytes + group_cols() * weights.bytes) +
+                          (splits > 1 ? 2 * 8 * group_rows() * group_cols() : 0);
+    return static_cast<double>(kLoadCycles * waves * rounds + groups * bytes / kBytesPerCycle +
+                               work * CeilDiv(groups * subgroups(), kSchedulers) +
+                               (splits > 1 ? kDispatchCycles : 0));
   }
 
-  absl::Status Emit(const Op& given, Launcher& launcher) const {
-    const bool integers = IsOnIntegers(given);
-    ASSIGN_OR_RETURN(const PackedProduct packed,
-                     PackedProduct::Of(given, integers, launcher.graph()));
-    const Op& op = packed.op;
+  absl::Status Emit(const Op& op, Launcher& launcher) const {
     const Product product = Product::Of(op);
-    // Packed, the depth counts words.
-    const int64_t step = integers ? kMmaStepHalves / 2 : kMmaStepHalves;
-    const Staging staging(product, step * slices * stages, splits);
+    const Staging staging(product, kMmaStepHalves * slices * stages, splits);
 
     KernelWriter kernel = launcher.Kernel("mma/gemm_mma");
     RETURN_IF_ERROR(
-        DefineProduct(kernel, product, SourceOf(op).type(), 4, WeightSizes(op, launcher)));
-    packed.DefinePadding(kernel);
+        DefineProduct(kernel, product, Arithmetic::kFloat, 4, WeightSizes(op, launcher)));
+    kernel.Define("PADDING", 0);
     staging.Define(kernel, product);
     kernel.Define("STAGES", stages);
     kernel.Size("ROUNDS", staging.rounds(), WeightSizes(op, launcher));
-    MmaWriter mma(kernel, launcher, integers);
-    if (mma.DefineWords("source", SourceOf(op), product.depth) && !integers) {
+    MmaWriter mma(kernel, launcher);
+    const bool words = mma.DefineWords("source", SourceOf(op), product.depth);
+    if (words) {
       kernel.Define("SOURCE_WIDTH", kMmaLaneHalves);
       kernel.Define("SourceVector", "int4");
     } else {
       DefineSource(kernel, SourceOf(op),
                    {.cols = product.depth, .width = DividingWidth(4, product.depth)});
     }
+    // A convolution's float16 weights lie as gemm_matrix_unit has them.
+    const bool by_column = words && Is<Convolution>(op) && Transposed(WeightsOf(op), product);
     const Reading reading =
         WeightsReading(product, WeightsOf(op), 4, /*texture=*/false, launcher.device());
     RETURN_IF_ERROR(mma.DefineRight("weights", WeightsOf(op), product, reading, by_column));
@@ -155,7 +181,7 @@ struct MmaGemm : MmaTiling {
     Grid groups = Groups(product);
     groups[2] *= staging.splits;
     RETURN_IF_ERROR(launcher.Launch(kernel, groups, group_size(),
-                                    {.flops = Flops(given),
+                                    {.flops = Flops(op),
                                      .shared_bytes = shared_bytes,
                                      .rounds = staging.rounds(),
                                      .hot_rounds = staging.rounds()}));
@@ -164,7 +190,6 @@ struct MmaGemm : MmaTiling {
 
   int stages = 1;
   int splits = 1;
-  bool by_column = false;
 };
 
 }  // namespace

@@ -15,40 +15,29 @@ namespace litegpu {
 
 namespace {
 
-MatrixShape MmaShape(bool integers) { return integers ? kInt8Mma : kHalfMma; }
-
 std::string Upper(absl::string_view name, absl::string_view ending) {
   return absl::StrCat(absl::AsciiStrToUpper(name), ending);
 }
 
 }  // namespace
 
-bool HasMma(const DeviceInfo& device, bool integers) {
-  return HasMma(device.features, MmaShape(integers));
-}
-
 Grid MmaTiling::Groups(const Product& product) const {
   return {CeilDiv(product.cols, group_cols()), CeilDiv(product.rows, group_rows()), product.batch};
 }
 
-MmaWriter::MmaWriter(KernelWriter& kernel, Launcher& launcher, bool integers)
-    : kernel_(kernel), launcher_(launcher), integers_(integers) {
-  const bool native = HasMma(launcher.device(), integers);
-  if (native) DefineShape(kernel, MmaShape(integers));
-  kernel.needs().half_arithmetic = !integers;
+MmaWriter::MmaWriter(KernelWriter& kernel, Launcher& launcher)
+    : kernel_(kernel), launcher_(launcher) {
+  const bool native = HasMma(launcher.device().features);
+  if (native) DefineShape(kernel, kMmaShape);
+  kernel.needs().half_arithmetic = true;
   kernel.Include(native ? "mma/instructions" : "cpu/mma");
-  kernel.Include("parts/lanes");
   kernel.Include("mma/tile");
 }
 
 bool MmaWriter::DefineWords(absl::string_view name, const Expression& left, int64_t cols) {
-  bool words = false;
-  if (integers_) {
-    words = true;
-  } else if (cols % kMmaLaneHalves == 0) {
-    words = kernel_.RawInput(name, KernelWriter::Raw::kBytes, left, DataType::kFloat16,
-                             {.cols = cols, .width = kMmaLaneHalves});
-  }
+  const bool words = cols % kMmaLaneHalves == 0 &&
+                     kernel_.RawInput(name, KernelWriter::Raw::kBytes, left, DataType::kFloat16,
+                                      {.cols = cols, .width = kMmaLaneHalves});
   kernel_.Flag(Upper(name, "_SPLIT"), !words);
   splits_floats_ |= !words;
   return words;
@@ -72,15 +61,15 @@ absl::Status MmaWriter::DefineRight(absl::string_view name, const Expression& ri
     const std::optional<Expression> turned = Transposed(right, product);
     if (!turned || depth % 4 != 0) return Unsupported("an operand cannot be read by column");
     Reading along = {.cols = depth, .width = kMmaLaneHalves, .layout = Reading::Layout::kRows};
-    if (integers_ || depth % kMmaLaneHalves != 0 ||
+    if (depth % kMmaLaneHalves != 0 ||
         !kernel_.RawInput(name, kBytes, *turned, DataType::kFloat16, along)) {
       along.width = 4;
       kernel_.Input(name, *turned, along);
-      split = !integers_;
+      split = true;
     }
-  } else if (integers_ || !kernel_.RawInput(name, kHalves, right, DataType::kFloat16, reading)) {
+  } else if (!kernel_.RawInput(name, kHalves, right, DataType::kFloat16, reading)) {
     kernel_.Input(name, right, reading);
-    split = !integers_;
+    split = true;
   }
   splits_floats_ |= split;
   kernel_.Define(Upper(name, "_BITS"), bits);
@@ -96,7 +85,7 @@ absl::StatusOr<int64_t> MmaWriter::Finish(const MmaTiling& tiling, int64_t own_b
   constexpr int64_t kTileBytes = kMmaTileRows * kMmaTileCols * 4;
   constexpr int64_t kEmulationBytes = 24;
   const DeviceInfo& device = launcher_.device();
-  const bool native = HasMma(device, integers_);
+  const bool native = HasMma(device.features);
   if (!native && (!device.software() || device.features.matrix_shapes.empty()))
     return Unsupported("the device has no mma instruction");
   if (splits_floats_ && !launcher_.graph().policy.allows_skipping())

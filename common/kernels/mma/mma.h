@@ -18,10 +18,6 @@ inline constexpr int64_t kMmaTileCols = 32;
 inline constexpr int kMmaLaneHalves = 8;
 inline constexpr int64_t kMmaStepHalves = 32;
 
-// Whether the device has the instruction. A CPU driver that offers other shapes emulates it, which
-// serves only tests.
-bool HasMma(const DeviceInfo& device, bool integers);
-
 // How a group's subgroups share its results; shaders/mma/results.kernel explains the fields.
 struct MmaTiling {
   int64_t subgroups() const { return int64_t{subgroup_rows} * subgroup_cols * slices; }
@@ -37,15 +33,16 @@ struct MmaTiling {
   int slices = 1;
 };
 
-// Writes the parts of one kernel, after its types and parts/product.kernel.
+// Writes the parts of one kernel, after its types and parts/product.kernel. A CPU driver that has
+// other tensor cores emulates the instruction, which serves only tests.
 class MmaWriter {
  public:
-  MmaWriter(KernelWriter& kernel, Launcher& launcher, bool integers);
+  MmaWriter(KernelWriter& kernel, Launcher& launcher);
 
-  // Defines `name(row, k)`, which gives words if `left` is stored so, and NAME_SPLIT if it is not.
+  // If `left` is stored as whole words of float16, defines `name(row, k)` to give them. NAME_SPLIT
+  // tells that it is not.
   bool DefineWords(absl::string_view name, const Expression& left, int64_t cols);
-  // Includes mma/right.kernel for the matrices of `product`. Constants are laid out as `reading`
-  // asks, unless they are to be read `by_column`.
+  // Includes mma/right.kernel for the matrices of `product`. `reading` is for reading them by row.
   absl::Status DefineRight(absl::string_view name, const Expression& right, const Product& product,
                            const Reading& reading, bool by_column);
   // Includes mma/results.kernel, and gives the shared memory that all parts take beside
@@ -55,7 +52,6 @@ class MmaWriter {
  private:
   KernelWriter& kernel_;
   Launcher& launcher_;
-  bool integers_;
   bool splits_floats_ = false;
 };
 
