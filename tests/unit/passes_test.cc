@@ -81,6 +81,26 @@ TEST(Passes, PadBiasActivationAndResidualJoinTheConvolution) {
   EXPECT_EQ(graph.ops[0].origins, (std::vector{0, 1, 2, 3}));
 }
 
+TEST(Passes, QuantisedPaddingJoinsTheConvolutionOnlyIfItReadsAsZero) {
+  const auto padded_with = [](int fill) {
+    return Optimized(absl::StrCat(
+        "PADV2 i8(0.02,-5)[1,5,6,8] i32[4,2]{0,0,1,2,0,3,0,0} i8(0.02,-5)[]{", fill,
+        "} -> i8(0.02,-5) ; CONV_2D %0 #i8(0.004/0)[6,3,3,8] #i32(0.00008/0)[6] -> i8(0.09,4)"));
+  };
+  EXPECT_TRUE(IsOne<Convolution>(padded_with(-5)));
+  EXPECT_EQ(padded_with(0).ops.size(), 2);
+}
+
+TEST(Passes, AQuantisedActivationsTableJoinsTheConvolution) {
+  EXPECT_TRUE(IsOne<Convolution>(
+      Optimized("CONV_2D i8(0.02,-5)[1,5,6,8] #i8(0.004/0)[8,1,1,8] #i32(0.00008/0)[8] -> "
+                "i8(0.03,4) ; LOGISTIC %0 -> i8(0.00390625,-128)")));
+}
+
+TEST(Passes, AnInt8SoftmaxIsTwoReductionsAndAMap) {
+  EXPECT_EQ(Optimized("SOFTMAX i8(0.1,3)[1,1000] -> i8(0.00390625,-128) beta=1").ops.size(), 3);
+}
+
 TEST(Passes, FusionStopsAtTheBindingLimit) {
   const std::string sum = "ADD_N f32[8] f32[8] f32[8] f32[8] f32[8] -> f32";
   EXPECT_EQ(Optimized(sum).ops.size(), 1);

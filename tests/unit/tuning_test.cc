@@ -46,6 +46,8 @@ TEST(TuningResults, FallBackFromExactToSimilarToVendorToClass) {
   EXPECT_EQ(Suggested(results, Card("c", 2), 100), 128);
   EXPECT_EQ(Suggested(results, Card("d", 3), 100), 32);
   EXPECT_EQ(Suggested(results, Card("a"), 1000), 0);
+  EXPECT_TRUE(results.Knows(Card("a")));
+  EXPECT_FALSE(results.Knows(Card("unseen")));
   EXPECT_EQ(Suggested(results, {"vulkan", "mobile", 1, "other", "1.0"}, 100), 0);
   EXPECT_EQ(Suggested(results, {"vulkan", "mobile", 1, "a", "1.0"}, 100), 32);
 }
