@@ -99,8 +99,6 @@ struct Traits {
   bool fast_shared_memory = true;
   // Reads through the texture cache are faster than plain loads.
   bool fast_textures = false;
-  // Tensor cores are so fast that three float16 products take less time than one in float32.
-  bool fast_split_floats = false;
   // A vector may start at any element.
   bool unaligned_vectors = false;
   // A program takes so long to compile that layers should share them.

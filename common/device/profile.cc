@@ -49,8 +49,7 @@ Traits ReadTraits(const nlohmann::json& traits) {
           .flops_per_second = traits.at("gflops").get<double>() * 1e9,
           .bytes_per_second = traits.at("gigabytes_per_second").get<double>() * 1e9,
           .fast_shared_memory = traits.at("fast_shared_memory"),
-          .fast_textures = traits.at("fast_textures"),
-          .fast_split_floats = traits.value("fast_split_floats", false)};
+          .fast_textures = traits.at("fast_textures")};
 }
 
 DeviceInfo ReadProfile(absl::string_view name, const nlohmann::json& profile, Api api) {

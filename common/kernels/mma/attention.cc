@@ -37,12 +37,8 @@ struct MmaAttention : MmaTiling {
     return attention != nullptr && attention->scores.depth % 4 == 0 &&
            attention->scores.depth <= kDeepestHead;
   }
-  static bool Suits(const Op& op, const Graph& graph, const DeviceInfo& device) {
-    const MatMul& scores = op.As<Attention>()->scores;
-    const bool halves = graph.values[op.destination.value].narrowed;
-    return HasMma(device.features) && (halves || device.traits.fast_split_floats) &&
-           scores.rows >= 8 && scores.depth <= 128;
-  }
+  // No GPU has timed it against attention_matrix_unit, so only tuning picks it.
+  static bool Suits(const Op&, const Graph&, const DeviceInfo&) { return false; }
 
   // Slices share the keys for as long as all subgroups fit on the device at once.
   static MmaAttention Defaults(const Op& op, const DeviceInfo& device) {

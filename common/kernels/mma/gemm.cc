@@ -65,25 +65,19 @@ struct MmaGemm : MmaTiling {
     return IsProduct(op) && !Product::Of(op).grouped && SourceOf(op).type() == Arithmetic::kFloat;
   }
 
-  // The limits are where it passed the other variants on an H200.
+  // The limits are where it passed the other variants on an H200. Only tuning picks it for a
+  // float32 source, whose three products pay only on the fastest tensor cores.
   static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
     constexpr int64_t kLeastDeep = 512;
     constexpr int64_t kMostResultsPerCore = 4096;
-    constexpr double kLeastSplitFlopsPerCore = 7e5;
     const Product product = Product::Of(op);
-    if (!HasMma(device.features) || product.rows < 16 || product.cols < 16) return false;
+    if (!HasMma(device.features) || !HasHalfSource(op) || product.rows < 16 || product.cols < 16)
+      return false;
     if (QuantisedWeights::Of(WeightsOf(op))) return FitsBricks(product, WeightsOf(op));
     // gemm_matrix_unit starts sooner and shares more loads, but is slow to turn a GEMM's weights.
-    if (HasHalfSource(op)) {
-      return product.all_depth() >= (Is<MatMul>(op) ? kMmaStepHalves : kLeastDeep) &&
-             (Is<MatMul>(op) ||
-              product.rows * product.cols <= kMostResultsPerCore * device.traits.cores);
-    }
-    // gemm_register waits for memory at each tap of an image's first convolution.
-    const bool few_channels = product.taps() > 1 && product.depth < 4;
-    return device.traits.fast_split_floats &&
-           (few_channels || (product.depth % 4 == 0 && product.all_depth() >= 2 * kMmaStepHalves &&
-                             Flops(op) >= kLeastSplitFlopsPerCore * device.traits.cores));
+    if (Is<MatMul>(op)) return product.all_depth() >= kMmaStepHalves;
+    return product.all_depth() >= kLeastDeep &&
+           product.rows * product.cols <= kMostResultsPerCore * device.traits.cores;
   }
 
   static MmaGemm Defaults(const Op& op, const DeviceInfo& device) {
