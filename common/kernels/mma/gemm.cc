@@ -65,14 +65,14 @@ struct MmaGemm : MmaTiling {
     return IsProduct(op) && !Product::Of(op).grouped && SourceOf(op).type() == Arithmetic::kFloat;
   }
 
-  // The limits are where it passed the other variants on an H200. Only tuning picks it for a
-  // float32 source, whose three products pay only on the fastest tensor cores.
-  static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
+  // The limits are where it passed the other variants on an H200. Only tuning picks it in
+  // float32, whose three products pay only on the fastest tensor cores.
+  static bool Suits(const Op& op, const Graph& graph, const DeviceInfo& device) {
     constexpr int64_t kLeastDeep = 512;
     constexpr int64_t kMostResultsPerCore = 4096;
     const Product product = Product::Of(op);
-    if (!HasMma(device.features) || !HasHalfSource(op) || product.rows < 16 || product.cols < 16)
-      return false;
+    const bool fp16 = HasHalfSource(op) && graph.values[SourceOf(op).operands()[0].value].narrowed;
+    if (!HasMma(device.features) || !fp16 || product.rows < 16 || product.cols < 16) return false;
     if (QuantisedWeights::Of(WeightsOf(op))) return FitsBricks(product, WeightsOf(op));
     // gemm_matrix_unit starts sooner and shares more loads, but is slow to turn a GEMM's weights.
     if (Is<MatMul>(op)) return product.all_depth() >= kMmaStepHalves;
