@@ -120,7 +120,7 @@ def test_hard_case(path, profile, backend):
     runner = Runner(content, delegate(backend, defaults=profile, precision=precision))
     if path.with_suffix(".npz").exists():
         data = np.load(path.with_suffix(".npz"))
-        # The second call meets what the first has left, such as a guard that has tripped.
+        # The second call meets what the first has left, such as a guard that has failed.
         calls = [[data[f"in{i}"] for i in range(len(runner.inputs))]] * 2
         expected = [[data[f"out{i}"] for i in range(len(runner.outputs))]] * 2
     else:

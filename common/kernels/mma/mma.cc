@@ -89,7 +89,7 @@ absl::StatusOr<int64_t> MmaWriter::Finish(const MmaTiling& tiling, int64_t own_b
   if (!native && (!device.software() || device.features.matrix_shapes.empty()))
     return Unsupported("the device has no mma instruction");
   if (splits_floats_ && !launcher_.graph().policy.allows_skipping())
-    return Unsupported("its guard has tripped");
+    return Unsupported("its guard has failed");
   if (splits_floats_) kernel_.WatchRange();
   if (!native) own_bytes += tiling.group_size()[0] * kEmulationBytes;
   const int tiles = tiling.tile_rows * tiling.tile_cols;

@@ -60,7 +60,7 @@ struct HalfGemm : Tiling {
     const DeviceInfo& device = launcher.device();
     if (!launcher.half_storage()) return Unsupported("float16 arithmetic needs precision=fp16");
     if (!launcher.graph().policy.AllowsHalves(op.origins))
-      return Unsupported("its guard has tripped");
+      return Unsupported("its guard has failed");
     const Product product = Product::Of(op);
     const Tiling tiling = Within(product);
     const int step = HalfStep(product);

@@ -166,7 +166,7 @@ struct Winograd {
     const Convolution& convolution = *op.As<Convolution>();
     if (!IsConstant(WeightsOf(op), launcher.graph()))
       return Unsupported("the weights are not constant");
-    if (!launcher.graph().policy.allows_winograd()) return Unsupported("its guard has tripped");
+    if (!launcher.graph().policy.allows_winograd()) return Unsupported("its guard has failed");
     // The larger tile magnifies the rounding of float16 weights too much.
     const int64_t side = launcher.half_storage() ? 2 : tile;
     const MatMul product = {.batch = (side + 2) * (side + 2),
