@@ -6,7 +6,6 @@
 #include "absl/status/status.h"
 #include "common/base/integers.h"
 #include "common/kernels/base/row_grid.h"
-#include "common/kernels/general/splits.h"
 
 namespace litegpu {
 
@@ -15,10 +14,7 @@ int SlicesFor(const DeviceInfo& device, int64_t rows, int64_t vectors) {
   const bool long_rows = vectors > kLongRow;
   if (HasSerialCores(device) || (HasFewThreads(device) && rows >= 8 && !long_rows)) return 1;
   const int64_t most = device.traits.fast_shared_memory || long_rows ? 256 : 64;
-  // On an idle GPU, each further vector of a thread is a further wait for memory.
-  const int64_t each =
-      device.traits.fast_shared_memory && LeavesIdle(device, rows * vectors / 2) ? 1 : 4;
-  const int64_t slices = std::min({CeilPowerOfTwo(vectors / each), most, device.limits.group_size});
+  const int64_t slices = std::min({CeilPowerOfTwo(vectors / 4), most, device.limits.group_size});
   return slices < 4 ? 1 : static_cast<int>(slices);
 }
 
