@@ -14,6 +14,9 @@ namespace {
 constexpr int64_t kMostRecomputedTerms = 1 << 18;
 constexpr size_t kMostRecomputingReaders = 4;
 constexpr size_t kMostRecomputingTerms = 256;
+// How often a chain of maps may branch off into a reader that stays. A counter would else grow in
+// each unrolled iteration, and each would need a program of its own.
+constexpr int kMostBranches = 2;
 
 // The formula of `op` that is computed once for each of its elements, if there is one.
 Expression* ElementwiseInput(Op& op) {
@@ -49,13 +52,24 @@ void RecomputeSmallMaps(Graph& graph, int max_bindings) {
   const Usage usage(graph);
   const std::vector<std::vector<int>> readers = ReadersByValue(graph);
   std::vector<bool> erased(graph.ops.size());
+  const auto may_go = [&](int index) {
+    const Op& op = graph.ops[index];
+    const size_t count = readers[op.destination.value].size();
+    return op.As<Map>() != nullptr && usage.Producer(op.destination) == index && count > 0 &&
+           count <= kMostRecomputingReaders;
+  };
+  std::vector<int> branches(graph.ops.size());
   for (int index = 0; index < std::ssize(graph.ops); ++index) {
+    if (!may_go(index)) continue;
     const Op& map = graph.ops[index];
     // A map's operands are written before it, so their own turns are over.
     const std::vector<int>& list = readers[map.destination.value];
-    if (map.As<Map>() == nullptr || usage.Producer(map.destination) != index || list.empty() ||
-        list.size() > kMostRecomputingReaders)
-      continue;
+    const auto continues = [&](int reader) {
+      return may_go(reader) &&
+             graph.ops[reader].destination.view.count() == map.destination.view.count();
+    };
+    const int branched = branches[index] + (std::ranges::all_of(list, continues) ? 0 : 1);
+    if (branched > kMostBranches) continue;
     std::vector<Op> fused;
     for (const int reader : list) {
       std::optional<Op> one = Recomputing(graph.ops[reader], map);
@@ -63,7 +77,10 @@ void RecomputeSmallMaps(Graph& graph, int max_bindings) {
       fused.push_back(*std::move(one));
     }
     if (fused.size() < list.size()) continue;
-    for (size_t i = 0; i < list.size(); ++i) graph.ops[list[i]] = std::move(fused[i]);
+    for (size_t i = 0; i < list.size(); ++i) {
+      graph.ops[list[i]] = std::move(fused[i]);
+      branches[list[i]] = std::max(branches[list[i]], branched);
+    }
     erased[index] = true;
   }
   EraseOps(graph, erased);

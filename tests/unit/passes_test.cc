@@ -97,6 +97,23 @@ TEST(Passes, AQuantisedActivationsTableJoinsTheConvolution) {
                 "i8(0.03,4) ; LOGISTIC %0 -> i8(0.00390625,-128)")));
 }
 
+TEST(Passes, AChainOfSharedMapsDoesNotGrowWithItsLength) {
+  const auto longest_formula = [](int links) {
+    GraphBuilder builder;
+    Tensor counter = builder.Input(DataType::kFloat32, {1});
+    for (int i = 0; i < links; ++i) {
+      counter = counter + builder.Input(DataType::kFloat32, {1}) * 0.5;
+      builder.Output(counter * builder.Input(DataType::kFloat32, {8}));
+    }
+    Graph graph = std::move(builder).Finish().value();
+    Optimize(graph, {.max_bindings = 1000});
+    size_t most = 0;
+    for (const Op& op : graph.ops) most = std::max(most, op.epilogue.terms().size());
+    return most;
+  };
+  EXPECT_EQ(longest_formula(40), longest_formula(20));
+}
+
 TEST(Passes, AnInt8SoftmaxIsTwoReductionsAndAMap) {
   EXPECT_EQ(Optimized("SOFTMAX i8(0.1,3)[1,1000] -> i8(0.00390625,-128) beta=1").ops.size(), 3);
 }
