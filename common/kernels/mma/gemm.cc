@@ -137,8 +137,9 @@ struct MmaGemm : MmaTiling {
     const int64_t work = rounds * stages * step + int64_t{kStoreCycles} * (tiles + 1);
     // Partial sums are written and read again.
     const int64_t bytes = steps * (group_rows() * source.bytes + group_cols() * weights.bytes) +
-                          (splits > 1 ? 2 * 8 * group_rows() * group_cols() : 0);
-    return static_cast<double>(kLoadCycles * waves * rounds + groups * bytes / kBytesPerCycle +
+                          (splits > 1 ? group_rows() * group_cols() * 2 * 8 : 0);
+    const int64_t transfer = groups * bytes / kBytesPerCycle;
+    return static_cast<double>(kLoadCycles * waves * rounds + transfer +
                                work * CeilDiv(groups * subgroups(), kSchedulers) +
                                (splits > 1 ? kDispatchCycles : 0));
   }
