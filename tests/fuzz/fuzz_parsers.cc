@@ -59,8 +59,10 @@ void FuzzSparse(FuzzedDataProvider& data) {
   for (const int size : list(6, 12))
     sparsity.levels.push_back({data.ConsumeBool(), size, list(20, 30), list(30, 12)});
   const std::vector<uint8_t> bytes = data.ConsumeRemainingBytes<uint8_t>();
-  Densify({"", DataType::kFloat16, Shape(shape.begin(), shape.end()),
-           std::make_shared<Constant>(std::as_bytes(std::span(bytes))), std::nullopt, sparsity})
+  Densify({.type = DataType::kFloat16,
+           .shape = Shape(shape.begin(), shape.end()),
+           .constant = std::make_shared<Constant>(std::as_bytes(std::span(bytes))),
+           .sparsity = sparsity})
       .IgnoreError();
 }
 
