@@ -57,6 +57,8 @@ int64_t SumLength(const Op& op) {
   if (const auto* pool = op.As<Pool>()) return adds(pool->combine) ? pool->window.taps() : 0;
   if (const auto* scatter = op.As<Scatter>()) return adds(scatter->combine) ? scatter->count : 0;
   if (const auto* scan = op.As<Scan>()) return scan->length;
+  if (const auto* gathered = op.As<GatherMatMul>()) return gathered->product.depth;
+  if (const auto* rule = op.As<DeltaRule>()) return rule->depth * rule->steps;
   if (const auto* resample = op.As<Resample>())
     return resample->taps[1] * resample->taps[2] > 1
                ? resample->taps[0] * resample->taps[1] * resample->taps[2]

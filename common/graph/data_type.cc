@@ -38,6 +38,7 @@ const Traits& TraitsOf(DataType type) {
       {"complex64", 64, kLong, true},
       {"bfloat16", 16, kFloat, true},
       {"int2", 2, kInt, true},
+      {"uint4", 4, kInt, false},
   });
   return kTraits[static_cast<size_t>(type)];
 }
@@ -112,11 +113,13 @@ Number LoadElement(DataType type, const std::byte* data, int64_t index) {
     case kBfloat16:
       return {.real = std::bit_cast<float>(uint32_t{Read<uint16_t>(data, index)} << 16)};
     case kInt2:
-    case kInt4: {
+    case kInt4:
+    case kUint4: {
       const int bits = BitsOf(type);
       const int field =
           Read<uint8_t>(data, index * bits / 8) >> index * bits % 8 & ((1 << bits) - 1);
-      return NumberOfInteger((field ^ 1 << (bits - 1)) - (1 << (bits - 1)));
+      const int sign = TraitsOf(type).is_signed ? 1 << (bits - 1) : 0;
+      return NumberOfInteger((field ^ sign) - sign);
     }
     case kInt8:
       return NumberOfInteger(Read<int8_t>(data, index));

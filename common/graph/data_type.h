@@ -24,9 +24,9 @@ enum class DataType : uint8_t {
   kUint64,
   kBool,
   kComplex64,  // Moved as 64 opaque bits; arithmetic reads it as two floats.
-  // No kernel reads these two: a device holds them as float32 and int4.
-  kBfloat16,
-  kInt2,  // Four to a byte, lowest bits first.
+  kBfloat16,   // No kernel reads it: a device holds it as float32.
+  kInt2,       // Four to a byte, lowest bits first.
+  kUint4,
 };
 
 // How elements are computed: kernels widen on load and narrow on store.

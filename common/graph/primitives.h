@@ -174,6 +174,31 @@ struct Scatter {
   bool distinct = false;
 };
 
+// A MatMul in which each of the batch names its weights, as in a mixture of experts: [batch, rows,
+// depth] x [matrices, depth, cols], indices [batch] -> [batch, rows, cols]. Only the named matrices
+// are read. An index out of range gives zeros.
+struct GatherMatMul {
+  enum Input { kSource, kWeights, kIndices };
+
+  static constexpr int64_t kMostRows = 8;
+
+  MatMul product;
+  int64_t matrices;
+};
+
+// The gated delta rule of linear attention. Each step decays the state S, adds the outer product of
+// its key and beta * (value - key S) to it, and gives query S. Values [batch, steps, cols], queries
+// and keys [batch, steps, depth], betas and decays [batch, steps], and S [batch, depth, cols] ->
+// [batch, steps + depth, cols]: the steps' results, and then the last S.
+struct DeltaRule {
+  enum Input { kValues, kQueries, kKeys, kBetas, kDecays, kState };
+
+  int64_t batch;
+  int64_t steps;
+  int64_t depth;
+  int64_t cols;
+};
+
 // Those below stand for several ops, and only passes make them. In a
 // formula among their inputs, kResult is what the step before it computed.
 
@@ -267,8 +292,8 @@ struct NormedProducts {
 
 using Primitive =
     std::variant<Map, MatMul, Convolution, Pool, Resample, Pad, Reduce, Normalize, Scan, TopK,
-                 Suppress, Gather, Scatter, RowSums, Attention, PointwiseDepthwise,
-                 DepthwisePointwise, SmallLayers, GatedProduct, NormedProducts>;
+                 Suppress, Gather, Scatter, GatherMatMul, DeltaRule, RowSums, Attention,
+                 PointwiseDepthwise, DepthwisePointwise, SmallLayers, GatedProduct, NormedProducts>;
 
 }  // namespace litegpu
 

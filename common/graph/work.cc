@@ -33,6 +33,10 @@ double Flops(const Op& op) {
   }
   if (const auto* normed = op.As<NormedProducts>()) each = (normed->gated ? 4 : 2) * normed->depth;
   if (const auto* gated = op.As<GatedProduct>()) each = 2 * gated->product.depth * gated->gates;
+  if (const auto* gathered = op.As<GatherMatMul>()) each = 2 * gathered->product.depth;
+  if (const auto* rule = op.As<DeltaRule>())
+    return 7 * static_cast<double>(rule->batch * rule->depth * rule->cols) *
+           static_cast<double>(rule->steps);
   if (const auto* pool = op.As<Pool>()) each = pool->window.taps();
   if (const auto* reduce = op.As<Reduce>()) each = reduce->length;
   return static_cast<double>(op.destination.view.count()) * static_cast<double>(each);

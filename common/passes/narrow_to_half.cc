@@ -77,7 +77,7 @@ class Narrower {
   static bool IsProduct(const Op& op) {
     return op.As<MatMul>() != nullptr || op.As<Convolution>() != nullptr ||
            op.As<DepthwisePointwise>() != nullptr || op.As<SmallLayers>() != nullptr ||
-           op.As<NormedProducts>() != nullptr;
+           op.As<NormedProducts>() != nullptr || op.As<GatherMatMul>() != nullptr;
   }
 
   // A photograph may hold a faint signal on a large offset.
@@ -118,6 +118,7 @@ class Narrower {
   void KeepResult(const Op& op) {
     // A cell's state would gather the rounding of every step.
     if (op.state) needs_[op.state->value].wide = true;
+    if (op.As<DeltaRule>() != nullptr) needs_[op.destination.value].wide = true;
     Needs& needs = needs_[op.destination.value];
     // A mean is subtracted from what is near it, and a running sum is often a position.
     const bool sums =
@@ -149,6 +150,11 @@ class Narrower {
     // Logits and masks, whose differences count however large they are.
     if (op.As<Normalize>() != nullptr) mark(op.inputs.front(), &Needs::wide);
     if (op.As<Attention>() != nullptr) mark(op.inputs[Attention::kFormula], &Needs::wide);
+    // A decay is near 1, and is raised to the power of many steps.
+    if (op.As<DeltaRule>() != nullptr) {
+      mark(op.inputs[DeltaRule::kDecays], &Needs::wide);
+      mark(op.inputs[DeltaRule::kState], &Needs::wide);
+    }
     // Bytes that are read as another type must stay as they are.
     const auto keep_bytes = [&](const Operand& operand) {
       needs_[operand.value].wide |= operand.type != graph_.values[operand.value].type;

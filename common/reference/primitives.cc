@@ -281,6 +281,32 @@ class Runner {
     return out;
   }
 
+  Array operator()(const DeltaRule& p) const {
+    using enum DeltaRule::Input;
+    Array out(p.batch * (p.steps + p.depth) * p.cols);
+    ForEach(Dims{p.batch, p.cols}, [&](const Dims& at) {
+      const auto row = [&](int64_t index) -> double& {
+        return out[(at[0] * (p.steps + p.depth) + index) * p.cols + at[1]].real;
+      };
+      for (int64_t k = 0; k < p.depth; ++k)
+        row(p.steps + k) = inputs_[kState][(at[0] * p.depth + k) * p.cols + at[1]].real;
+      for (int64_t step = 0; step < p.steps; ++step) {
+        const int64_t token = at[0] * p.steps + step;
+        const Number* key = &inputs_[kKeys][token * p.depth];
+        double error = x_[token * p.cols + at[1]].real;
+        for (int64_t k = 0; k < p.depth; ++k) {
+          row(p.steps + k) *= inputs_[kDecays][token].real;
+          error -= key[k].real * row(p.steps + k);
+        }
+        for (int64_t k = 0; k < p.depth; ++k) {
+          row(p.steps + k) += key[k].real * error * inputs_[kBetas][token].real;
+          row(step) += inputs_[kQueries][token * p.depth + k].real * row(p.steps + k);
+        }
+      }
+    });
+    return out;
+  }
+
  private:
   void AddProduct(Number& sum, const Number& a, const Number& b) const {
     if (type_ == Arithmetic::kFloat) {
@@ -323,6 +349,11 @@ Dims InputCounts(const Primitive& primitive) {
           [](const TopK& p) { return Dims{p.rows * p.length}; },
           [](const Suppress& p) {
             return Dims{p.rows / p.sharing * p.length * 4, p.rows * p.length, 1, 1, 1};
+          },
+          [](const DeltaRule& p) {
+            const int64_t tokens = p.batch * p.steps;
+            return Dims{tokens * p.cols, tokens * p.depth, tokens * p.depth,
+                        tokens,          tokens,           p.batch * p.depth * p.cols};
           },
           [](const Scatter& p) { return Dims{p.length * p.inner, p.count, p.count * p.inner}; },
       },

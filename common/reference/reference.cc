@@ -115,6 +115,28 @@ Array Pick(const Gather& gather, const Op& op, SourceOf source_of) {
   return picked;
 }
 
+// Likewise, it evaluates only the matrices that it names.
+Array PickAndMultiply(const GatherMatMul& gathered, const Op& op, SourceOf source_of) {
+  using enum GatherMatMul::Input;
+  const auto [batch, rows, depth, cols] = gathered.product;
+  const Array indices = Evaluate(op.inputs[kIndices], source_of, batch);
+  Evaluator source(op.inputs[kSource], source_of);
+  Evaluator weights(op.inputs[kWeights], source_of);
+  std::vector<Array> operands = {Array(rows * depth), Array(depth * cols)};
+  Array results(batch * rows * cols);
+  for (int64_t item = 0; item < batch; ++item) {
+    const int64_t matrix = indices[item].integer;
+    if (matrix < 0 || matrix >= gathered.matrices) continue;
+    for (int64_t i = 0; i < rows * depth; ++i)
+      operands[kSource][i] = source.At(item * rows * depth + i);
+    for (int64_t i = 0; i < depth * cols; ++i)
+      operands[kWeights][i] = weights.At(matrix * depth * cols + i);
+    std::ranges::copy(RunPrimitive(MatMul{1, rows, depth, cols}, Arithmetic::kFloat, operands),
+                      results.begin() + item * rows * cols);
+  }
+  return results;
+}
+
 Array OfLayers(const SmallLayers& layers, const Op& op, SourceOf source_of) {
   using enum SmallLayers::Input;
   Array source = FirstStep(layers.sum, op, op.inputs[kPooled], source_of);
@@ -185,6 +207,8 @@ Array ResultsOf(const Op& op, SourceOf source_of) {
   if (const auto* gated = op.As<GatedProduct>()) return OfGates(*gated, op, source_of);
   if (const auto* normed = op.As<NormedProducts>()) return OfNormed(*normed, op, source_of);
   if (const auto* gather = op.As<Gather>()) return Pick(*gather, op, source_of);
+  if (const auto* gathered = op.As<GatherMatMul>())
+    return PickAndMultiply(*gathered, op, source_of);
   if (const auto* pair = op.As<PointwiseDepthwise>()) {
     const Array image =
         FirstStep(pair->pointwise, op, op.inputs[PointwiseDepthwise::kFormula], source_of);

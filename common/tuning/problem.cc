@@ -59,6 +59,13 @@ Problem Bare(const Op& op) {
           },
           [](const Suppress& p) { return Problem{"suppress", {p.rows, p.length, p.k}}; },
           [&](const Gather& p) { return Problem{"gather", {count / p.inner, p.inner}}; },
+          [](const GatherMatMul& p) {
+            const auto [batch, rows, depth, cols] = p.product;
+            return Problem{"gather matmul", {batch, rows, depth, cols}};
+          },
+          [](const DeltaRule& p) {
+            return Problem{"delta rule", {p.batch, p.steps, p.depth, p.cols}};
+          },
           [](const Scatter& p) {
             return Problem{p.distinct ? "overwrite" : "scatter", {p.length, p.count, p.inner}};
           },
