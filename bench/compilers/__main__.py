@@ -7,18 +7,26 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import litegpu
-from bench.compilers import counts, plans, record
+from bench.compilers import counts, loads, plans, ranking, record
 from bench.compilers.models import MODELS, Model
 from bench.compilers.profiles import TOOLCHAINS
 from bench.compilers.toolchain import ToolError
 
-_SUMMARY = "{:<22} {:<11} {:>9} {:>10} {:>8} {:>10} {:>8} {:>10} {:>12} {:>13}"
-_SUMMARY_TITLES = (
-    "model profile instr/MAC uncounted% spilling (products) dividing dispatches underfilled% "
-    "lonely_rounds"
+_ROW = "{:>4} {:>5} {:>8} {:>6} {:>6} {:>5} {:>7} {:>9} {:>8} {:>4} {:>7} {:>9}  {}"
+_ROW_TITLES = (
+    "N times MFLOP groups rounds instr MACs instr/MAC M_instr regs scratch divisions choice"
 )
-_ROW = "{:>4} {:>5} {:>8} {:>6} {:>6} {:>5} {:>7} {:>9} {:>4} {:>7} {:>9}  {}"
-_ROW_TITLES = "N times MFLOP groups rounds instr MACs instr/MAC regs scratch divisions choice"
+_LOADS_ROW = "{:>4} {:>10} {:>6} {:>8} {:>8}  {}"
+_RANK_ROW = "{:<40} {:<11} {:>8} {:>9}  {}"
+
+
+@dataclasses.dataclass(frozen=True)
+class _Cell:
+    name: str
+    profile: str
+    plan: plans.Plan
+    # None for a conformance case.
+    request: loads.Request | None = None
 
 
 def _arguments() -> argparse.Namespace:
@@ -28,6 +36,12 @@ def _arguments() -> argparse.Namespace:
     add("-p", "--profile", action="append", choices=TOOLCHAINS, help="only these (default: all)")
     add("--precision", choices=["fp32", "fp16"], default="fp32", help="for .tflite files")
     add("--case", action="append", default=[], help="a conformance case, which may force a choice")
+    add("--signature", help="for .tflite files")
+    add(
+        "--plan-only", action="store_true", help="compile nothing, and give only the plan's figures"
+    )
+    add("--loads", action="store_true", help="also count cache lines and sectors, under Oclgrind")
+    add("--rank", action="store_true", help="list the models by their distance from the floor")
     add("-d", "--dispatches", action="store_true", help="list each distinct dispatch")
     add("--loop", type=int, metavar="N", help="print the hot loop of dispatch N")
     add("--save", type=Path, metavar="FOLDER", help="keep each source and its machine code")
@@ -39,25 +53,36 @@ def _arguments() -> argparse.Namespace:
         if name not in MODELS and not Path(name).is_file():
             parser.error(f"{name!r} is neither a file nor one of {', '.join(MODELS)}")
     if arguments.update and (arguments.case or not set(arguments.models) <= set(MODELS)):
-        parser.error("--update takes only the benchmark's models")
+        parser.error("--update takes only models by name")
+    if arguments.plan_only and (
+        arguments.no_spills or arguments.save or arguments.loop is not None
+    ):
+        parser.error(
+            "--no-spills, --save and --loop need the compiler, which --plan-only leaves out"
+        )
+    if arguments.loads and arguments.case:
+        parser.error("--loads takes only models")
     return arguments
 
 
-def _plans(arguments: argparse.Namespace) -> Iterator[tuple[str, str, list[plans.Dispatch]]]:
-    """Each model or case with each profile, and its dispatches."""
+def _cells(arguments: argparse.Namespace) -> Iterator[_Cell]:
+    """Each model or case with each profile."""
     profiles = arguments.profile or list(TOOLCHAINS)
     for name in arguments.models or ([] if arguments.case else MODELS):
-        model = MODELS.get(name) or Model(Path(name).read_bytes, arguments.precision)
+        model = MODELS.get(name) or Model(
+            Path(name).read_bytes, arguments.precision, arguments.signature
+        )
         content = model.content()
         for profile in profiles:
-            yield Path(name).name, profile, plans.of_model(content, profile, model.precision)
+            wanted = content, profile, model.precision, model.signature
+            yield _Cell(Path(name).name, profile, plans.of_model(*wanted), loads.Request(*wanted))
     for number, case in enumerate(arguments.case):
         for profile in profiles:
             (plan,) = plans.of_cases(profile, f"--case={case}")
             if plan.result != "passed":
                 print(f"case_{number} has no plan for {profile}: {plan.message}")
             else:
-                yield f"case_{number}", profile, plan.dispatches
+                yield _Cell(f"case_{number}", profile, plans.Plan(plan.dispatches))
 
 
 def _print_dispatches(measured: Sequence[counts.Measured], only_spilling: bool) -> None:
@@ -71,8 +96,8 @@ def _print_dispatches(measured: Sequence[counts.Measured], only_spilling: bool) 
         one = measured[same[0]]
         figures: list[float | None] = [same[0], len(same), dispatch.flops / 1e6, dispatch.groups]
         figures += [dispatch.most_rounds, round(one.loop.issued), dispatch.loop.multiply_adds]
-        figures += [one.instructions_per_multiply_add, one.compiled.registers]
-        figures += [one.compiled.scratch_bytes, one.loop.divisions]
+        figures += [one.instructions_per_multiply_add, one.instructions / 1e6]
+        figures += [one.compiled.registers, one.compiled.scratch_bytes, one.loop.divisions]
         print(_ROW.format(*map(record.text_of, figures), f"{dispatch.kernel}: {dispatch.choice}"))
 
 
@@ -84,33 +109,72 @@ def _save(measured: Sequence[counts.Measured], folder: Path) -> None:
         (folder / f"{number}.asm").write_text("\n".join(lines) + "\n")
 
 
+def _print_loads(counted: Sequence[tuple[plans.Dispatch, loads.Loads]]) -> None:
+    print(_LOADS_ROW.format("N", "loads", "lines", "sectors", "unused%", "choice"))
+    for number, (dispatch, one) in enumerate(counted):
+        figures = [number, one.loads, one.lines_per_load, one.sectors_per_load, one.unused_percent]
+        print(_LOADS_ROW.format(*figures, f"{dispatch.kernel}: {dispatch.choice}"))
+
+
+def _print_summary(name: str, profile: str, cells: dict[str, str]) -> None:
+    texts = (text.rjust(len(record.TITLES[key].column)) for key, text in cells.items())
+    print(f"{name:<40} {profile:<11}", *texts, flush=True)
+
+
+def _print_ranking(distances: dict[tuple[str, str], ranking.Distance]) -> None:
+    print("\n" + _RANK_ROW.format("model", "profile", "distance", "floor_us", "most of it"))
+    for place, one in sorted(distances.items(), key=lambda item: -item[1].ratio):
+        print(
+            _RANK_ROW.format(*place, f"{one.ratio:.1f}", f"{one.floor_microseconds:.0f}", one.cause)
+        )
+
+
+def _report(
+    cell: _Cell, measured: Sequence[counts.Measured], arguments: argparse.Namespace
+) -> None:
+    figures = counts.of_plan(cell.plan.dispatches)
+    if measured:
+        figures |= counts.of_code(measured)
+    counted = loads.measure(cell.request) if arguments.loads and cell.request else []
+    if counted:
+        figures |= counts.of_loads(counted)
+    texts = {key: record.text_of(getattr(figures, key)) for key in record.TITLES}
+    _print_summary(cell.name, cell.profile, texts)
+    list_all = bool(arguments.dispatches or arguments.case)
+    if list_all or arguments.no_spills:
+        _print_dispatches(measured, only_spilling=not list_all)
+    if list_all and counted:
+        _print_loads(counted)
+    if arguments.loop in range(len(measured)):
+        print("\n".join(one.text for one in measured[arguments.loop].loop.instructions))
+    if arguments.save:
+        _save(measured, arguments.save / cell.name / cell.profile)
+    if arguments.update:
+        recorded, place = record.load(), (cell.name, cell.profile)
+        record.save(recorded | {place: recorded.get(place, counts.Figures()) | figures})
+
+
 def main() -> int:
     arguments = _arguments()
     if arguments.markdown:
         print(record.markdown(record.load()))
         return 0
-    print(_SUMMARY.format(*_SUMMARY_TITLES.split()))
-    failed = False
-    for name, profile, dispatches in _plans(arguments):
+    _print_summary("model", "profile", {key: one.column for key, one in record.TITLES.items()})
+    failed, distances = False, {}
+    for cell in _cells(arguments):
         try:
-            measured = counts.measure(profile, dispatches)
+            dispatches = cell.plan.dispatches
+            measured = [] if arguments.plan_only else counts.measure(cell.profile, dispatches)
         except counts.RejectedError as error:
-            print(f"{name}: {error}")
+            print(f"{cell.name}: {error}")
             failed = True
             continue
-        figures = counts.summarise(measured)
-        cells = map(record.text_of, dataclasses.astuple(figures))
-        print(_SUMMARY.format(name, profile, *cells), flush=True)
-        list_all = bool(arguments.dispatches or arguments.case)
-        if list_all or arguments.no_spills:
-            _print_dispatches(measured, only_spilling=not list_all)
-        if arguments.loop in range(len(measured)):
-            print("\n".join(one.text for one in measured[arguments.loop].loop.instructions))
-        if arguments.save:
-            _save(measured, arguments.save / name / profile)
-        if arguments.update:
-            record.save(record.load() | {(name, profile): figures})
-        failed |= arguments.no_spills and figures.spilling_dispatches > 0
+        _report(cell, measured, arguments)
+        failed |= arguments.no_spills and any(one.compiled.spills for one in measured)
+        instructions = {one.dispatch: one.instructions for one in measured}
+        distances[cell.name, cell.profile] = ranking.distance(cell.plan, cell.profile, instructions)
+    if arguments.rank:
+        _print_ranking(distances)
     return int(failed)
 
 

@@ -2,8 +2,9 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
+from typing import Any
 
-from bench.compilers import hot_loop
+from bench.compilers import hot_loop, loads
 from bench.compilers.listings import compile_all
 from bench.compilers.plans import Dispatch
 from bench.compilers.profiles import TOOLCHAINS
@@ -25,23 +26,48 @@ class Measured:
         multiply_adds = self.dispatch.loop.multiply_adds
         return self.loop.issued / multiply_adds if multiply_adds else None
 
+    @property
+    def instructions(self) -> float:
+        """In the whole kernel, by all threads."""
+        one = self.dispatch
+        return one.threads * hot_loop.executed(self.compiled.code, one.loop, one.most_rounds)
+
 
 @dataclasses.dataclass(frozen=True)
 class Figures:
-    """A plan's. Lower is better in each. A product is a dispatch that states its hot loop."""
+    """A plan's. Lower is better in each, and None is a figure that was not taken.
 
-    # Weighted by flops over the products.
-    instructions_per_multiply_add: float | None
+    A product is a dispatch that states its hot loop.
+    """
+
+    # From the plan alone.
+    dispatches: int | None = None
+    programs: int | None = None
+    megabytes_moved: float | None = None
     # Of all flops, those outside the products.
-    uncounted_percent: int
-    spilling_dispatches: int
-    spilling_products: int
-    dividing_products: int
-    dispatches: int
+    uncounted_percent: int | None = None
     # Of all flops, those in dispatches with fewer groups than the GPU has cores.
-    underfilled_percent: int
+    underfilled_percent: int | None = None
     # The most rounds of a thread in a dispatch that has groups for less than half of the cores.
-    lonely_rounds: int
+    lonely_rounds: int | None = None
+
+    # From the GPU's compiler. The first is weighted by flops over the products.
+    instructions_per_multiply_add: float | None = None
+    million_instructions: float | None = None
+    spilling_dispatches: int | None = None
+    spilling_products: int | None = None
+    dividing_products: int | None = None
+
+    # From Oclgrind.
+    lines_per_load: float | None = None
+    sectors_per_load: float | None = None
+    unused_sector_percent: int | None = None
+
+    def taken(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if value is not None}
+
+    def __or__(self, other: "Figures") -> "Figures":
+        return dataclasses.replace(self, **other.taken())
 
 
 def measure(profile: str, dispatches: Sequence[Dispatch]) -> list[Measured]:
@@ -57,24 +83,46 @@ def measure(profile: str, dispatches: Sequence[Dispatch]) -> list[Measured]:
     ]
 
 
-def summarise(measured: Sequence[Measured]) -> Figures:
-    def flops(some: Iterable[Measured]) -> float:
-        return sum(one.dispatch.flops for one in some)
+def _flops(dispatches: Iterable[Dispatch]) -> float:
+    return sum(one.flops for one in dispatches)
 
-    def percent(part: float) -> int:
-        return round(100 * part / (flops(measured) or 1))
 
+def _millions(count: float) -> float:
+    return float(f"{count / 1e6:.3g}")
+
+
+def of_plan(dispatches: Sequence[Dispatch]) -> Figures:
+    def percent(some: Iterable[Dispatch]) -> int:
+        return round(100 * _flops(some) / (_flops(dispatches) or 1))
+
+    lonely = [one for one in dispatches if 2 * one.groups < one.cores]
+    return Figures(
+        dispatches=len(dispatches),
+        programs=len({one.program for one in dispatches}),
+        megabytes_moved=_millions(sum(one.bytes for one in dispatches)),
+        uncounted_percent=percent(one for one in dispatches if not one.loop.multiply_adds),
+        underfilled_percent=percent(one for one in dispatches if one.groups < one.cores),
+        lonely_rounds=max((one.most_rounds for one in lonely), default=0),
+    )
+
+
+def of_code(measured: Sequence[Measured]) -> Figures:
     products = [one for one in measured if one.dispatch.loop.multiply_adds]
     issued = sum((one.instructions_per_multiply_add or 0) * one.dispatch.flops for one in products)
-    underfilled = [one for one in measured if one.dispatch.groups < one.dispatch.cores]
-    lonely = [one.dispatch for one in measured if 2 * one.dispatch.groups < one.dispatch.cores]
+    flops = _flops(one.dispatch for one in products)
     return Figures(
-        instructions_per_multiply_add=round(issued / flops(products), 2) if products else None,
-        uncounted_percent=percent(flops(measured) - flops(products)),
+        instructions_per_multiply_add=round(issued / flops, 2) if products else None,
+        million_instructions=_millions(sum(one.instructions for one in measured)),
         spilling_dispatches=sum(one.compiled.spills for one in measured),
         spilling_products=sum(one.compiled.spills for one in products),
         dividing_products=sum(one.loop.divisions > 0 for one in products),
-        dispatches=len(measured),
-        underfilled_percent=percent(flops(underfilled)),
-        lonely_rounds=max((dispatch.most_rounds for dispatch in lonely), default=0),
+    )
+
+
+def of_loads(counted: Iterable[tuple[Dispatch, loads.Loads]]) -> Figures:
+    total = loads.total(one for _, one in counted)
+    return Figures(
+        lines_per_load=total.lines_per_load,
+        sectors_per_load=total.sectors_per_load,
+        unused_sector_percent=total.unused_percent,
     )

@@ -51,6 +51,23 @@ def _divisions(code: MachineCode, loop: range) -> int:
     return inside.count(Kind.RECIPROCAL) + prepared * inside.count(Kind.HIGH_PRODUCT)
 
 
+def _executed(code: MachineCode, most_rounds: int) -> float:
+    """For a kernel that states no hot loop, whose rounds are taken to be of its mean inner loop."""
+    inner = [loop for loop in code.loops if not any(_inside(other, loop) for other in code.loops)]
+    mean = sum(_count(code, loop, [], 1) for loop in inner) / (len(inner) or 1)
+    return _count(code, range(len(code.instructions)), [], 1) + mean * max(most_rounds - 1, 0)
+
+
+def executed(code: MachineCode, planned: PlannedLoop, most_rounds: int) -> float:
+    """By one thread in the whole kernel: each round of the hot loop, and all else once."""
+    if not planned.multiply_adds:
+        return _executed(code, most_rounds)
+    hot = find(code, planned)
+    once = sum(one.slots for one in code.instructions if one.kind is not Kind.IDLE)
+    inside = sum(one.slots for one in hot.instructions if one.kind is not Kind.IDLE)
+    return once - inside + hot.issued * planned.rounds
+
+
 def find(code: MachineCode, planned: PlannedLoop) -> HotLoop:
     """The loop that multiplies most, or with `inner_trips` the loop around that one.
 

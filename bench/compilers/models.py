@@ -7,6 +7,9 @@ from collections.abc import Callable
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from bench import llama_tflite
+from bench.compilers.places import ROOT
+from bench.llama import LLAMAS
 from bench.networks import NETWORKS
 from bench.to_tflite import to_tflite
 from litegpu.model_builder import ModelBuilder, Quantization
@@ -16,11 +19,18 @@ from litegpu.model_builder import ModelBuilder, Quantization
 class Model:
     content: Callable[[], bytes]
     precision: str = "fp32"
+    signature: str | None = None
 
 
 @functools.lru_cache(maxsize=1)
 def _network(name: str, int8: bool = False) -> bytes:
     return to_tflite(NETWORKS[name](1), int8)
+
+
+@functools.lru_cache(maxsize=1)
+def _llama(name: str) -> bytes:
+    """Two layers and a small vocabulary have the kernels of the whole model."""
+    return llama_tflite.to_tflite(dataclasses.replace(LLAMAS[name], layers=2, words=4096))
 
 
 def _int4_product(rows: int, size: int = 4096, block: int = 32) -> bytes:
@@ -54,3 +64,14 @@ MODELS = {
     "int4_4_rows": Model(lambda: _int4_product(4)),
     "int4_4_rows:fp16": Model(lambda: _int4_product(4), "fp16"),
 }
+MODELS |= {
+    f"{name}_{step}{suffix}": Model(functools.partial(_llama, name), precision, signature)
+    for name in ("135m", "1b")
+    for step, signature in [("prefill", "prefill_128"), ("decode", "decode")]
+    for suffix, precision in [("", "fp32"), (":fp16", "fp16")]
+}
+# Empty where that folder is absent.
+PUBLISHED = {
+    file.stem: Model(file.read_bytes) for file in sorted(ROOT.parent.glob("shared/models/*.tflite"))
+}
+MODELS |= PUBLISHED

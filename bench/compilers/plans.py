@@ -6,13 +6,13 @@ import math
 import subprocess
 from typing import Any
 
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
-
 import litegpu
 from bench.compilers.hot_loop import PlannedLoop
 from bench.compilers.places import BUILD
 from bench.compilers.profiles import TOOLCHAINS
 from bench.compilers.toolchain import Program, ToolError
+from litegpu import model_file
+from litegpu.runner import Cpu, Runner
 
 CONFORMANCE = BUILD / "litegpu-conformance"
 
@@ -22,6 +22,7 @@ class Dispatch:
     kernel: str
     choice: str
     flops: float
+    bytes: float
     groups: int
     threads: int
     # Of the GPU that it is planned for.
@@ -34,6 +35,12 @@ class Dispatch:
     @property
     def variant(self) -> str:
         return self.choice.partition(" ")[0]
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    dispatches: list[Dispatch]
+    weight_bytes: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,6 +63,7 @@ def read(given: dict[str, Any], device: dict[str, Any]) -> Dispatch:
         kernel=given["kernel"],
         choice=given["choice"],
         flops=given["flops"],
+        bytes=given["bytes"],
         groups=groups,
         threads=threads,
         cores=device["cores"],
@@ -65,7 +73,24 @@ def read(given: dict[str, Any], device: dict[str, Any]) -> Dispatch:
     )
 
 
-def of_model(content: bytes, profile: str, precision: str) -> list[Dispatch]:
+def of_runner(runner: Runner, content: bytes) -> Plan:
+    """Of the signature that is selected. A loop's body is in it once."""
+    report = litegpu.report(runner.delegate, sources=True)
+    reached = model_file.subgraphs_reached(model_file.unpack(content), runner.subgraph)
+    stages = [
+        stage
+        for index, subgraph in enumerate(report["subgraphs"])
+        if index in reached
+        for partition in subgraph["partitions"]
+        for stage in partition["stages"]
+    ]
+    return Plan(
+        [read(dispatch, report["device"]) for stage in stages for dispatch in stage["dispatches"]],
+        sum(stage["weight_bytes"] for stage in stages),
+    )
+
+
+def of_model(content: bytes, profile: str, precision: str, signature: str | None = None) -> Plan:
     delegate = litegpu.load_delegate(
         target=profile,
         backend=TOOLCHAINS[profile].backend,
@@ -73,20 +98,9 @@ def of_model(content: bytes, profile: str, precision: str) -> list[Dispatch]:
         placement="all",
         fallback="error",
     )
-    interpreter = Interpreter(
-        model_content=content,
-        experimental_delegates=[delegate],
-        experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
-    )
-    interpreter.allocate_tensors()
-    report = litegpu.report(delegate, sources=True)
-    return [
-        read(dispatch, report["device"])
-        for subgraph in report["subgraphs"]
-        for partition in subgraph["partitions"]
-        for stage in partition["stages"]
-        for dispatch in stage["dispatches"]
-    ]
+    runner = Runner(content, delegate, cpu=Cpu.BUILTIN, signature=signature)
+    runner.allocate()
+    return of_runner(runner, content)
 
 
 def flags_for(profile: str) -> list[str]:

@@ -11,10 +11,7 @@ from bench.compilers.profiles import TOOLCHAINS
 def _cost(one: counts.Measured) -> float:
     """Instructions in all threads, and more where cores stand idle."""
     dispatch = one.dispatch
-    each: float = len(one.compiled.code.instructions)
-    if dispatch.loop.multiply_adds:
-        each = one.loop.issued * dispatch.loop.rounds
-    return each * dispatch.threads * max(dispatch.cores / dispatch.groups, 1)
+    return one.instructions * max(dispatch.cores / dispatch.groups, 1)
 
 
 def predict(profile: str, problem: str) -> dict[str, float]:

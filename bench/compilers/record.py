@@ -9,15 +9,29 @@ from bench.compilers.models import MODELS
 from bench.compilers.profiles import TOOLCHAINS
 
 _FILE = Path(__file__).with_name("record.json")
+
+
+@dataclasses.dataclass(frozen=True)
+class Title:
+    column: str
+    text: str
+
+
 TITLES = {
-    "instructions_per_multiply_add": "Instructions per multiply-add",
-    "uncounted_percent": "% of flops outside products",
-    "spilling_dispatches": "Dispatches that spill",
-    "spilling_products": "Products that spill",
-    "dividing_products": "Products that divide by a variable in their hot loop",
-    "dispatches": "Dispatches",
-    "underfilled_percent": "% of flops with fewer groups than cores",
-    "lonely_rounds": "Most rounds of a thread on under half the cores",
+    "dispatches": Title("dispatches", "Dispatches"),
+    "programs": Title("programs", "Distinct programs"),
+    "megabytes_moved": Title("MB_moved", "MB moved"),
+    "uncounted_percent": Title("uncounted%", "% of flops outside products"),
+    "underfilled_percent": Title("underfilled%", "% of flops with fewer groups than cores"),
+    "lonely_rounds": Title("lonely_rounds", "Most rounds of a thread on under half the cores"),
+    "instructions_per_multiply_add": Title("instr/MAC", "Instructions per multiply-add"),
+    "million_instructions": Title("M_instr", "Millions of instructions in whole kernels"),
+    "spilling_dispatches": Title("spilling", "Dispatches that spill"),
+    "spilling_products": Title("(products)", "Products that spill"),
+    "dividing_products": Title("dividing", "Products that divide by a variable in their hot loop"),
+    "lines_per_load": Title("lines", "Cache lines a load"),
+    "sectors_per_load": Title("sectors", "Sectors a load"),
+    "unused_sector_percent": Title("unused%", "% of the loaded sectors' bytes unused"),
 }
 
 # By model and profile.
@@ -29,12 +43,16 @@ def load() -> Record:
     return {(row.pop("model"), row.pop("profile")): Figures(**row) for row in rows}
 
 
+def _models(record: Record) -> list[str]:
+    """In the order of MODELS, which lacks the published ones where their folder is absent."""
+    recorded = dict.fromkeys(model for model, _ in record)
+    return [model for model in dict.fromkeys([*MODELS, *recorded]) if model in recorded]
+
+
 def save(record: Record) -> None:
     rows = [
-        json.dumps(
-            {"model": model, "profile": profile, **dataclasses.asdict(record[model, profile])}
-        )
-        for model in MODELS
+        json.dumps({"model": model, "profile": profile, **record[model, profile].taken()})
+        for model in _models(record)
         for profile in TOOLCHAINS
         if (model, profile) in record
     ]
@@ -46,11 +64,10 @@ def text_of(figure: float | None) -> str:
 
 
 def regressions(now: Figures, recorded: Figures) -> list[str]:
-    figures = {title: (getattr(now, key), getattr(recorded, key)) for key, title in TITLES.items()}
     return [
-        f"{title}: {text_of(new)}, and was {text_of(old)}"
-        for title, (new, old) in figures.items()
-        if old is not None and (new is None or new > old)
+        f"{TITLES[key].text}: {text_of(new)}, and was {text_of(old)}"
+        for key, old in recorded.taken().items()
+        if (new := getattr(now, key)) is None or new > old
     ]
 
 
@@ -59,11 +76,11 @@ def markdown(record: Record) -> str:
     tables = []
     for key, title in TITLES.items():
         cells = {place: getattr(figures, key) for place, figures in record.items()}
-        rows = [[title, *TOOLCHAINS], ["---", *["--:"] * len(TOOLCHAINS)]]
-        rows += [
-            [model, *(text_of(cells.get((model, profile))) for profile in TOOLCHAINS)]
-            for model in MODELS
-        ]
+        rows = [[title.text, *TOOLCHAINS], ["---", *["--:"] * len(TOOLCHAINS)]]
+        for model in _models(record):
+            figures = [cells.get((model, profile)) for profile in TOOLCHAINS]
+            if any(figure is not None for figure in figures):
+                rows.append([model, *map(text_of, figures)])
         table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-        tables.append(table if any(cells.values()) else f"{title}: 0 everywhere.")
+        tables.append(table if any(cells.values()) else f"{title.text}: 0 everywhere.")
     return "\n\n".join(tables)

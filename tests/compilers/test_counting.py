@@ -2,12 +2,13 @@
 
 import pytest
 
-from bench.compilers import hot_loop
+from bench.compilers import hot_loop, loads
 from bench.compilers.hot_loop import PlannedLoop
 from bench.compilers.listings import compile_all
 from bench.compilers.machine_code import Amd
 from bench.compilers.profiles import TOOLCHAINS
 from bench.compilers.toolchain import Program
+from litegpu.model_builder import ModelBuilder
 
 FRAMES = {
     "vulkan": """#version 450
@@ -75,3 +76,22 @@ def test_one_round_is_counted(lines, planned, issued):
 def test_a_division_by_a_constant_is_none(before, divisions):
     code = Amd().read("\n".join([before, *loop(1, "v_mul_hi_u32", *FOUR)]))
     assert hot_loop.find(code, PlannedLoop(4, 9)).divisions == divisions
+
+
+@pytest.mark.parametrize(("planned", "executed"), [(PlannedLoop(4, 9), 47), (PlannedLoop(), 17)])
+def test_a_whole_kernel_is_its_rounds_and_the_rest_once(planned, executed):
+    code = Amd().read("\n".join(["v_mov", *loop(1, "s_waitcnt", *FOUR), "v_mov"]))
+    assert hot_loop.executed(code, planned, most_rounds=3) == executed
+
+
+@pytest.mark.parametrize(("stride", "lines", "unused"), [(1, 1, 0), (64, 32, 88)])
+def test_lines_and_sectors_are_counted(stride, lines, unused):
+    """Each thread of a warp loads from beside its neighbour's or from far away."""
+    builder = ModelBuilder()
+    x = builder.input([2048 * stride])
+    picked = builder.op("STRIDED_SLICE", x, [0], [2048 * stride], [stride], shape=[2048])
+    content = builder.build(builder.op("ABS", picked))
+    ((_, counted),) = loads.measure(loads.Request(content, "rtx3060"))
+    assert counted.bytes == 2048 * 4
+    assert counted.lines * 128 == counted.bytes * lines
+    assert counted.unused_percent == unused
