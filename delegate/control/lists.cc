@@ -220,25 +220,24 @@ void TypeLists(Subgraph& subgraph) {
 }
 
 OpList ListOps() {
-  const auto row = [](OpCode op, int inputs, const OpFunction& lower) {
-    return OpSpec{
-        .op = op, .least_inputs = inputs, .types = kAnyType, .lower = lower, .takes_lists = true};
+  const auto row = [](OpCode op, const OpFunction& lower) {
+    return OpSpec{.op = op, .types = kAnyType, .lower = lower, .takes_lists = true};
   };
   return {
-      row(Custom("FlexEmptyTensorList"), 2, LowerEmptyList),
-      row(Custom("FlexTensorListConcatV2"), 3, LowerListConcat),
-      row(Custom("FlexTensorListFromTensor"), 2, LowerListFromTensor),
-      row(Custom("FlexTensorListGather"), 3, LowerListGather),
-      row(kListGetItem, 3, LowerListGather),
-      row(Custom("FlexTensorListLength"), 1, LowerListLength),
-      row(Custom("FlexTensorListPopBack"), 2, LowerListPopBack),
-      row(Custom("FlexTensorListPushBack"), 2, LowerListPushBack),
-      row(Custom("FlexTensorListReserve"), 2, LowerListReserve),
-      row(Custom("FlexTensorListResize"), 2, LowerListResize),
-      row(Custom("FlexTensorListScatterIntoExistingList"), 3, LowerScatterIntoList),
-      row(Custom("FlexTensorListScatterV2"), 4, LowerListScatter),
-      row(kListSetItem, 3, LowerListSetItem),
-      row(Custom("FlexTensorListStack"), 2, LowerListStack),
+      row(Custom("FlexEmptyTensorList"), LowerEmptyList),
+      row(Custom("FlexTensorListConcatV2"), LowerListConcat),
+      row(Custom("FlexTensorListFromTensor"), LowerListFromTensor),
+      row(Custom("FlexTensorListGather"), LowerListGather),
+      row(kListGetItem, LowerListGather),
+      row(Custom("FlexTensorListLength"), LowerListLength),
+      row(Custom("FlexTensorListPopBack"), LowerListPopBack),
+      row(Custom("FlexTensorListPushBack"), LowerListPushBack),
+      row(Custom("FlexTensorListReserve"), LowerListReserve),
+      row(Custom("FlexTensorListResize"), LowerListResize),
+      row(Custom("FlexTensorListScatterIntoExistingList"), LowerScatterIntoList),
+      row(Custom("FlexTensorListScatterV2"), LowerListScatter),
+      row(kListSetItem, LowerListSetItem),
+      row(Custom("FlexTensorListStack"), LowerListStack),
   };
 }
 

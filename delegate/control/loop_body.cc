@@ -134,15 +134,14 @@ absl::StatusOr<std::optional<Tensor>> LoopBody::IterationCount(const Tensors& st
 }
 
 std::optional<LoopBody::Stream> LoopBody::PickedBy(const Node& node) {
-  if (!node.flaw.empty() || std::ssize(node.inputs) < std::max(node.spec->least_inputs, 2) ||
-      node.outputs.size() != 1 || node.inputs[0] == Node::kAbsent ||
-      !body_.IsInvariant(node.inputs[0]))
+  if (!node.flaw.empty() || node.inputs.size() < 2 || node.outputs.size() != 1 ||
+      node.inputs[0] == Node::kAbsent || !body_.IsInvariant(node.inputs[0]))
     return std::nullopt;
   std::optional<AxisPick> pick;
   const std::vector<TensorInfo>& tensors = body_.subgraph().tensors;
   const std::vector<IndexTerm> terms = body_.terms().Of(node.inputs[1]);
   const bool scalar = terms.size() == 1 && tensors[node.inputs[1]].shape.empty();
-  if (node.Is(builtin::kStridedSlice)) {
+  if (node.Is(builtin::kStridedSlice) && node.inputs.size() == 4) {
     pick = PickOfSlice(node, body_.terms());
   } else if (node.Is(kListGetItem) && scalar) {
     pick = {0, terms[0]};

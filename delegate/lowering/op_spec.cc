@@ -29,7 +29,7 @@ bool MayExceedBinding(const Lowering& lowering, const Node& node, int tensor) {
   };
   if (is_widened(node.outputs.front())) return true;
   const std::optional<int> divisible = node.spec->divisible_input;
-  return divisible && node.inputs[*divisible] == tensor &&
+  return divisible && *divisible < std::ssize(node.inputs) && node.inputs[*divisible] == tensor &&
          (subgraph.tensors[tensor].constant != nullptr || is_widened(tensor));
 }
 
@@ -64,10 +64,9 @@ absl::Status CheckNode(const Lowering& lowering, const Node& node, const OpSpec&
     return Unsupported("version ", node.version, " is not supported; up to ", op.max_version,
                        " is");
 
-  if (std::ssize(node.inputs) < op.least_inputs || node.outputs.empty() ||
-      node.inputs[op.typed_input] == Node::kAbsent) {
-    return Unsupported("it has too few inputs or outputs; ", op.least_inputs, " inputs are needed");
-  }
+  if (node.outputs.empty() || std::ssize(node.inputs) <= op.typed_input ||
+      node.inputs[op.typed_input] == Node::kAbsent)
+    return Unsupported("it has too few inputs or outputs");
   for (const auto* tensors : {&node.inputs, &node.outputs}) {
     for (const int tensor : *tensors) {
       if (tensor != Node::kAbsent) RETURN_IF_ERROR(CheckTensor(lowering, node, tensor, op));

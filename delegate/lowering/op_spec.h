@@ -77,7 +77,6 @@ class OpFunction {
 struct OpSpec {
   OpCode op;
   int max_version = 1;
-  int least_inputs = 1;
   TypeSet types;  // Of the input `typed_input`.
   int typed_input = 0;
   // An input that may be larger than a binding if it is constant, as its kernels take it in parts.

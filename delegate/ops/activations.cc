@@ -139,7 +139,7 @@ OpList ActivationOps() {
        .types = kReals,
        .lower = [](NodeContext& node) { return LowerRelu(node, {.low = 0, .high = 1}); }},
       {.op = builtin::kLeakyRelu, .max_version = 2, .types = kReals, .lower = LowerLeakyRelu},
-      {.op = builtin::kPrelu, .least_inputs = 2, .types = kReals, .lower = LowerPrelu},
+      {.op = builtin::kPrelu, .types = kReals, .lower = LowerPrelu},
       {.op = builtin::kHardSwish, .types = kReals, .lower = LowerHardSwish},
       {.op = builtin::kElu, .types = kReals, .lower = LowerElu},
       {.op = builtin::kGelu, .max_version = 3, .types = kReals, .lower = LowerGelu},

@@ -116,11 +116,7 @@ OpList AudioOps() {
        .types = kFloats,
        .lower = LowerSpectrogram,
        .options_in_map = true},
-      {.op = Custom("Mfcc"),
-       .least_inputs = 2,
-       .types = kFloats,
-       .lower = LowerMfcc,
-       .options_in_map = true},
+      {.op = Custom("Mfcc"), .types = kFloats, .lower = LowerMfcc, .options_in_map = true},
   };
 }
 

@@ -236,22 +236,18 @@ absl::Status LowerCombinedSuppression(NodeContext& node, const CombinedOptions& 
 OpList DetectionOps() {
   return {
       {.op = builtin::kNonMaxSuppressionV4,
-       .least_inputs = 5,
        .types = kFloats,
        .lower = LowerSuppression,
        .propagate = LowerSuppression},
       {.op = builtin::kNonMaxSuppressionV5,
-       .least_inputs = 6,
        .types = kFloats,
        .lower = LowerSuppression,
        .propagate = LowerSuppression},
       {.op = Custom("TFLite_Detection_PostProcess"),
-       .least_inputs = 3,
        .types = kReals,
        .lower = LowerPostProcess,
        .options_in_map = true},
       {.op = Custom("FlexCombinedNonMaxSuppression"),
-       .least_inputs = 6,
        .types = kFloats,
        .lower = LowerCombinedSuppression},
   };

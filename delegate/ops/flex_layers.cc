@@ -112,27 +112,17 @@ absl::Status LowerBiasAdd(NodeContext& node, const FlexBiasOptions& options) {
 
 OpList FlexLayerOps() {
   return {
-      {.op = Custom("FlexConv2D"),
-       .least_inputs = 2,
-       .types = kFloats,
-       .lower = LowerSliding<4, SlideFilter>},
-      {.op = Custom("FlexConv3D"),
-       .least_inputs = 2,
-       .types = kFloats,
-       .lower = LowerSliding<5, SlideFilter>},
+      {.op = Custom("FlexConv2D"), .types = kFloats, .lower = LowerSliding<4, SlideFilter>},
+      {.op = Custom("FlexConv3D"), .types = kFloats, .lower = LowerSliding<5, SlideFilter>},
       {.op = Custom("FlexDepthwiseConv2dNative"),
-       .least_inputs = 2,
        .types = kFloats,
        .lower = LowerSliding<4, SlideDepthwise>},
       {.op = Custom("FlexMaxPool"), .types = kFloats, .lower = LowerSliding<4, SlideMax>},
       {.op = Custom("FlexMaxPool3D"), .types = kFloats, .lower = LowerSliding<5, SlideMax>},
       {.op = Custom("FlexAvgPool"), .types = kFloats, .lower = LowerSliding<4, SlideAverage>},
       {.op = Custom("FlexAvgPool3D"), .types = kFloats, .lower = LowerSliding<5, SlideAverage>},
-      {.op = Custom("FlexMatMul"), .least_inputs = 2, .types = kFloats, .lower = LowerMatMul},
-      {.op = Custom("FlexBiasAdd"),
-       .least_inputs = 2,
-       .types = kFloats | kIntegers,
-       .lower = LowerBiasAdd},
+      {.op = Custom("FlexMatMul"), .types = kFloats, .lower = LowerMatMul},
+      {.op = Custom("FlexBiasAdd"), .types = kFloats | kIntegers, .lower = LowerBiasAdd},
   };
 }
 

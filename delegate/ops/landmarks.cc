@@ -138,16 +138,14 @@ OpList LandmarkOps() {
        .options_in_map = true},
       {.op = Custom("TransformTensorBilinear"),
        .max_version = 2,
-       .least_inputs = 2,
        .types = kFloats,
        .lower = LowerWarp,
        .options_in_map = true},
       {.op = Custom("TransformLandmarks"),
        .max_version = 2,
-       .least_inputs = 2,
        .types = kFloats,
        .lower = LowerTransformLandmarks},
-      {.op = Custom("Resampler"), .least_inputs = 2, .types = kFloats, .lower = LowerResampler},
+      {.op = Custom("Resampler"), .types = kFloats, .lower = LowerResampler},
   };
 }
 

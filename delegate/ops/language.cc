@@ -72,12 +72,10 @@ absl::Status LowerExternalCacheUpdate(NodeContext& node) {
 OpList LanguageOps() {
   return {
       {.op = Custom("odml.scaled_dot_product_attention"),
-       .least_inputs = 4,
        .types = kFloats,
        .lower = LowerDotProductAttention,
        .options_in_map = true},
       {.op = Custom("odml.update_external_kv_cache"),
-       .least_inputs = 5,
        .types = kFloats,
        .lower = LowerExternalCacheUpdate},
   };

@@ -190,19 +190,13 @@ absl::Status LowerBidirectionalLstm(NodeContext& node, const BidirectionalLstmOp
 
 OpList LstmOps() {
   return {
-      {.op = builtin::kLstm,
-       .max_version = 4,
-       .least_inputs = 5,
-       .types = kReals,
-       .lower = LowerLstm},
+      {.op = builtin::kLstm, .max_version = 4, .types = kReals, .lower = LowerLstm},
       {.op = builtin::kUnidirectionalSequenceLstm,
        .max_version = 4,
-       .least_inputs = 20,
        .types = kReals,
        .lower = LowerSequenceLstm},
       {.op = builtin::kBidirectionalSequenceLstm,
        .max_version = 3,
-       .least_inputs = 39,
        .types = kFloats,
        .lower = LowerBidirectionalLstm},
   };

@@ -62,15 +62,11 @@ absl::Status LowerFlatUnpool(NodeContext& node, const PoolOptions& options) {
 OpList MediaPipeOps() {
   return {
       {.op = Custom("Convolution2DTransposeBias"),
-       .least_inputs = 3,
        .types = kFloats,
        .lower = LowerTransposedConvolution},
       {.op = Custom("MaxPoolingWithArgmax2D"), .types = kFloats, .lower = LowerPoolWithPositions},
-      {.op = Custom("MaxUnpooling2D"), .least_inputs = 2, .types = kFloats, .lower = LowerUnpool},
-      {.op = Custom("LiteRtMaxUnpooling2D"),
-       .least_inputs = 2,
-       .types = kFloats,
-       .lower = LowerFlatUnpool},
+      {.op = Custom("MaxUnpooling2D"), .types = kFloats, .lower = LowerUnpool},
+      {.op = Custom("LiteRtMaxUnpooling2D"), .types = kFloats, .lower = LowerFlatUnpool},
   };
 }
 

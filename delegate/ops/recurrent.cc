@@ -108,26 +108,16 @@ absl::Status LowerSvdf(NodeContext& node, const SvdfOptions& options) {
 
 OpList RecurrentOps() {
   return {
-      {.op = builtin::kRnn,
-       .max_version = 3,
-       .least_inputs = 5,
-       .types = kFloats,
-       .lower = LowerRnn},
+      {.op = builtin::kRnn, .max_version = 3, .types = kFloats, .lower = LowerRnn},
       {.op = builtin::kUnidirectionalSequenceRnn,
        .max_version = 3,
-       .least_inputs = 5,
        .types = kFloats,
        .lower = LowerSequenceRnn},
       {.op = builtin::kBidirectionalSequenceRnn,
        .max_version = 3,
-       .least_inputs = 9,
        .types = kFloats,
        .lower = LowerBidirectionalRnn},
-      {.op = builtin::kSvdf,
-       .max_version = 4,
-       .least_inputs = 5,
-       .types = kReals,
-       .lower = LowerSvdf},
+      {.op = builtin::kSvdf, .max_version = 4, .types = kReals, .lower = LowerSvdf},
   };
 }
 

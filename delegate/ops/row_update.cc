@@ -42,8 +42,8 @@ absl::Status LowerRowUpdate(NodeContext& node) {
 }
 
 const OpSpec& RowUpdateSpec() {
-  static const auto* const spec = new OpSpec{
-      .op = builtin::kConcatenation, .least_inputs = 3, .types = kNumbers, .lower = LowerRowUpdate};
+  static const auto* const spec =
+      new OpSpec{.op = builtin::kConcatenation, .types = kNumbers, .lower = LowerRowUpdate};
   return *spec;
 }
 

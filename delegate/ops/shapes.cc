@@ -97,7 +97,7 @@ OpList ShapeOps() {
   return {
       {.op = builtin::kReshape, .types = kAnyType, .lower = LowerReshape},
       {.op = builtin::kSqueeze, .max_version = 2, .types = kAnyType, .lower = LowerSqueeze},
-      {.op = builtin::kExpandDims, .least_inputs = 2, .types = kAnyType, .lower = LowerExpandDims},
+      {.op = builtin::kExpandDims, .types = kAnyType, .lower = LowerExpandDims},
       {.op = builtin::kShape, .types = kAnyType, .lower = LowerShape},
       {.op = builtin::kRank,
        .types = kAnyType,
@@ -106,18 +106,10 @@ OpList ShapeOps() {
              return node.Set(
                  node.builder().Scalar(DataType::kInt32, NumberOf(Rank(node.ShapeOf(0)))));
            }},
-      {.op = builtin::kBroadcastArgs,
-       .least_inputs = 2,
-       .types = kWideIntegers,
-       .lower = LowerBroadcastArgs},
-      {.op = builtin::kBroadcastTo,
-       .max_version = 4,
-       .least_inputs = 2,
-       .types = kAnyType,
-       .lower = LowerBroadcastTo},
+      {.op = builtin::kBroadcastArgs, .types = kWideIntegers, .lower = LowerBroadcastArgs},
+      {.op = builtin::kBroadcastTo, .max_version = 4, .types = kAnyType, .lower = LowerBroadcastTo},
       {.op = builtin::kFill,
        .max_version = 5,
-       .least_inputs = 2,
        .types = kAnyType,
        .typed_input = 1,
        .lower = LowerFill},
@@ -130,7 +122,6 @@ OpList ShapeOps() {
        .propagate = PropagateElementwise},
       {.op = builtin::kRange,
        .max_version = 2,
-       .least_inputs = 3,
        .types = kFloats | kWideIntegers,
        .lower = LowerRange},
   };

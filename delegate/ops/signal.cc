@@ -83,7 +83,7 @@ Tensor RealSpectrum(const Tensor& x, int64_t length) {
 
 OpList SignalOps() {
   return {
-      {.op = builtin::kRfft2d, .least_inputs = 2, .types = kFloats, .lower = LowerRfft2d},
+      {.op = builtin::kRfft2d, .types = kFloats, .lower = LowerRfft2d},
       {.op = builtin::kReal,
        .types = kComplex,
        .lower = [](NodeContext& node) { return node.Set(Part(node, 0)); }},
@@ -91,9 +91,9 @@ OpList SignalOps() {
        .types = kComplex,
        .lower = [](NodeContext& node) { return node.Set(Part(node, 1)); }},
       {.op = builtin::kComplexAbs, .types = kComplex, .lower = LowerComplexAbs},
-      {.op = Custom("FlexComplex"), .least_inputs = 2, .types = kFloats, .lower = LowerComplex},
-      {.op = Custom("FlexRFFT"), .least_inputs = 2, .types = kFloats, .lower = LowerRfft},
-      {.op = Custom("FlexIRFFT"), .least_inputs = 2, .types = kComplex, .lower = LowerIrfft},
+      {.op = Custom("FlexComplex"), .types = kFloats, .lower = LowerComplex},
+      {.op = Custom("FlexRFFT"), .types = kFloats, .lower = LowerRfft},
+      {.op = Custom("FlexIRFFT"), .types = kComplex, .lower = LowerIrfft},
   };
 }
 

@@ -125,26 +125,16 @@ absl::Status LowerDynamicUpdateSlice(NodeContext& node) {
 
 OpList SlicingOps() {
   return {
-      {.op = builtin::kSlice,
-       .max_version = 8,
-       .least_inputs = 3,
-       .types = kAnyType,
-       .lower = LowerSlice},
+      {.op = builtin::kSlice, .max_version = 8, .types = kAnyType, .lower = LowerSlice},
       {.op = builtin::kSplit,
        .max_version = 5,
-       .least_inputs = 2,
        .types = kAnyType,
        .typed_input = 1,
        .lower = LowerSplit},
-      {.op = builtin::kSplitV,
-       .max_version = 3,
-       .least_inputs = 3,
-       .types = kAnyType,
-       .lower = LowerSplitV},
+      {.op = builtin::kSplitV, .max_version = 3, .types = kAnyType, .lower = LowerSplitV},
       {.op = builtin::kUnpack, .max_version = 6, .types = kAnyType, .lower = LowerUnpack},
       {.op = builtin::kDynamicUpdateSlice,
        .max_version = 6,
-       .least_inputs = 3,
        .types = kAnyType,
        .lower = LowerDynamicUpdateSlice},
   };

@@ -185,7 +185,6 @@ OpList StridedSliceOps() {
   return {
       {.op = builtin::kStridedSlice,
        .max_version = 8,
-       .least_inputs = 4,
        .types = kAnyType,
        .lower = LowerStridedSlice},
   };

@@ -70,7 +70,6 @@ OpList VariableOps() {
       {.op = builtin::kReadVariable, .types = kAnyType, .lower = LowerReadVariable},
       {.op = builtin::kAssignVariable, .types = kAnyType, .lower = LowerAssignVariable},
       {.op = kUpdateKvCache,
-       .least_inputs = kFirstPosition + 1,
        .types = {DataType::kFloat32},
        .typed_input = kNewKeys,
        .lower = LowerKvCacheUpdate,
