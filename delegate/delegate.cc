@@ -8,10 +8,9 @@
 #include "common/base/fork.h"
 #include "common/base/interrupt.h"
 #include "delegate/claiming.h"
-#include "delegate/host/kernel_calls.h"
-#include "delegate/host/node_table.h"
 #include "delegate/host/subgraph_facts.h"
 #include "delegate/host/subgraph_reader.h"
+#include "delegate/ops/variables.h"
 #include "delegate/partition/early_plans.h"
 #include "delegate/partition/partitioner.h"
 #include "delegate/partition/variable_survey.h"
@@ -166,14 +165,17 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
     Remember({});
     return absl::OkStatus();
   }
-  if (!engine.ok() && !host::MayUseVariables(context) && !host::LacksAnyKernel(context) &&
-      !session_->model_buffers().Serves(context))
-    return absl::OkStatus();
 
   const CancelScope call(session_->cancellations());
   ASSIGN_OR_RETURN(host::ReadResult read, host::ReadSubgraph(context));
   const auto shared = std::make_shared<Subgraph>(std::move(read.subgraph));
   const Subgraph& subgraph = *shared;
+  const auto may_need_us = [](const Node& node) {
+    return node.host_lacks || IsControlFlow(node) || IsVariableOp(node) || node.Is(kUpdateKvCache);
+  };
+  if (!engine.ok() && std::ranges::none_of(subgraph.nodes, may_need_us) &&
+      !session_->model_buffers().Serves(context))
+    return absl::OkStatus();
   PartitionRequest request = RequestFor(*session_, engine, context, shared);
   RETURN_IF_ERROR(
       AdoptVariables(*session_, context, *shared, request.capabilities,
@@ -250,7 +252,7 @@ absl::Status Delegate::Replace(host::Context& context, Replacement& replacement,
   }
   for (const int node : subgraph.order) {
     if (session_->options().fall_back && !claim.reasons[node].empty() &&
-        subgraph.nodes[node].host_lacks && host::XnnpackRuns(subgraph.nodes[node].op) &&
+        OnlyXnnpackRuns(subgraph.nodes[node]) &&
         DryRun(subgraph, node, OfTheReference(*session_)).ok())
       RETURN_IF_ERROR(NodeState::Lend(*this, context, node));
   }

@@ -81,7 +81,7 @@ Tensor Lowering::Fetch(int tensor) {
 }
 
 Tensor Lowering::Get(int tensor) {
-  if (bounded_shapes_.Hides(tensor))
+  if (!propagating_ && bounded_.contains(tensor))
     builder_.Check(Unsupported("the size of ", TensorLabel(subgraph_, tensor), " depends on data"));
   if (!computed_.contains(tensor) && subgraph_.tensors[tensor].constant_producer >= 0)
     builder_.Check(Lower(subgraph_.nodes[subgraph_.tensors[tensor].constant_producer]));
@@ -90,9 +90,22 @@ Tensor Lowering::Get(int tensor) {
   return fetched_[tensor] = Fetch(tensor);
 }
 
-void Lowering::Set(int tensor, const Tensor& value) {
+void Lowering::Set(int tensor, const Tensor& value, const Sizes& sizes) {
   computed_[tensor] = value;
-  bounded_shapes_.Set(tensor, {});
+  bounded_.erase(tensor);
+  if (!AreConstant(sizes)) bounded_[tensor] = sizes;
+}
+
+const Sizes* Lowering::BoundedSizes(int tensor) const {
+  const auto found = bounded_.find(tensor);
+  return found != bounded_.end() ? &found->second : nullptr;
+}
+
+absl::Status Lowering::Propagating(absl::FunctionRef<absl::Status()> propagate) {
+  const bool outer = std::exchange(propagating_, true);
+  absl::Status status = propagate();
+  propagating_ = outer;
+  return status;
 }
 
 bool Lowering::IsConstant(int tensor) {
@@ -116,7 +129,7 @@ absl::StatusOr<std::vector<Number>> Lowering::Known(int tensor) {
     return WithCause(Cause::kUnknownValue,
                      Invalid("a shape depends on the value of ", TensorLabel(subgraph_, tensor)));
   };
-  if (bounded_shapes_.Of(tensor) != nullptr) return unknown();
+  if (bounded_.contains(tensor)) return unknown();
   if (computed_.contains(tensor) || subgraph_.tensors[tensor].constant_producer >= 0) {
     const Tensor value = Get(tensor);
     RETURN_IF_ERROR(builder_.status());

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "common/builder/builder.h"
+#include "common/builder/ops/size.h"
 #include "common/device/device_info.h"
-#include "common/lowering/bounded_shapes.h"
 #include "common/lowering/subgraph.h"
 
 namespace litegpu {
@@ -41,7 +41,15 @@ inline bool IsUnknownValue(const absl::Status& status) {
   return HasCause(status, Cause::kUnknownValue);
 }
 
+inline absl::Status CannotPropagate() {
+  return WithCause(Cause::kUnknownValue, Invalid("the size of an input depends on data"));
+}
+
 // Lowers nodes of one subgraph into a builder, and tracks their tensors.
+//
+// A tensor with a size that depends on data is *bounded*: it has the largest size that each axis
+// can have. Its elements come first along each, and its padding holds anything, so only an op's
+// `propagate` function may read it.
 //
 // Errors: kUnimplemented for what litegpu declines, kInvalidArgument for what
 // may come from a size, and IsUnknownValue.
@@ -57,7 +65,12 @@ class Lowering {
 
   // As stored, in its device type. A tensor not yet seen becomes an input.
   Tensor Get(int tensor);
-  void Set(int tensor, const Tensor& value);
+  // It is bounded if any of `sizes` is not constant.
+  void Set(int tensor, const Tensor& value, const Sizes& sizes = {});
+  // Null unless the tensor is bounded.
+  const Sizes* BoundedSizes(int tensor) const;
+  // Runs an op's `propagate` function.
+  absl::Status Propagating(absl::FunctionRef<absl::Status()> propagate);
   // The elements of a tensor whose value decides a shape.
   absl::StatusOr<std::vector<Number>> Known(int tensor);
   bool IsConstant(int tensor);
@@ -65,7 +78,7 @@ class Lowering {
   Shape ShapeOf(int tensor);
 
   GraphBuilder& builder() const { return builder_; }
-  BoundedShapes& bounded_shapes() { return bounded_shapes_; }
+  ShapeEnvironment& environment() { return environment_; }
   const Subgraph& subgraph() const { return subgraph_; }
   const Capabilities& capabilities() const { return capabilities_; }
 
@@ -87,7 +100,9 @@ class Lowering {
   InputSource input_source_;
   std::map<int, Tensor> computed_;
   std::map<int, Tensor> fetched_;
-  BoundedShapes bounded_shapes_{builder_};
+  ShapeEnvironment environment_{builder_};
+  std::map<int, Sizes> bounded_;
+  bool propagating_ = false;
 
   std::vector<int> inputs_;
   std::map<int, Shape> shapes_used_;

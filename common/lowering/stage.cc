@@ -14,7 +14,7 @@ namespace {
 void OutputBoundedSizes(Lowering& lowering, Stage& stage) {
   std::vector<Tensor> all;
   for (Stage::Port& port : stage.outputs) {
-    const Sizes* sizes = lowering.bounded_shapes().Of(port.tensor);
+    const Sizes* sizes = lowering.BoundedSizes(port.tensor);
     if (sizes == nullptr) continue;
     port.bounded = true;
     for (const Size& size : *sizes) all.push_back(size.On(lowering.builder()));

@@ -15,7 +15,7 @@ struct Stage {
     int tensor;
     Shape shape;
     DataType type;  // On the device.
-    // For an output: `shape` is only the largest that it can have. See BoundedShapes.
+    // For an output: `shape` is only the largest that it can have. See Lowering.
     bool bounded = false;
   };
 

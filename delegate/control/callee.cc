@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "delegate/control/lists.h"
-#include "delegate/ops/row_update.h"
 
 namespace litegpu {
 
@@ -24,19 +23,11 @@ absl::StatusOr<Tensors> WithKnownIntegers(const NodeContext& node, Tensors input
 
 Callee::Callee(const Lowering& caller, const Subgraph& subgraph)
     : ports_(subgraph.ports.value()),
-      terms_(subgraph),
-      lowering_(caller.builder(), subgraph, caller.capabilities(), nullptr) {
-  const RowUpdates updates = FindRowUpdates(subgraph, subgraph.order, ports_.results);
-  for (const int index : subgraph.order) {
-    if (updates.slices.contains(index)) continue;
-    const auto update = updates.replacements.find(index);
-    steps_.push_back(
-        {index, update != updates.replacements.end() ? update->second : subgraph.nodes[index]});
-  }
-}
+      lowering_(caller.builder(), subgraph, caller.capabilities(), nullptr),
+      steps_(FuseRowUpdates(subgraph, subgraph.order, ports_.results)) {}
 
 void Callee::SetArguments(const Tensors& arguments) {
-  lowering_.bounded_shapes().environment().ForgetWork();
+  lowering_.environment().ForgetWork();
   for (size_t i = 0; i < arguments.size(); ++i) lowering_.Set(ports_.arguments[i], arguments[i]);
 }
 
@@ -51,18 +42,18 @@ absl::Status Callee::Hoist(const Tensors& arguments, const std::vector<bool>& in
   for (size_t i = 0; i < invariant.size(); ++i) {
     if (invariant[i]) invariant_.insert(ports_.arguments[i]);
   }
-  for (Step& step : steps_) {
+  for (const Step& step : steps_) {
     if (!std::ranges::all_of(step.node.inputs, [&](int tensor) { return IsInvariant(tensor); }))
       continue;
     const GraphBuilder::Mark before = builder().Here();
     RETURN_IF_ERROR(Lower(step));
     // What can fail or go on for ever must not run if there is no call.
-    step.hoisted = builder().OnlyComputesSince(before);
-    if (step.hoisted) {
+    if (builder().OnlyComputesSince(before)) {
+      hoisted_.insert(step.index);
       invariant_.insert(step.node.outputs.begin(), step.node.outputs.end());
     } else {
       builder().Rewind(before);
-      lowering_.bounded_shapes().environment().ForgetWork();
+      lowering_.environment().ForgetWork();
     }
   }
   return absl::OkStatus();
@@ -73,7 +64,7 @@ absl::StatusOr<Tensors> Callee::Call(const Tensors& arguments, const std::map<in
   for (const auto& [tensor, value] : given) lowering_.Set(tensor, value);
   for (const Step& step : steps_) {
     const auto is_given = [&](int tensor) { return given.contains(tensor); };
-    if (!step.hoisted && std::ranges::none_of(step.node.outputs, is_given))
+    if (!hoisted_.contains(step.index) && std::ranges::none_of(step.node.outputs, is_given))
       RETURN_IF_ERROR(Lower(step));
   }
   Tensors results;

@@ -7,7 +7,8 @@
 
 #include "common/builder/ops/repeat.h"
 #include "delegate/lowering/node_context.h"
-#include "delegate/ops/index_terms.h"
+#include "delegate/ops/index_lists.h"
+#include "delegate/ops/row_update.h"
 
 namespace litegpu {
 
@@ -17,11 +18,7 @@ namespace litegpu {
 // hoisted: they are lowered once, before the first call.
 class Callee {
  public:
-  struct Step {
-    int index;  // In the subgraph.
-    Node node;
-    bool hoisted = false;
-  };
+  using Step = IndexedNode;
 
   // `subgraph` must have its ports.
   Callee(const Lowering& caller, const Subgraph& subgraph);
@@ -41,7 +38,7 @@ class Callee {
   const Capabilities& capabilities() const { return lowering_.capabilities(); }
   const Subgraph& subgraph() const { return lowering_.subgraph(); }
   const Subgraph::Ports& ports() const { return ports_; }
-  const IndexTerms& terms() const { return terms_; }
+  Sizes Indices(int tensor) const { return IndexList(subgraph(), tensor); }
   // The subgraph's nodes, with each RowUpdate as one.
   const std::vector<Step>& steps() const { return steps_; }
   // Null for a tensor that no step writes.
@@ -55,9 +52,9 @@ class Callee {
   absl::Status Lower(const Step& step);
 
   const Subgraph::Ports& ports_;
-  const IndexTerms terms_;
   Lowering lowering_;
   std::vector<Step> steps_;
+  std::set<int> hoisted_;  // Steps, by their index.
   std::set<int> invariant_;
 };
 

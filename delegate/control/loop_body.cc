@@ -40,17 +40,17 @@ std::optional<Tensor> IterationsToClose(const Tensor& low, const Tensor& high, i
 // The axis of a node that takes one element along it and all along the others, and its index.
 struct AxisPick {
   int axis;
-  IndexTerm index;
+  Size index;
 };
 
-std::optional<AxisPick> PickOfSlice(const Node& node, const IndexTerms& terms) {
+std::optional<AxisPick> PickOfSlice(const Node& node, const Callee& body) {
   const auto& options = std::any_cast<const StridedSliceOptions&>(node.options);
   const auto shrunk = static_cast<uint32_t>(options.shrink_axis_mask);
   const int axis = std::countr_zero(shrunk);
-  const std::vector<IndexTerm> begin = terms.Of(node.inputs[1]);
+  const Sizes begin = body.Indices(node.inputs[1]);
   if (!std::has_single_bit(shrunk) || axis >= std::ssize(begin) || options.ellipsis_mask != 0 ||
       options.new_axis_mask != 0 || (options.begin_mask & options.shrink_axis_mask) != 0 ||
-      terms.Of(node.inputs[3]) != std::vector<IndexTerm>(begin.size(), {.offset = 1}))
+      body.Indices(node.inputs[3]) != Sizes(begin.size(), 1))
     return std::nullopt;
   const int32_t covered = (options.begin_mask & options.end_mask) | options.shrink_axis_mask;
   if (std::countr_one(static_cast<uint32_t>(covered)) < std::ssize(begin)) return std::nullopt;
@@ -70,10 +70,10 @@ absl::Status LoopBody::Begin(const Tensors& state) {
     invariant[position] = after[position] == before[position];
     if (invariant[position]) continue;
     moving_.push_back(position);
-    const std::vector<IndexTerm> terms = body_.terms().Of(after[position]);
-    if (terms.size() == 1 && terms[0].variable == before[position] && terms[0].scale == 1 &&
-        terms[0].offset != 0 && state[position].count() == 1)
-      strides_[position] = terms[0].offset;
+    const Sizes terms = body_.Indices(after[position]);
+    if (terms.size() != 1 || state[position].count() != 1) continue;
+    const int64_t stride = (terms[0] - Size::Symbol(before[position])).AsConstant().value_or(0);
+    if (stride != 0) strides_[position] = stride;
   }
   RETURN_IF_ERROR(condition_.Hoist(state, invariant));
   return body_.Hoist(state, invariant);
@@ -86,11 +86,10 @@ absl::StatusOr<Tensor> LoopBody::Condition(const Tensors& state) {
   return results[0];
 }
 
-std::optional<LoopBody::Index> LoopBody::IndexOf(const Callee& callee,
-                                                 const IndexTerm& term) const {
+std::optional<LoopBody::Index> LoopBody::IndexOf(const Callee& callee, const Size& index) const {
   for (const auto& [counter, stride] : strides_) {
-    if (term.variable == callee.ports().arguments[counter] && term.scale == 1)
-      return Index{counter, term.offset};
+    if (const auto offset = (index - Size::Symbol(callee.ports().arguments[counter])).AsConstant())
+      return Index{counter, *offset};
   }
   return std::nullopt;
 }
@@ -99,7 +98,7 @@ std::optional<LoopBody::Index> LoopBody::IndexOf(const Callee& callee,
 std::optional<int64_t> LoopBody::StrideOf(int tensor) {
   if (tensor == Node::kAbsent || condition_.Get(tensor).count() != 1) return std::nullopt;
   if (condition_.IsInvariant(tensor)) return 0;
-  const std::vector<IndexTerm> terms = condition_.terms().Of(tensor);
+  const Sizes terms = condition_.Indices(tensor);
   const std::optional<Index> index =
       terms.size() == 1 ? IndexOf(condition_, terms[0]) : std::nullopt;
   return index ? std::optional(strides_.at(index->counter)) : std::nullopt;
@@ -139,10 +138,10 @@ std::optional<LoopBody::Stream> LoopBody::PickedBy(const Node& node) {
     return std::nullopt;
   std::optional<AxisPick> pick;
   const std::vector<TensorInfo>& tensors = body_.subgraph().tensors;
-  const std::vector<IndexTerm> terms = body_.terms().Of(node.inputs[1]);
+  const Sizes terms = body_.Indices(node.inputs[1]);
   const bool scalar = terms.size() == 1 && tensors[node.inputs[1]].shape.empty();
   if (node.Is(builtin::kStridedSlice) && node.inputs.size() == 4) {
-    pick = PickOfSlice(node, body_.terms());
+    pick = PickOfSlice(node, body_);
   } else if (node.Is(kListGetItem) && scalar) {
     pick = {0, terms[0]};
   } else if (node.Is(builtin::kGather) && scalar) {

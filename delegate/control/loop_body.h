@@ -50,8 +50,8 @@ class LoopBody {
   const std::vector<size_t>& moving() const { return moving_; }
   // What an iteration adds to each counter, by position.
   const std::map<size_t, int64_t>& strides() const { return strides_; }
-  // For a term of `callee`, which is the condition or the body.
-  std::optional<Index> IndexOf(const Callee& callee, const IndexTerm& term) const;
+  // For an index of `callee`, which is the condition or the body.
+  std::optional<Index> IndexOf(const Callee& callee, const Size& index) const;
 
  private:
   std::optional<Tensor> IterationsUntilFalse(int predicate);

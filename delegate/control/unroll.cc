@@ -87,8 +87,8 @@ class Unroller {
     if (!item && !IsRowUpdate(*node) && !node->Is(builtin::kDynamicUpdateSlice))
       return std::nullopt;
     // Starts along other axes do not count, since a row fills those.
-    const std::vector<IndexTerm> terms = body_.terms().Of(node->inputs[item ? 1 : 2]);
-    const auto term = std::ranges::find(terms, false, &IndexTerm::IsConstant);
+    const Sizes terms = body_.Indices(node->inputs[item ? 1 : 2]);
+    const auto term = std::ranges::find(terms, false, &Size::IsConstant);
     const auto axis = static_cast<int>(term - terms.begin());
     const std::optional<LoopBody::Index> index =
         term != terms.end() ? loop_.IndexOf(body_, *term) : std::nullopt;

@@ -1,33 +1,12 @@
 #include "delegate/host/kernel_calls.h"
 
-#include "delegate/host/accelerator_abi.h"
 #include "delegate/model/op_code.h"
 
 namespace litegpu::host {
 
-namespace {
-
 bool IsUnresolved(const Registration& registration) {
   return registration.builtin_code == OpCode::kCustom && registration.prepare == nullptr &&
          registration.external_registration == nullptr;
-}
-
-constexpr absl::string_view kTransposeBias = "Convolution2DTransposeBias";
-
-}  // namespace
-
-bool LacksKernel(Context& context, const Registration& registration) {
-  if (IsUnresolved(registration)) return true;
-  // A CompiledModel gives these a kernel that only fails, as it expects an accelerator to take
-  // them.
-  const absl::string_view op = absl::NullSafeStringView(registration.custom_name);
-  return (op == kTransposeBias || op == "MaxPoolingWithArgmax2D" || op == "MaxUnpooling2D" ||
-          op == "Resampler") &&
-         context.get_external_context(&context, litert::kBufferContextKind) != nullptr;
-}
-
-bool XnnpackRuns(absl::string_view op) {
-  return op == kTransposeBias || op == "odml.scaled_dot_product_attention";
 }
 
 KernelCalls::KernelCalls(const Registration& registration)

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "absl/strings/string_view.h"
 #include "delegate/host/abi.h"
 
 namespace litegpu::host {
@@ -59,11 +58,7 @@ class KernelCalls {
 };
 
 // Whether the host has no kernel for the node, as for a Select TF op.
-bool LacksKernel(Context& context, const Registration& registration);
-
-// Whether XNNPACK, if the host applies it, runs this op that the host lacks. Pooling with positions
-// and unpooling do not count: XNNPACK may take one of a pair, and numbers positions in its own way.
-bool XnnpackRuns(absl::string_view op);
+bool IsUnresolved(const Registration& registration);
 
 }  // namespace litegpu::host
 

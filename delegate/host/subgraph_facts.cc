@@ -8,6 +8,8 @@
 #include <span>
 #include <utility>
 
+#include "delegate/host/tensors.h"
+
 namespace litegpu::host {
 
 namespace {
@@ -55,12 +57,8 @@ class OtherSubgraph {
 // The op that runs each subgraph that this one runs, by the subgraph's index.
 std::map<int, OpCode> CallsOf(Context& context) {
   std::map<int, OpCode> calls;
-  IntArray* plan = nullptr;
-  if (context.get_execution_plan(&context, &plan) != kOk) return calls;
-  for (const int index : plan->items()) {
-    Node* node = nullptr;
-    Registration* registration = nullptr;
-    if (context.get_node(&context, index, &node, &registration) != kOk) continue;
+  for (const int index : ExecutionPlan(context)) {
+    const auto [node, registration] = NodeAt(context, index);
     for (const auto& [op, first_word, words] : kCallingOps) {
       if (registration->builtin_code != op.number || node->builtin_options == nullptr) continue;
       const auto* options = static_cast<const int32_t*>(node->builtin_options);
@@ -111,6 +109,30 @@ std::optional<OpCode> CallerOf(Context& context) {
     }
   }
   return std::nullopt;
+}
+
+std::vector<VariableName> VariablesInUse(Context& context) {
+  struct VarHandleParams {
+    const char* container;
+    const char* shared_name;
+  };
+  const auto prepared = [&](int handle) {
+    return handle >= 0 && context.tensors[handle].allocation == Allocation::kPersistentArena;
+  };
+  const std::vector<int> order = ExecutionPlan(context);
+  std::vector<VariableName> names;
+  // The table keeps the nodes that a delegate has replaced, before that one's own.
+  for (int index = order.empty() ? -1 : std::ranges::max(order); index >= 0; --index) {
+    const auto [node, registration] = NodeAt(context, index);
+    const auto* params = static_cast<const VarHandleParams*>(node->builtin_options);
+    if (registration->builtin_code != builtin::kVarHandle.number || params == nullptr) continue;
+    if (std::ranges::count(order, index) == 0 ||
+        std::ranges::any_of(node->outputs->items(), prepared)) {
+      names.push_back({std::string(absl::NullSafeStringView(params->container)),
+                       std::string(absl::NullSafeStringView(params->shared_name))});
+    }
+  }
+  return names;
 }
 
 void MarkDynamicShapes(const Context& context, Subgraph& subgraph) {

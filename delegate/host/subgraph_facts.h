@@ -9,7 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "common/base/status.h"
 #include "delegate/host/abi.h"
-#include "delegate/model/nodes.h"
+#include "delegate/ops/variable_uses.h"
 
 namespace litegpu::host {
 
@@ -30,6 +30,10 @@ inline bool RunsOnce(Context& context) {
   const std::optional<OpCode> caller = CallerOf(context);
   return caller && caller->number == builtin::kCallOnce.number;
 }
+
+// Those that may have a value elsewhere: a delegate has taken their handle's node, or the host has
+// prepared it.
+std::vector<VariableName> VariablesInUse(Context& context);
 
 // Sets each tensor's `dynamic_shape`.
 void MarkDynamicShapes(const Context& context, Subgraph& subgraph);

@@ -9,6 +9,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "delegate/control/lists.h"
+#include "delegate/host/accelerator_abi.h"
 #include "delegate/host/kernel_calls.h"
 #include "delegate/host/model_file.h"
 #include "delegate/host/subgraph_facts.h"
@@ -179,20 +180,18 @@ class Reader {
     const absl::Cleanup close = [&] { open_.erase(&context); };
     for (const Tensor& tensor : std::span(context.tensors, context.tensor_count))
       subgraph.tensors.push_back(ReadTensor(tensor, mappings_));
-    IntArray* plan = nullptr;
-    if (context.get_execution_plan(&context, &plan) != kOk)
-      return absl::InternalError("the host gives no execution plan");
-    subgraph.order = ToVector(plan);
+    subgraph.order = ExecutionPlan(context);
     for (const int index : subgraph.order) {
-      Node* node = nullptr;
-      Registration* registration = nullptr;
-      if (context.get_node(&context, index, &node, &registration) != kOk)
-        return absl::InternalError("the host does not show a node");
+      const auto [node, registration] = NodeAt(context, index);
       if (index >= std::ssize(subgraph.nodes)) subgraph.nodes.resize(index + 1);
       const std::vector<int> bodies = ReadNode(*node, *registration, subgraph.nodes[index]);
       for (const int body : bodies) ReadBody(context, index, body, result);
       if (subgraph.nodes[index].bodies.size() < bodies.size()) subgraph.nodes[index].bodies.clear();
-      subgraph.nodes[index].host_lacks = LacksKernel(context, *registration);
+      const OpSpec* const spec = subgraph.nodes[index].spec;
+      subgraph.nodes[index].host_lacks =
+          IsUnresolved(*registration) ||
+          (spec != nullptr && spec->stubbed &&
+           context.get_external_context(&context, litert::kBufferContextKind) != nullptr);
     }
     MarkConstantProducers(subgraph);
     MarkDynamicShapes(context, subgraph);

@@ -44,6 +44,17 @@ void MakeDynamic(Tensor& tensor) {
   tensor.data = nullptr;
 }
 
+std::vector<int> ExecutionPlan(Context& context) {
+  IntArray* plan = nullptr;
+  return ToVector(context.get_execution_plan(&context, &plan) == kOk ? plan : nullptr);
+}
+
+NodeEntry NodeAt(Context& context, int index) {
+  NodeEntry entry;
+  context.get_node(&context, index, &entry.node, &entry.registration);
+  return entry;
+}
+
 absl::StatusOr<std::span<const DelegateParams>> Preview(Context& context,
                                                         std::span<const int> nodes) {
   DelegateParams* partitions = nullptr;

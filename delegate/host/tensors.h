@@ -1,7 +1,7 @@
 #ifndef LITEGPU_DELEGATE_HOST_TENSORS_H_
 #define LITEGPU_DELEGATE_HOST_TENSORS_H_
 
-// Small services on the host's tensors and arrays.
+// Small services on the host's tensors, arrays and nodes.
 
 #include <cstdlib>
 #include <memory>
@@ -35,6 +35,15 @@ absl::Status Resize(Context& context, int tensor, const Shape& shape);
 
 // Takes the tensor out of the arena, so that it can be sized during inference.
 void MakeDynamic(Tensor& tensor);
+
+// These two work only during a delegate's `prepare`.
+std::vector<int> ExecutionPlan(Context& context);
+struct NodeEntry {
+  Node* node = nullptr;
+  Registration* registration = nullptr;
+};
+// For an index up to the highest in the execution plan, which the host never refuses.
+NodeEntry NodeAt(Context& context, int index);
 
 // The partitions that claiming `nodes` would make. They last until the next call.
 absl::StatusOr<std::span<const DelegateParams>> Preview(Context& context,

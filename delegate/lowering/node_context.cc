@@ -94,6 +94,11 @@ Shape NodeContext::ShapeOf(int input) const {
   return tensor < 0 ? Shape() : lowering_.ShapeOf(tensor);
 }
 
+bool NodeContext::ReadsBounded() const {
+  return std::ranges::any_of(node_.inputs,
+                             [&](int tensor) { return lowering_.BoundedSizes(tensor) != nullptr; });
+}
+
 absl::StatusOr<std::vector<Number>> NodeContext::Known(int input) const {
   const int tensor = TensorAt(node_.inputs, input);
   // The output's type is checked now, as a dry run ends at an unknown value.

@@ -47,6 +47,8 @@ class NodeContext {
   // The same, which must be integers.
   Tensor Indices(int input) const;
   Shape ShapeOf(int input) const;
+  // Whether the size of any input depends on data.
+  bool ReadsBounded() const;
 
   // The value of an input that decides a shape. It becomes part of the plan's
   // key unless it is constant.

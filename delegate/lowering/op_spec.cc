@@ -91,14 +91,13 @@ absl::Status LowerNode(Lowering& lowering, const Node& node) {
   const OpSpec& op = *node.spec;
   RETURN_IF_ERROR(CheckNode(lowering, node, op));
   NodeContext context(lowering, node);
-  BoundedShapes& shapes = lowering.bounded_shapes();
-  if (std::ranges::none_of(node.inputs, [&](int tensor) { return shapes.Of(tensor) != nullptr; })) {
+  if (!context.ReadsBounded()) {
     absl::Status status = op.lower(context);
     // A value that decides a shape may follow from a count.
-    if (!IsUnknownValue(status) || !op.propagate || shapes.environment().empty()) return status;
+    if (!IsUnknownValue(status) || !op.propagate || lowering.environment().empty()) return status;
   }
   if (!op.propagate) return CannotPropagate();
-  return shapes.Propagating([&] { return (*op.propagate)(context); });
+  return lowering.Propagating([&] { return (*op.propagate)(context); });
 }
 
 bool TypeSet::Contains(DataType type, bool quantized) const {

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <type_traits>
+#include <vector>
 
 #include "common/base/status.h"
 #include "common/graph/data_type.h"
@@ -82,13 +83,20 @@ struct OpSpec {
   // An input that may be larger than a binding if it is constant, as its kernels take it in parts.
   std::optional<int> divisible_input = std::nullopt;
   OpFunction lower;
-  // In place of `lower`, where sizes depend on data: see BoundedShapes.
+  // In place of `lower`, where sizes depend on data: see Lowering.
   std::optional<OpFunction> propagate = std::nullopt;
   // For a custom op: its options are a FlexBuffer map, and not a struct.
   bool options_in_map = false;
   // Its inputs and outputs may be lists of tensors.
   bool takes_lists = false;
   bool takes_sparse = false;
+  // Select TF ops with its operands, options and meaning. The converter leaves them for a type or a
+  // rank that the builtin's own kernel lacks.
+  std::vector<absl::string_view> flex = {};
+  // A CompiledModel gives it a kernel that only fails, as it expects an accelerator to take it.
+  bool stubbed = false;
+  // The host lacks it, but XNNPACK runs it if the host applies that.
+  bool xnnpack_runs = false;
 };
 
 // Checks the node against its row, and runs the function that suits its inputs. If none does, that

@@ -10,6 +10,14 @@ bool HostLacksAnyOf(const Node& node) {
          });
 }
 
+std::optional<int> ProducerOf(const Subgraph& subgraph, int tensor) {
+  const auto found = std::ranges::find_if(subgraph.order, [&](int node) {
+    return std::ranges::count(subgraph.nodes[node].outputs, tensor) > 0;
+  });
+  return tensor != Node::kAbsent && found != subgraph.order.end() ? std::optional(*found)
+                                                                  : std::nullopt;
+}
+
 void MarkConstantProducers(Subgraph& subgraph) {
   for (const int index : subgraph.order) {
     const Node& node = subgraph.nodes[index];

@@ -15,6 +15,9 @@ inline bool IsControlFlow(const Node& node) {
 // Whether the host has no kernel for the node, or for one in its bodies.
 bool HostLacksAnyOf(const Node& node);
 
+// The index of the node that writes the tensor.
+std::optional<int> ProducerOf(const Subgraph& subgraph, int tensor);
+
 // Sets each tensor's `constant_producer`: a DEQUANTIZE or a DENSIFY.
 void MarkConstantProducers(Subgraph& subgraph);
 

@@ -35,7 +35,6 @@ OpList ConversionOps();
 OpList DetectionOps();
 OpList FlexLayerOps();
 OpList FlexOps();
-OpList FlexTwinOps(const OpList& builtins);
 OpList ImageOps();
 OpList IndexingOps();
 OpList LandmarkOps();

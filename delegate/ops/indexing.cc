@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "common/builder/ops/reduction.h"
 #include "delegate/ops/families.h"
+#include "delegate/ops/propagation.h"
 #include "delegate/ops/shared.h"
 
 namespace litegpu {
@@ -20,6 +22,40 @@ struct ReverseSequenceOptions {
 
 absl::Status LowerGather(NodeContext& node, const GatherOptions& options) {
   return SetGathered(node, options.axis, options.batch_dims);
+}
+
+// The op's own check knows only the largest size.
+void RequireBelow(const Tensor& indices, const Sizes& sizes, const Size& limit,
+                  absl::string_view message) {
+  if (limit.IsConstant()) return;
+  GraphBuilder& builder = *indices.builder;
+  const Tensor outside =
+      LessEqual(Cast(limit.On(builder), StorageOf(indices.arithmetic())), indices);
+  builder.RequireRange(ReduceAxes(Filled(outside, sizes), Combine::kMax, Iota(indices.rank())), 0,
+                       {0}, message);
+}
+
+// The padding of the indices becomes 0, which is in range unless the source is empty.
+absl::Status PropagateGathered(NodeContext& node, const Sizes& result) {
+  if (node.Raw(0).count() == 0) return CannotPropagate();
+  RETURN_IF_ERROR(CheckGrowth(node, result));
+  return LowerPadded(node, result, {{1, Filled(node.Indices(1), SizesOf(node, 1))}});
+}
+
+absl::Status PropagateGather(NodeContext& node, const GatherOptions& options) {
+  const Sizes sizes = SizesOf(node, 0);
+  const Sizes picked = SizesOf(node, 1);
+  const auto rank = static_cast<int>(sizes.size());
+  const Tensor indices = node.Indices(1);
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(options.axis, rank));
+  const int batch = options.batch_dims;
+  if (batch < 0 || batch > std::min(axis, indices.rank()) ||
+      Subsizes(sizes, 0, batch) != Subsizes(picked, 0, batch))
+    return CannotPropagate();
+  RequireBelow(indices, picked, sizes[axis], "gather index out of bounds");
+  return PropagateGathered(node,
+                           Joined(Subsizes(sizes, 0, axis), Subsizes(picked, batch, indices.rank()),
+                                  Subsizes(sizes, axis + 1, rank)));
 }
 
 absl::Status LowerEmbeddingLookup(NodeContext& node) {
@@ -63,6 +99,22 @@ absl::Status LowerGatherNd(NodeContext& node) {
   return node.Set(GatherAxis(Reshape(x, slices.stacked), 0, slices.rows));
 }
 
+absl::Status PropagateGatherNd(NodeContext& node) {
+  const Sizes sizes = SizesOf(node, 0);
+  Sizes picked = SizesOf(node, 1);
+  if (picked.empty() || !picked.back().IsConstant() || picked.back().most() > std::ssize(sizes))
+    return CannotPropagate();
+  const auto depth = static_cast<int>(picked.back().most());
+  picked.pop_back();
+  const Tensor coordinates = node.Indices(1);
+  for (int axis = 0; axis < depth; ++axis) {
+    RequireBelow(Take(coordinates, coordinates.rank() - 1, axis), picked, sizes[axis],
+                 "gather_nd index out of bounds");
+  }
+  return PropagateGathered(node,
+                           Joined(picked, Subsizes(sizes, depth, static_cast<int>(sizes.size()))));
+}
+
 absl::Status LowerScatterNd(NodeContext& node) {
   const Tensor updates = node.Raw(1);
   const Tensor coordinates = node.Indices(0);
@@ -72,6 +124,20 @@ absl::Status LowerScatterNd(NodeContext& node) {
   return node.Set(Reshape(ScatterRows(Full(node.builder(), updates.type, slices.stacked, {}),
                                       slices.rows, updates, Combine::kSum),
                           shape));
+}
+
+// The padding adds zeros to the first slice.
+absl::Status PropagateScatterNd(NodeContext& node) {
+  const Sizes coordinates = SizesOf(node, 0);
+  const Sizes updates = SizesOf(node, 1);
+  ASSIGN_OR_RETURN(const Dims shape, node.Ints(2));
+  const int listed = static_cast<int>(coordinates.size()) - 1;
+  if (listed < 0 || listed > std::ssize(updates) || std::ranges::count(shape, 0) > 0 ||
+      Subsizes(coordinates, 0, listed) != Subsizes(updates, 0, listed) ||
+      !AreConstant(Joined({coordinates.back()}, {updates.begin() + listed, updates.end()})))
+    return CannotPropagate();
+  return LowerPadded(
+      node, {}, {{0, Filled(node.Indices(0), coordinates)}, {1, Filled(node.Raw(1), updates)}});
 }
 
 absl::Status LowerSparseToDense(NodeContext& node) {
@@ -165,8 +231,14 @@ OpList IndexingOps() {
        .max_version = 8,
        .types = kAnyType,
        .divisible_input = 0,
-       .lower = LowerGather},
-      {.op = builtin::kGatherNd, .max_version = 6, .types = kAnyType, .lower = LowerGatherNd},
+       .lower = LowerGather,
+       .propagate = PropagateGather},
+      {.op = builtin::kGatherNd,
+       .max_version = 6,
+       .types = kAnyType,
+       .lower = LowerGatherNd,
+       .propagate = PropagateGatherNd,
+       .flex = {"FlexGatherNd"}},
       {.op = builtin::kEmbeddingLookup,
        .max_version = 5,
        .types = kNumbers,
@@ -176,7 +248,8 @@ OpList IndexingOps() {
       {.op = builtin::kScatterNd,
        .types = kFloats | kIntegers | kBools,
        .typed_input = 1,
-       .lower = LowerScatterNd},
+       .lower = LowerScatterNd,
+       .propagate = PropagateScatterNd},
       {.op = builtin::kSparseToDense,
        .max_version = 3,
        .types = kNumbers,

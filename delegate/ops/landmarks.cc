@@ -145,7 +145,7 @@ OpList LandmarkOps() {
        .max_version = 2,
        .types = kFloats,
        .lower = LowerTransformLandmarks},
-      {.op = Custom("Resampler"), .types = kFloats, .lower = LowerResampler},
+      {.op = Custom("Resampler"), .types = kFloats, .lower = LowerResampler, .stubbed = true},
   };
 }
 

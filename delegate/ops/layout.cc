@@ -7,6 +7,7 @@
 #include "delegate/lowering/fixed_point.h"
 #include "delegate/lowering/quantization.h"
 #include "delegate/ops/families.h"
+#include "delegate/ops/propagation.h"
 #include "delegate/ops/shared.h"
 
 namespace litegpu {
@@ -51,12 +52,48 @@ absl::Status LowerConcatenation(NodeContext& node, const ConcatenationOptions& o
   return node.Set(Concat(parts, options.axis));
 }
 
+absl::Status PropagateConcatenation(NodeContext& node, const ConcatenationOptions& options) {
+  Sizes result = SizesOf(node, 0);
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(options.axis, Rank(node.ShapeOf(0))));
+  Sizes lengths;
+  result[axis] = 0;
+  for (int i = 0; i < node.input_count(); ++i) {
+    Sizes part = SizesOf(node, i);
+    if (part.size() != result.size()) return CannotPropagate();
+    lengths.push_back(part[axis]);
+    part[axis] = result[axis] = result[axis] + part[axis];
+    RETURN_IF_ERROR(RequireSame(node, part, result));
+  }
+  RETURN_IF_ERROR(LowerPadded(node, {}));
+  Tensor joined = node.lowering().Get(node.node().outputs[0]);
+  lengths.pop_back();
+  if (AreConstant(lengths)) return SetBounded(node, joined, result);
+
+  // Each element skips the padding of the parts before its own.
+  GraphBuilder& builder = node.builder();
+  const Tensor positions = Positions(builder, result[axis].most());
+  Tensor sources = positions;
+  Size end = 0;
+  for (const Size& length : lengths) {
+    end = end + length;
+    sources =
+        sources + LessEqual(end.On(builder), positions) * (length.most() - length).On(builder);
+  }
+  return SetBounded(node, GatherAxis(joined, axis, sources), result);
+}
+
 absl::Status LowerPack(NodeContext& node, const PackOptions& options) {
   const std::vector<Tensor> parts = node.AllRaw();
   if (std::ranges::count(parts, parts[0].type, &Tensor::type) != std::ssize(parts))
     return Unsupported("the inputs have different types");
   ASSIGN_OR_RETURN(const int axis, ResolveAxis(options.axis, parts[0].rank() + 1));
   return node.Set(Stack(parts, axis));
+}
+
+absl::Status PropagatePack(NodeContext& node, const PackOptions& options) {
+  for (int i = 1; i < node.input_count(); ++i)
+    RETURN_IF_ERROR(RequireSame(node, SizesOf(node, i), SizesOf(node, 0)));
+  return PropagateWithNewAxis(node, options.axis);
 }
 
 absl::Status LowerTile(NodeContext& node) {
@@ -74,6 +111,19 @@ absl::Status LowerTile(NodeContext& node) {
   Shape shape = x.shape;
   for (int axis = 0; axis < x.rank(); ++axis) shape[axis] *= multiples[axis];
   return node.Set(Reshape(Broadcast(Reshape(x, spread), repeated), shape));
+}
+
+absl::Status PropagateTile(NodeContext& node) {
+  Sizes sizes = SizesOf(node, 0);
+  ASSIGN_OR_RETURN(const Sizes multiples, SizesIn(node, 1));
+  if (multiples.size() != sizes.size() || !CheckShape(Largest(multiples)).ok())
+    return CannotPropagate();
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (multiples[axis] == 1) continue;
+    if (!sizes[axis].IsConstant()) return CannotPropagate();
+    sizes[axis] = multiples[axis] * sizes[axis].most();
+  }
+  return PropagateGrowing(node, 1, multiples, sizes);
 }
 
 absl::Status LowerReverse(NodeContext& node) {
@@ -105,6 +155,33 @@ absl::Status LowerPad(NodeContext& node) {
     return Unsupported("the fill value has type ", Name(fill.type), ", unlike the input");
   ASSIGN_OR_RETURN(const PadAmounts amounts, Paddings(node, 1, x.rank()));
   return node.Set(PadWith(x, amounts, fill));
+}
+
+absl::Status PropagatePad(NodeContext& node) {
+  Tensor x = node.Raw(0);
+  const Sizes sizes = SizesOf(node, 0);
+  ASSIGN_OR_RETURN(const Sizes amounts, SizesIn(node, 1));
+  const Tensor fill = node.Has(2) ? node.Raw(2) : StoredZero(node, node.OutputInfo());
+  if (node.ShapeOf(1) != Shape{x.rank(), 2} || fill.type != x.type || fill.count() != 1 ||
+      (node.Has(2) && !AreConstant(SizesOf(node, 2))))
+    return CannotPropagate();
+  Sizes result = sizes;
+  for (size_t i = 0; i < amounts.size(); ++i) {
+    RETURN_IF_ERROR(
+        RequireAtMost(node, 0, amounts[i], "Pad value has to be greater than equal to 0."));
+    result[i / 2] = result[i / 2] + amounts[i];
+  }
+  RETURN_IF_ERROR(CheckGrowth(node, result));
+  GraphBuilder& builder = node.builder();
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (result[axis] == sizes[axis]) continue;
+    const int64_t length = result[axis].most();
+    const Tensor sources =
+        Positions(builder, length, axis, x.rank()) - amounts[size_t{2} * axis].On(builder);
+    x = Select(And(LessEqual(0, sources), Less(sources, sizes[axis].On(builder))),
+               GatherAxis(x, axis, Reshape(sources, {length})), Reshape(fill, {}));
+  }
+  return SetBounded(node, x, result);
 }
 
 absl::Status LowerMirrorPad(NodeContext& node, const MirrorPadOptions& options) {
@@ -246,21 +323,67 @@ absl::Status LowerTranspose(NodeContext& node) {
   return node.Set(Transpose(x, order));
 }
 
+absl::Status PropagateTranspose(NodeContext& node) {
+  const Sizes sizes = SizesOf(node, 0);
+  ASSIGN_OR_RETURN(const Dims order, node.Ints(1));
+  Sizes result;
+  for (const int64_t given : order) {
+    ASSIGN_OR_RETURN(const int axis, ResolveAxis(given, Rank(node.ShapeOf(0))));
+    result.push_back(sizes[axis]);
+  }
+  return LowerPadded(node, result);
+}
+
 }  // namespace
 
 OpList LayoutOps() {
   return {
-      {.op = builtin::kTranspose, .max_version = 9, .types = kAnyType, .lower = LowerTranspose},
+      {.op = builtin::kTranspose,
+       .max_version = 9,
+       .types = kAnyType,
+       .lower = LowerTranspose,
+       .propagate = PropagateTranspose,
+       .flex = {"FlexTranspose"}},
       {.op = builtin::kConcatenation,
        .max_version = 7,
        .types = kAnyType,
-       .lower = LowerConcatenation},
-      {.op = builtin::kPack, .max_version = 5, .types = kAnyType, .lower = LowerPack},
-      {.op = builtin::kTile, .max_version = 3, .types = kAnyType, .lower = LowerTile},
-      {.op = builtin::kReverseV2, .max_version = 4, .types = kAnyType, .lower = LowerReverse},
-      {.op = builtin::kPad, .max_version = 6, .types = kAnyType, .lower = LowerPad},
-      {.op = builtin::kPadv2, .max_version = 6, .types = kAnyType, .lower = LowerPad},
-      {.op = builtin::kMirrorPad, .max_version = 3, .types = kAnyType, .lower = LowerMirrorPad},
+       .lower = LowerConcatenation,
+       .propagate = PropagateConcatenation},
+      {.op = builtin::kPack,
+       .max_version = 5,
+       .types = kAnyType,
+       .lower = LowerPack,
+       .propagate = PropagatePack,
+       .flex = {"FlexPack"}},
+      {.op = builtin::kTile,
+       .max_version = 3,
+       .types = kAnyType,
+       .lower = LowerTile,
+       .propagate = PropagateTile,
+       .flex = {"FlexTile"}},
+      {.op = builtin::kReverseV2,
+       .max_version = 4,
+       .types = kAnyType,
+       .lower = LowerReverse,
+       .propagate = [](NodeContext& node) { return PropagateOtherAxes(node, 0, 1); },
+       .flex = {"FlexReverseV2"}},
+      {.op = builtin::kPad,
+       .max_version = 6,
+       .types = kAnyType,
+       .lower = LowerPad,
+       .propagate = PropagatePad,
+       .flex = {"FlexPad"}},
+      {.op = builtin::kPadv2,
+       .max_version = 6,
+       .types = kAnyType,
+       .lower = LowerPad,
+       .propagate = PropagatePad,
+       .flex = {"FlexPadV2"}},
+      {.op = builtin::kMirrorPad,
+       .max_version = 3,
+       .types = kAnyType,
+       .lower = LowerMirrorPad,
+       .flex = {"FlexMirrorPad"}},
       {.op = builtin::kDilate, .types = kAnyType, .lower = LowerDilate},
       {.op = builtin::kSpaceToDepth,
        .max_version = 2,

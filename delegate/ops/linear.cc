@@ -184,7 +184,8 @@ OpList LinearOps() {
        .max_version = 4,
        .types = kReals,
        .divisible_input = 1,
-       .lower = LowerBatchMatMul},
+       .lower = LowerBatchMatMul,
+       .flex = {"FlexBatchMatMul", "FlexBatchMatMulV2"}},
   };
 }
 

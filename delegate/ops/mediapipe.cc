@@ -63,9 +63,16 @@ OpList MediaPipeOps() {
   return {
       {.op = Custom("Convolution2DTransposeBias"),
        .types = kFloats,
-       .lower = LowerTransposedConvolution},
-      {.op = Custom("MaxPoolingWithArgmax2D"), .types = kFloats, .lower = LowerPoolWithPositions},
-      {.op = Custom("MaxUnpooling2D"), .types = kFloats, .lower = LowerUnpool},
+       .lower = LowerTransposedConvolution,
+       .stubbed = true,
+       .xnnpack_runs = true},
+      // XNNPACK is not trusted with these two: it may take only one, and numbers positions its own
+      // way.
+      {.op = Custom("MaxPoolingWithArgmax2D"),
+       .types = kFloats,
+       .lower = LowerPoolWithPositions,
+       .stubbed = true},
+      {.op = Custom("MaxUnpooling2D"), .types = kFloats, .lower = LowerUnpool, .stubbed = true},
       {.op = Custom("LiteRtMaxUnpooling2D"), .types = kFloats, .lower = LowerFlatUnpool},
   };
 }

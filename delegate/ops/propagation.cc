@@ -8,19 +8,28 @@
 
 namespace litegpu {
 
-void AddPropagators(OpList& ops) {
-  for (const auto family : {IndexPropagators, LayoutPropagators, ValuePropagators}) {
-    for (const Propagator& propagator : family()) {
-      for (OpSpec& op : ops) {
-        if (op.op.name == propagator.op.name) op.propagate = propagator.propagate;
-      }
-    }
+namespace {
+
+absl::Status PropagateEach(NodeContext& node, const Substitutes& substitutes) {
+  Sizes result;
+  for (int i = node.input_count() - 1; i >= 0; --i) {
+    Sizes sizes = SizesOf(node, i);
+    // Its condition may have one element for each row.
+    if (i == 0 && sizes.size() == 1 &&
+        (node.node().Is(builtin::kSelect) || node.node().Is(Custom("FlexSelect"))))
+      sizes.resize(std::max<size_t>(result.size(), 1), 1);
+    const std::optional<Sizes> common = BroadcastSizes(result, sizes);
+    if (!common) return CannotPropagate();
+    result = *common;
   }
+  RETURN_IF_ERROR(CheckGrowth(node, result));
+  return LowerPadded(node, result, substitutes);
 }
 
+}  // namespace
+
 Sizes SizesOf(const NodeContext& node, int input) {
-  if (const Sizes* sizes = node.lowering().bounded_shapes().Of(node.InputTensor(input)))
-    return *sizes;
+  if (const Sizes* sizes = node.lowering().BoundedSizes(node.InputTensor(input))) return *sizes;
   const Shape shape = node.ShapeOf(input);
   return {shape.begin(), shape.end()};
 }
@@ -58,8 +67,6 @@ Sizes Joined(Sizes first, const Sizes& second, const Sizes& third) {
   for (const Sizes* more : {&second, &third}) first.insert(first.end(), more->begin(), more->end());
   return first;
 }
-
-bool AreConstant(const Sizes& sizes) { return std::ranges::all_of(sizes, &Size::IsConstant); }
 
 std::optional<Sizes> BroadcastSizes(Sizes a, Sizes b) {
   if (a.size() < b.size()) std::swap(a, b);
@@ -122,7 +129,8 @@ absl::Status SetBounded(const NodeContext& node, Tensor value, const Sizes& size
     if (value.shape[axis] != sizes[axis].most()) value = FitAxis(value, axis, sizes[axis].most());
   }
   RETURN_IF_ERROR(node.Set(value, output));
-  node.lowering().bounded_shapes().Set(node.node().outputs[output], sizes);
+  const int tensor = node.node().outputs[output];
+  node.lowering().Set(tensor, node.lowering().Get(tensor), sizes);
   return absl::OkStatus();
 }
 
@@ -142,10 +150,8 @@ absl::Status LowerPadded(NodeContext& node, const Sizes& result, const Substitut
     lowering.Set(tensor, value);
   }
   const absl::Status status = node.node().spec->lower(node);
-  for (const auto& [tensor, original] : originals) {
-    lowering.Set(tensor, original.first);
-    lowering.bounded_shapes().Set(tensor, original.second);
-  }
+  for (const auto& [tensor, original] : originals)
+    lowering.Set(tensor, original.first, original.second);
   RETURN_IF_ERROR(status);
   RETURN_IF_ERROR(node.builder().status());
   for (const int tensor : node.node().outputs) {
@@ -154,9 +160,44 @@ absl::Status LowerPadded(NodeContext& node, const Sizes& result, const Substitut
     for (size_t axis = 0; axis < std::min(sizes.size(), result.size()); ++axis) {
       if (!result[axis].IsConstant()) sizes[axis] = result[axis];
     }
-    lowering.bounded_shapes().Set(tensor, sizes);
+    lowering.Set(tensor, lowering.Get(tensor), sizes);
   }
   return absl::OkStatus();
+}
+
+absl::Status PropagateGrowing(NodeContext& node, int input, const Sizes& values,
+                              const Sizes& result) {
+  RETURN_IF_ERROR(CheckGrowth(node, result));
+  for (const Size& size : result)
+    RETURN_IF_ERROR(RequireAtMost(node, 0, size, "a size is negative"));
+  return LowerPadded(node, result, WithLargest(node, input, values));
+}
+
+absl::Status PropagateWithNewAxis(NodeContext& node, int64_t given) {
+  Sizes sizes = SizesOf(node, 0);
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(given, Rank(node.ShapeOf(0)) + 1));
+  sizes.insert(sizes.begin() + axis, 1);
+  return LowerPadded(node, sizes);
+}
+
+absl::Status PropagateOtherAxes(NodeContext& node, int data_input, int axes_input) {
+  const Sizes sizes = SizesOf(node, data_input);
+  ASSIGN_OR_RETURN(const Dims axes, node.Ints(axes_input));
+  for (const int64_t given : axes) {
+    ASSIGN_OR_RETURN(const int axis, ResolveAxis(given, static_cast<int>(sizes.size())));
+    if (!sizes[axis].IsConstant()) return CannotPropagate();
+  }
+  return LowerPadded(node, sizes);
+}
+
+absl::Status PropagateElementwise(NodeContext& node) { return PropagateEach(node, {}); }
+
+absl::Status PropagateChecked(NodeContext& node) {
+  const int last = node.input_count() - 1;
+  const Sizes sizes = SizesOf(node, last);
+  if (IsFloat(node.Info(last).type) || AreConstant(sizes)) return PropagateElementwise(node);
+  if (node.Info(last).quantized()) return CannotPropagate();
+  return PropagateEach(node, {{last, Filled(node.Raw(last), sizes, NumberOf(1))}});
 }
 
 }  // namespace litegpu

@@ -2,7 +2,7 @@
 #define LITEGPU_DELEGATE_OPS_PROPAGATION_H_
 
 // What the `propagate` functions of ops share. Such a function lowers a node whose sizes depend on
-// data; see BoundedShapes. Where it cannot, it gives CannotPropagate before it sets an output.
+// data; see Lowering. Where it cannot, it gives CannotPropagate before it sets an output.
 
 #include <map>
 #include <optional>
@@ -13,21 +13,8 @@
 
 namespace litegpu {
 
-struct Propagator {
-  OpCode op;
-  OpFunction propagate;
-};
-using Propagators = std::vector<Propagator>;
-
-Propagators IndexPropagators();
-Propagators LayoutPropagators();
-Propagators ValuePropagators();
-
-// Gives the ops in these lists their `propagate`.
-void AddPropagators(OpList& ops);
-
 inline ShapeEnvironment& EnvironmentOf(const NodeContext& node) {
-  return node.lowering().bounded_shapes().environment();
+  return node.lowering().environment();
 }
 
 // An input's shape.
@@ -39,7 +26,6 @@ absl::StatusOr<Size> OneSizeIn(const NodeContext& node, int input);
 Shape Largest(const Sizes& sizes);
 Sizes Subsizes(const Sizes& sizes, int begin, int end);
 Sizes Joined(Sizes first, const Sizes& second, const Sizes& third = {});
-bool AreConstant(const Sizes& sizes);
 // Null unless they broadcast in the same way whatever the counts are.
 std::optional<Sizes> BroadcastSizes(Sizes a, Sizes b);
 
@@ -67,6 +53,14 @@ Substitutes WithLargest(const NodeContext& node, int input, const Sizes& values)
 // constant, and keep their others.
 absl::Status LowerPadded(NodeContext& node, const Sizes& result,
                          const Substitutes& substitutes = {});
+
+// For an op whose `input` holds `values`, and whose smaller results are parts of its largest.
+absl::Status PropagateGrowing(NodeContext& node, int input, const Sizes& values,
+                              const Sizes& result);
+// For one that adds an axis of constant size.
+absl::Status PropagateWithNewAxis(NodeContext& node, int64_t given);
+// For one that works along the axes that an input lists, and leaves the others as they are.
+absl::Status PropagateOtherAxes(NodeContext& node, int data_input, int axes_input);
 
 }  // namespace litegpu
 

@@ -2,6 +2,7 @@
 #include <bit>
 #include <cfloat>
 #include <cmath>
+#include <limits>
 #include <set>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "delegate/lowering/activation.h"
 #include "delegate/lowering/fixed_point.h"
 #include "delegate/ops/families.h"
+#include "delegate/ops/propagation.h"
 #include "delegate/ops/shared.h"
 
 namespace litegpu {
@@ -188,42 +190,178 @@ absl::Status LowerL2Normalization(NodeContext& node, const ActivationOptions& op
   return fixed.Finish(ByteL2Norm(fixed.Centered(0), node.Info(0).type));
 }
 
+// Where sizes depend on data.
+
+constexpr double kNotANumber = std::numeric_limits<double>::quiet_NaN();
+
+absl::Status PropagateRows(NodeContext& node) {
+  const Sizes sizes = SizesOf(node, 0);
+  return sizes.empty() || !sizes.back().IsConstant() ? CannotPropagate() : LowerPadded(node, sizes);
+}
+
+// A reduction of the first input along the axes that the second lists.
+struct CountedReduction {
+  static absl::StatusOr<CountedReduction> Of(const NodeContext& node, bool keep_dims) {
+    const Sizes sizes = SizesOf(node, 0);
+    CountedReduction reduction = {.along = Sizes(sizes.size(), 1)};
+    ASSIGN_OR_RETURN(reduction.axes, node.Ints(1));
+    for (int64_t& axis : reduction.axes) {
+      ASSIGN_OR_RETURN(axis, ResolveAxis(axis, static_cast<int>(sizes.size())));
+      reduction.along[axis] = sizes[axis];
+    }
+    for (int axis = 0; axis < std::ssize(sizes); ++axis) {
+      const bool reduced = std::ranges::count(reduction.axes, axis) > 0;
+      if (keep_dims || !reduced) reduction.result.push_back(reduced ? 1 : sizes[axis]);
+    }
+    return reduction;
+  }
+
+  // How many elements each result stands for.
+  Tensor Length(GraphBuilder& builder) const {
+    Tensor length = builder.Scalar(DataType::kInt32, NumberOf(1));
+    for (const Size& size : along) length = length * size.On(builder);
+    return length;
+  }
+
+  Dims axes = {};
+  // The input's sizes, with 1 for the axes that stay.
+  Sizes along;
+  Sizes result = {};
+};
+
+// The stored value that changes nothing.
+Tensor NeutralPadding(const NodeContext& node, Combine combine, const CountedReduction& reduction) {
+  GraphBuilder& builder = node.builder();
+  const DataType type = node.Raw(0).type;
+  if (combine == Combine::kSum) return StoredZero(node, node.Info(0));
+  if (combine == Combine::kProduct) return builder.Scalar(type, NumberOf(1));
+  const bool minimum = combine == Combine::kMin || combine == Combine::kArgMin;
+  Tensor extreme = builder.Scalar(type, minimum ? Highest(type) : Lowest(type));
+  if (type != DataType::kFloat32 || GivesPosition(combine)) return extreme;
+  // The host's extreme of nothing is finite.
+  return Select(Equal(reduction.Length(builder), 0), minimum ? FLT_MAX : -FLT_MAX, extreme);
+}
+
+template <Combine kCombine>
+absl::Status PropagateReduction(NodeContext& node, const ReducerOptions& options) {
+  ASSIGN_OR_RETURN(const auto reduction, CountedReduction::Of(node, options.keep_dims));
+  if (AreConstant(reduction.along)) return LowerPadded(node, reduction.result);
+  if (kCombine == Combine::kProduct && node.Info(0).quantized()) return CannotPropagate();
+  const Tensor padding = NeutralPadding(node, kCombine, reduction);
+  return LowerPadded(node, reduction.result, {{0, Filled(node.Raw(0), reduction.along, padding)}});
+}
+
+template <Combine kCombine>
+absl::Status PropagatePosition(NodeContext& node) {
+  return PropagateReduction<kCombine>(node, {.keep_dims = false});
+}
+
+absl::Status PropagateMean(NodeContext& node, const ReducerOptions& options) {
+  ASSIGN_OR_RETURN(const auto reduction, CountedReduction::Of(node, options.keep_dims));
+  if (AreConstant(reduction.along)) return LowerPadded(node, reduction.result);
+  if (!IsFloat(node.Info(0).type)) return CannotPropagate();
+  const Tensor sum =
+      ReduceAxes(Filled(node.Raw(0), reduction.along), Combine::kSum, reduction.axes);
+  const Tensor length = Cast(reduction.Length(node.builder()), DataType::kFloat32);
+  const Tensor mean = Select(Equal(length, 0), kNotANumber, sum / length);
+  return SetBounded(node, Reshape(mean, Largest(reduction.result)), reduction.result);
+}
+
+absl::Status PropagateCumsum(NodeContext& node) {
+  const Sizes sizes = SizesOf(node, 0);
+  return LowerPadded(node, sizes, {{0, Filled(node.Raw(0), sizes)}});
+}
+
+absl::Status PropagateTopK(NodeContext& node) {
+  Sizes sizes = SizesOf(node, 0);
+  ASSIGN_OR_RETURN(const Size k, OneSizeIn(node, 1));
+  if (sizes.empty() || k.least() < 0 || k.most() > sizes.back().most()) return CannotPropagate();
+  RETURN_IF_ERROR(RequireAtMost(node, k, sizes.back(), "k is larger than the last axis"));
+  const Tensor x = node.Raw(0);
+  const Number last = IsFloat(x.type) ? Number{.real = kNotANumber} : Lowest(x.type);
+  Substitutes substitutes = WithLargest(node, 1, {k});
+  substitutes[0] = Filled(x, sizes, last);
+  sizes.back() = k;
+  return LowerPadded(node, sizes, substitutes);
+}
+
 }  // namespace
 
 OpList ReductionOps() {
   return {
-      {.op = builtin::kSum, .max_version = 2, .types = kReals | kWideIntegers, .lower = LowerSum},
-      {.op = builtin::kMean, .max_version = 3, .types = kReals | kWideIntegers, .lower = LowerMean},
+      {.op = builtin::kSum,
+       .max_version = 2,
+       .types = kReals | kWideIntegers,
+       .lower = LowerSum,
+       .propagate = PropagateReduction<Combine::kSum>,
+       .flex = {"FlexSum"}},
+      {.op = builtin::kMean,
+       .max_version = 3,
+       .types = kReals | kWideIntegers,
+       .lower = LowerMean,
+       .propagate = PropagateMean,
+       .flex = {"FlexMean"}},
       {.op = builtin::kReduceProd,
        .max_version = 2,
        .types = kReals | kWideIntegers,
-       .lower = LowerProduct},
+       .lower = LowerProduct,
+       .propagate = PropagateReduction<Combine::kProduct>,
+       .flex = {"FlexProd"}},
       {.op = builtin::kReduceMax,
        .max_version = 3,
        .types = kNumbers,
-       .lower = LowerExtreme<Combine::kMax>},
+       .lower = LowerExtreme<Combine::kMax>,
+       .propagate = PropagateReduction<Combine::kMax>},
       {.op = builtin::kReduceMin,
        .max_version = 3,
        .types = kNumbers,
-       .lower = LowerExtreme<Combine::kMin>},
-      {.op = builtin::kReduceAny, .types = kBools, .lower = LowerExtreme<Combine::kMax>},
-      {.op = builtin::kReduceAll, .types = kBools, .lower = LowerExtreme<Combine::kMin>},
+       .lower = LowerExtreme<Combine::kMin>,
+       .propagate = PropagateReduction<Combine::kMin>},
+      {.op = builtin::kReduceAny,
+       .types = kBools,
+       .lower = LowerExtreme<Combine::kMax>,
+       .propagate = PropagateReduction<Combine::kMax>},
+      {.op = builtin::kReduceAll,
+       .types = kBools,
+       .lower = LowerExtreme<Combine::kMin>,
+       .propagate = PropagateReduction<Combine::kMin>},
       {.op = builtin::kArgMax,
        .max_version = 3,
        .types = kNumbers | kBools,
-       .lower = LowerPosition<Combine::kArgMax>},
+       .lower = LowerPosition<Combine::kArgMax>,
+       .propagate = PropagatePosition<Combine::kArgMax>},
       {.op = builtin::kArgMin,
        .max_version = 3,
        .types = kNumbers | kBools,
-       .lower = LowerPosition<Combine::kArgMin>},
-      {.op = builtin::kCumsum, .types = kFloats | kWideIntegers, .lower = LowerCumsum},
-      {.op = builtin::kTopkV2, .max_version = 3, .types = kNumbers, .lower = LowerTopK},
-      {.op = builtin::kSoftmax, .max_version = 4, .types = kReals, .lower = LowerSoftmax},
-      {.op = builtin::kLogSoftmax, .max_version = 2, .types = kReals, .lower = LowerLogSoftmax},
+       .lower = LowerPosition<Combine::kArgMin>,
+       .propagate = PropagatePosition<Combine::kArgMin>},
+      {.op = builtin::kCumsum,
+       .types = kFloats | kWideIntegers,
+       .lower = LowerCumsum,
+       .propagate = PropagateCumsum,
+       .flex = {"FlexCumsum"}},
+      {.op = builtin::kTopkV2,
+       .max_version = 3,
+       .types = kNumbers,
+       .lower = LowerTopK,
+       .propagate = PropagateTopK},
+      {.op = builtin::kSoftmax,
+       .max_version = 4,
+       .types = kReals,
+       .lower = LowerSoftmax,
+       .propagate = PropagateRows,
+       .flex = {"FlexSoftmax"}},
+      {.op = builtin::kLogSoftmax,
+       .max_version = 2,
+       .types = kReals,
+       .lower = LowerLogSoftmax,
+       .propagate = PropagateRows,
+       .flex = {"FlexLogSoftmax"}},
       {.op = builtin::kL2Normalization,
        .max_version = 2,
        .types = kReals,
-       .lower = LowerL2Normalization},
+       .lower = LowerL2Normalization,
+       .propagate = PropagateRows},
   };
 }
 

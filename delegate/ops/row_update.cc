@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <any>
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "common/builder/ops/indexing.h"
 #include "delegate/ops/families.h"
-#include "delegate/ops/index_terms.h"
+#include "delegate/ops/index_lists.h"
 #include "delegate/ops/shared.h"
 
 namespace litegpu {
@@ -48,10 +49,10 @@ const OpSpec& RowUpdateSpec() {
 }
 
 // `first`, and then `rest` for each further axis.
-std::vector<IndexTerm> AlongFirstAxis(const IndexTerm& first, int64_t rest, size_t rank) {
-  std::vector<IndexTerm> terms = {first};
-  terms.resize(rank, {.offset = rest});
-  return terms;
+Sizes AlongFirstAxis(const Size& first, int64_t rest, size_t rank) {
+  Sizes list = {first};
+  list.resize(rank, rest);
+  return list;
 }
 
 bool IsSlice(const Node& node) { return node.Is(builtin::kSlice) && node.inputs.size() == 3; }
@@ -63,32 +64,30 @@ struct RowUpdate {
   Node replacement;
 };
 
-std::optional<RowUpdate> MatchRowUpdate(const Subgraph& subgraph, const IndexTerms& terms,
-                                        const Node& node) {
+std::optional<RowUpdate> MatchRowUpdate(const Subgraph& subgraph, const Node& node) {
   const auto* options = std::any_cast<ConcatenationOptions>(&node.options);
   if (options == nullptr || options->axis != 0 || options->activation != Activation::kNone ||
       node.inputs.size() != 3)
     return std::nullopt;
-  const std::optional<int> head = terms.ProducerOf(node.inputs[0]);
-  const std::optional<int> tail = terms.ProducerOf(node.inputs[2]);
+  const std::optional<int> head = ProducerOf(subgraph, node.inputs[0]);
+  const std::optional<int> tail = ProducerOf(subgraph, node.inputs[2]);
   if (!head || !tail || !IsSlice(subgraph.nodes[*head]) || !IsSlice(subgraph.nodes[*tail]))
     return std::nullopt;
   const std::vector<int>& before = subgraph.nodes[*head].inputs;
   const std::vector<int>& behind = subgraph.nodes[*tail].inputs;
-  const std::vector<IndexTerm> sizes = terms.Of(before[2]);
+  const Sizes sizes = IndexList(subgraph, before[2]);
   if (before[0] != behind[0] || sizes.empty() || sizes[0].IsConstant()) return std::nullopt;
 
   const size_t rank = sizes.size();
-  const IndexTerm next = {sizes[0].variable, sizes[0].offset + 1, sizes[0].scale};
   const TensorInfo& list = subgraph.tensors[before[0]];
   const auto is_like_list = [&](int tensor) {
     return tensor != Node::kAbsent && subgraph.tensors[tensor].type == list.type &&
            SameQuantization(subgraph.tensors[tensor], list);
   };
-  if (list.shape.size() != rank || terms.Of(before[1]) != AlongFirstAxis({.offset = 0}, 0, rank) ||
+  if (list.shape.size() != rank || IndexList(subgraph, before[1]) != AlongFirstAxis(0, 0, rank) ||
       sizes != AlongFirstAxis(sizes[0], -1, rank) ||
-      terms.Of(behind[1]) != AlongFirstAxis(next, 0, rank) ||
-      terms.Of(behind[2]) != AlongFirstAxis({.offset = -1}, -1, rank) ||
+      IndexList(subgraph, behind[1]) != AlongFirstAxis(sizes[0] + 1, 0, rank) ||
+      IndexList(subgraph, behind[2]) != AlongFirstAxis(-1, -1, rank) ||
       !std::ranges::all_of(node.inputs, is_like_list) || !is_like_list(node.outputs[0]) ||
       subgraph.tensors[before[2]].type != DataType::kInt32 ||
       !RowUpdateSpec().types.Contains(list.type, list.quantized()))
@@ -105,26 +104,27 @@ std::optional<RowUpdate> MatchRowUpdate(const Subgraph& subgraph, const IndexTer
 
 }  // namespace
 
-RowUpdates FindRowUpdates(const Subgraph& subgraph, std::span<const int> nodes,
-                          std::span<const int> outputs) {
-  const IndexTerms terms(subgraph);
-  const std::set<int> among(nodes.begin(), nodes.end());
+std::vector<IndexedNode> FuseRowUpdates(const Subgraph& subgraph, std::span<const int> nodes,
+                                        std::span<const int> outputs) {
   std::map<int, int> uses;
   for (const int tensor : outputs) ++uses[tensor];
   for (const int node : nodes) {
     for (const int tensor : subgraph.nodes[node].inputs) ++uses[tensor];
   }
   const auto can_go = [&](int node) {
-    return among.contains(node) && uses[subgraph.nodes[node].outputs[0]] == 1;
+    return std::ranges::count(nodes, node) > 0 && uses[subgraph.nodes[node].outputs[0]] == 1;
   };
-  RowUpdates updates;
+  std::vector<IndexedNode> fused;
   for (const int node : nodes) {
-    std::optional<RowUpdate> update = MatchRowUpdate(subgraph, terms, subgraph.nodes[node]);
+    fused.push_back({node, subgraph.nodes[node]});
+    std::optional<RowUpdate> update = MatchRowUpdate(subgraph, subgraph.nodes[node]);
     if (!update || !can_go(update->head) || !can_go(update->tail)) continue;
-    updates.replacements[node] = std::move(update->replacement);
-    updates.slices.insert({update->head, update->tail});
+    fused.back().node = std::move(update->replacement);
+    std::erase_if(fused, [&](const IndexedNode& one) {
+      return one.index == update->head || one.index == update->tail;
+    });
   }
-  return updates;
+  return fused;
 }
 
 bool IsRowUpdate(const Node& node) { return node.spec == &RowUpdateSpec(); }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "delegate/ops/families.h"
+#include "delegate/ops/propagation.h"
 #include "delegate/ops/shared.h"
 
 namespace litegpu {
@@ -26,6 +27,51 @@ absl::Status LowerReshape(NodeContext& node, const ReshapeOptions& options) {
   return node.Set(Reshape(x, shape));
 }
 
+// A tensor with at most one bounded axis, as [outer, length]. Padding is only at the end of a row.
+struct CountedRows {
+  static std::optional<CountedRows> Of(const Sizes& sizes) {
+    const auto bounded = std::ranges::find_if_not(sizes, &Size::IsConstant);
+    const Shape shape = Largest(sizes);
+    const auto axis = static_cast<int>(bounded - sizes.begin());
+    if (bounded == sizes.end() || !AreConstant({bounded + 1, sizes.end()}) ||
+        !CheckShape(shape).ok())
+      return std::nullopt;
+    return CountedRows{ElementCount(Subshape(shape, 0, axis)),
+                       *bounded * ElementCount(Subshape(shape, axis + 1, Rank(shape)))};
+  }
+  bool operator==(const CountedRows&) const = default;
+
+  int64_t outer;
+  Size length;
+};
+
+// `wanted` with its -1 resolved, if the padded tensor has its elements in the right places for it.
+std::optional<Sizes> Reshaped(Sizes sizes, Sizes wanted) {
+  const std::optional<CountedRows> rows = CountedRows::Of(sizes);
+  if (const auto open = std::ranges::find(wanted, Size(-1)); open != wanted.end() && rows) {
+    const Shape inner = Largest({open + 1, wanted.end()});
+    const std::optional<Size> size =
+        CheckShape(inner).ok() ? rows->length.Over(ElementCount(inner)) : std::nullopt;
+    if (!size) return std::nullopt;
+    *open = *size;
+  }
+  if (rows && rows == CountedRows::Of(wanted)) return wanted;
+  Sizes squeezed = wanted;
+  std::erase(squeezed, Size(1));
+  std::erase(sizes, Size(1));
+  return sizes == squeezed ? std::optional(wanted) : std::nullopt;
+}
+
+absl::Status PropagateReshape(NodeContext& node, const ReshapeOptions& options) {
+  Sizes wanted(options.new_shape.values.begin(), options.new_shape.values.end());
+  if (ReshapesByInput(node)) {
+    ASSIGN_OR_RETURN(wanted, SizesIn(node, 1));
+  }
+  const std::optional<Sizes> result = Reshaped(SizesOf(node, 0), wanted);
+  if (!result) return CannotPropagate();
+  return SetBounded(node, Reshape(node.Raw(0), Largest(*result)), *result);
+}
+
 absl::Status LowerSqueeze(NodeContext& node, const SqueezeOptions& options) {
   const Tensor x = node.Raw(0);
   Dims axes = options.squeeze_dims.values;
@@ -38,6 +84,23 @@ absl::Status LowerSqueeze(NodeContext& node, const SqueezeOptions& options) {
   return node.Set(Reshape(x, *ReduceShape(x.shape, axes, /*keep_dims=*/false)));
 }
 
+absl::Status PropagateSqueeze(NodeContext& node, const SqueezeOptions& options) {
+  const Sizes sizes = SizesOf(node, 0);
+  std::vector<bool> squeezed(sizes.size());
+  // With no axes named, a count of 1 changes the rank.
+  if (options.squeeze_dims.values.empty()) return CannotPropagate();
+  for (const int64_t given : options.squeeze_dims.values) {
+    ASSIGN_OR_RETURN(const int axis, ResolveAxis(given, Rank(node.ShapeOf(0))));
+    if (!sizes[axis].IsConstant()) return CannotPropagate();
+    squeezed[axis] = true;
+  }
+  Sizes result;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (!squeezed[axis]) result.push_back(sizes[axis]);
+  }
+  return LowerPadded(node, result);
+}
+
 absl::Status LowerExpandDims(NodeContext& node) {
   const Tensor x = node.Raw(0);
   ASSIGN_OR_RETURN(const int64_t given, node.OneInt(1));
@@ -45,8 +108,20 @@ absl::Status LowerExpandDims(NodeContext& node) {
   return node.Set(InsertAxis(x, axis));
 }
 
+absl::Status PropagateExpandDims(NodeContext& node) {
+  ASSIGN_OR_RETURN(const int64_t axis, node.OneInt(1));
+  return PropagateWithNewAxis(node, axis);
+}
+
 absl::Status LowerShape(NodeContext& node, const ShapeOfOptions& /*options*/) {
-  return node.Set(node.builder().Integers(node.ShapeOf(0)));
+  if (!node.ReadsBounded()) return node.Set(node.builder().Integers(node.ShapeOf(0)));
+  std::vector<Tensor> sizes;
+  for (const Size& size : SizesOf(node, 0)) sizes.push_back(size.On(node.builder()));
+  return node.Set(Stack(sizes, 0));
+}
+
+absl::Status LowerRank(NodeContext& node) {
+  return node.Set(node.builder().Scalar(DataType::kInt32, NumberOf(Rank(node.ShapeOf(0)))));
 }
 
 absl::Status LowerBroadcastArgs(NodeContext& node) {
@@ -62,10 +137,21 @@ absl::Status LowerBroadcastTo(NodeContext& node) {
   return node.Set(Broadcast(x, shape));
 }
 
+absl::Status PropagateBroadcastTo(NodeContext& node) {
+  ASSIGN_OR_RETURN(const Sizes result, SizesIn(node, 1));
+  if (BroadcastSizes(SizesOf(node, 0), result) != result) return CannotPropagate();
+  return PropagateGrowing(node, 1, result, result);
+}
+
 absl::Status LowerFill(NodeContext& node) {
   const Tensor value = Reshape(node.Raw(1), {});
   ASSIGN_OR_RETURN(const Dims shape, node.Ints(0));
   return node.Set(Broadcast(value, shape));
+}
+
+absl::Status PropagateFill(NodeContext& node) {
+  ASSIGN_OR_RETURN(const Sizes result, SizesIn(node, 0));
+  return PropagateGrowing(node, 0, result, result);
 }
 
 absl::Status LowerRange(NodeContext& node) {
@@ -91,39 +177,63 @@ absl::Status LowerRange(NodeContext& node) {
                   builder.Scalar(type, start));
 }
 
+absl::Status PropagateRange(NodeContext& node) {
+  if (IsFloat(node.Info(0).type)) return CannotPropagate();
+  ASSIGN_OR_RETURN(const int64_t start, node.OneInt(0));
+  ASSIGN_OR_RETURN(const Size limit, OneSizeIn(node, 1));
+  ASSIGN_OR_RETURN(const int64_t step, node.OneInt(2));
+  return step == 1 ? PropagateGrowing(node, 1, {limit}, {limit - start}) : CannotPropagate();
+}
+
 }  // namespace
 
 OpList ShapeOps() {
   return {
-      {.op = builtin::kReshape, .types = kAnyType, .lower = LowerReshape},
-      {.op = builtin::kSqueeze, .max_version = 2, .types = kAnyType, .lower = LowerSqueeze},
-      {.op = builtin::kExpandDims, .types = kAnyType, .lower = LowerExpandDims},
-      {.op = builtin::kShape, .types = kAnyType, .lower = LowerShape},
-      {.op = builtin::kRank,
+      {.op = builtin::kReshape,
        .types = kAnyType,
-       .lower =
-           [](NodeContext& node) {
-             return node.Set(
-                 node.builder().Scalar(DataType::kInt32, NumberOf(Rank(node.ShapeOf(0)))));
-           }},
+       .lower = LowerReshape,
+       .propagate = PropagateReshape,
+       .flex = {"FlexReshape"}},
+      {.op = builtin::kSqueeze,
+       .max_version = 2,
+       .types = kAnyType,
+       .lower = LowerSqueeze,
+       .propagate = PropagateSqueeze,
+       .flex = {"FlexSqueeze"}},
+      {.op = builtin::kExpandDims,
+       .types = kAnyType,
+       .lower = LowerExpandDims,
+       .propagate = PropagateExpandDims,
+       .flex = {"FlexExpandDims"}},
+      {.op = builtin::kShape, .types = kAnyType, .lower = LowerShape, .propagate = LowerShape},
+      {.op = builtin::kRank, .types = kAnyType, .lower = LowerRank, .propagate = LowerRank},
       {.op = builtin::kBroadcastArgs, .types = kWideIntegers, .lower = LowerBroadcastArgs},
-      {.op = builtin::kBroadcastTo, .max_version = 4, .types = kAnyType, .lower = LowerBroadcastTo},
+      {.op = builtin::kBroadcastTo,
+       .max_version = 4,
+       .types = kAnyType,
+       .lower = LowerBroadcastTo,
+       .propagate = PropagateBroadcastTo,
+       .flex = {"FlexBroadcastTo"}},
       {.op = builtin::kFill,
        .max_version = 5,
        .types = kAnyType,
        .typed_input = 1,
-       .lower = LowerFill},
+       .lower = LowerFill,
+       .propagate = PropagateFill,
+       .flex = {"FlexFill"}},
       {.op = builtin::kZerosLike,
        .types = kFloats | kIntegers | kBools,
        .lower =
            [](NodeContext& node) {
              return node.Set(Full(node.builder(), node.OutputType(), node.ShapeOf(0), {}));
            },
-       .propagate = PropagateElementwise},
+       .propagate = PropagateElementwise,
+       .flex = {"FlexZerosLike"}},
       {.op = builtin::kRange,
        .max_version = 2,
        .types = kFloats | kWideIntegers,
-       .lower = LowerRange},
+       .lower = LowerRange,
+       .propagate = PropagateRange},
   };
 }
 

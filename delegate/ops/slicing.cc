@@ -1,13 +1,12 @@
-// Ops that take or replace a box of a tensor.
+// Ops that cut a tensor into parts, or replace one.
 
 #include <algorithm>
 #include <numeric>
-#include <optional>
 #include <vector>
 
 #include "common/builder/ops/indexing.h"
 #include "delegate/ops/families.h"
-#include "delegate/ops/index_terms.h"
+#include "delegate/ops/propagation.h"
 #include "delegate/ops/shared.h"
 
 namespace litegpu {
@@ -18,53 +17,6 @@ struct SplitOptions {
   int32_t num_splits = 0;
   LITEGPU_FIELDS(num_splits)
 };
-
-// A size of -1 runs to the end, which is a fixed size only where `begin` is constant.
-std::optional<Dims> FixedSize(const NodeContext& node, const Shape& shape, Dims size) {
-  if (std::ranges::count(size, -1) == 0) return size;
-  const PartlyKnown begin = ConstantElements(node, 1);
-  for (size_t axis = 0; axis < size.size(); ++axis) {
-    if (size[axis] != -1) continue;
-    if (!begin[axis] || *begin[axis] < 0 || *begin[axis] > shape[axis]) return std::nullopt;
-    size[axis] = shape[axis] - *begin[axis];
-  }
-  return size;
-}
-
-// The device reads `begin`, so a moving window needs no new plan.
-absl::Status LowerMovingSlice(NodeContext& node, const Dims& size) {
-  Tensor x = node.Raw(0);
-  const Tensor begin = Reshape(node.Indices(1), {x.rank()});
-  Dims most;
-  for (int axis = 0; axis < x.rank(); ++axis) most.push_back(x.shape[axis] - size[axis]);
-  if (std::ranges::any_of(most, [](int64_t room) { return room < 0; }))
-    return Invalid("Invalid begin and size.");
-  node.builder().RequireRange(begin, 0, most, "Invalid begin and size.");
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (most[axis] > 0)
-      x = GatherAxis(
-          x, axis, Cast(Positions(node.builder(), size[axis]), begin.type) + Take(begin, 0, axis));
-  }
-  return node.Set(x);
-}
-
-absl::Status LowerSlice(NodeContext& node) {
-  const Tensor x = node.Raw(0);
-  ASSIGN_OR_RETURN(const Dims size, node.Ints(2));
-  if (Rank(size) != x.rank() || ElementCount(node.ShapeOf(1)) != x.rank())
-    return Invalid("the begin and size do not fit shape ", ToString(x.shape));
-  if (std::ranges::any_of(size, [](int64_t count) { return count < -1; }))
-    return Invalid("Invalid size.");
-  if (const auto fixed = CanMove(node, 1) ? FixedSize(node, x.shape, size) : std::nullopt)
-    return LowerMovingSlice(node, *fixed);
-
-  ASSIGN_OR_RETURN(const Dims begin, node.Ints(1));
-  SliceRanges ranges;
-  for (int axis = 0; axis < x.rank(); ++axis)
-    ranges.push_back({begin[axis], size[axis] == -1 ? x.shape[axis] - begin[axis] : size[axis]});
-  RETURN_IF_ERROR(WithContext("Invalid begin and size", SliceShape(x.shape, ranges).status()));
-  return node.Set(Slice(x, ranges));
-}
 
 absl::Status SetParts(const NodeContext& node, const Tensor& x, int axis, const Dims& sizes) {
   if (Rank(sizes) != node.output_count() ||
@@ -105,6 +57,14 @@ absl::Status LowerUnpack(NodeContext& node, const UnpackOptions& options) {
   return absl::OkStatus();
 }
 
+absl::Status PropagateUnpack(NodeContext& node, const UnpackOptions& options) {
+  Sizes sizes = SizesOf(node, 0);
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(options.axis, Rank(node.ShapeOf(0))));
+  if (!sizes[axis].IsConstant()) return CannotPropagate();
+  sizes.erase(sizes.begin() + axis);
+  return LowerPadded(node, sizes);
+}
+
 // Starts are clamped so that the update fits, as on the CPU.
 absl::Status LowerDynamicUpdateSlice(NodeContext& node) {
   const Tensor x = node.Raw(0);
@@ -125,14 +85,25 @@ absl::Status LowerDynamicUpdateSlice(NodeContext& node) {
 
 OpList SlicingOps() {
   return {
-      {.op = builtin::kSlice, .max_version = 8, .types = kAnyType, .lower = LowerSlice},
       {.op = builtin::kSplit,
        .max_version = 5,
        .types = kAnyType,
        .typed_input = 1,
-       .lower = LowerSplit},
-      {.op = builtin::kSplitV, .max_version = 3, .types = kAnyType, .lower = LowerSplitV},
-      {.op = builtin::kUnpack, .max_version = 6, .types = kAnyType, .lower = LowerUnpack},
+       .lower = LowerSplit,
+       .propagate = [](NodeContext& node) { return PropagateOtherAxes(node, 1, 0); },
+       .flex = {"FlexSplit"}},
+      {.op = builtin::kSplitV,
+       .max_version = 3,
+       .types = kAnyType,
+       .lower = LowerSplitV,
+       .propagate = [](NodeContext& node) { return PropagateOtherAxes(node, 0, 2); },
+       .flex = {"FlexSplitV"}},
+      {.op = builtin::kUnpack,
+       .max_version = 6,
+       .types = kAnyType,
+       .lower = LowerUnpack,
+       .propagate = PropagateUnpack,
+       .flex = {"FlexUnpack"}},
       {.op = builtin::kDynamicUpdateSlice,
        .max_version = 6,
        .types = kAnyType,

@@ -4,7 +4,6 @@
 #include <array>
 
 #include "delegate/ops/families.h"
-#include "delegate/ops/propagation.h"
 
 namespace litegpu {
 
@@ -51,10 +50,12 @@ const std::vector<OpSpec>& Ops() {
           ShapeOps,      SignalOps,     SlicingOps,    StableHloOps,    UnaryOps,     AudioOps,
           LandmarkOps,   LanguageOps,   FlexLayerOps,  FlexOps,         VariableOps,  DetectionOps,
           IfOps,         ListOps,       WhileOps,      StridedSliceOps, SelectionOps}) {
-      for (const OpSpec& op : family()) all->push_back(op);
+      for (OpSpec& op : family()) {
+        all->push_back(op);
+        op.max_version = 1;
+        for (const absl::string_view name : op.flex) all->emplace_back(op).op = Custom(name);
+      }
     }
-    AddPropagators(*all);
-    for (const OpSpec& op : FlexTwinOps(*all)) all->push_back(op);
     std::ranges::sort(*all, {}, NameOf);
     return all;
   }();

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "common/partition/bindings.h"
-#include "delegate/host/kernel_calls.h"
 
 namespace litegpu {
 
@@ -58,7 +57,7 @@ class Partitioner {
   // The bodies of any other node are delegated by themselves.
   bool NeedsUs(int node) const {
     const Node& described = subgraph_.nodes[node];
-    return (described.host_lacks && !host::XnnpackRuns(described.op)) ||
+    return (described.host_lacks && !OnlyXnnpackRuns(described)) ||
            VariableBytes(subgraph_, node) || !ListsOf(subgraph_, node).empty();
   }
 

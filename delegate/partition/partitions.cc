@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/partition/bindings.h"
+#include "delegate/lowering/op_spec.h"
 #include "delegate/ops/row_update.h"
 #include "delegate/ops/variables.h"
 
@@ -39,6 +40,10 @@ std::vector<int> ListsOf(const Subgraph& subgraph, int node) {
 bool IsBeyondTheHost(const Subgraph& subgraph, int node) {
   return HostLacksAnyOf(subgraph.nodes[node]) || VariableBytes(subgraph, node) ||
          !ListsOf(subgraph, node).empty();
+}
+
+bool OnlyXnnpackRuns(const Node& node) {
+  return node.host_lacks && node.spec != nullptr && node.spec->xnnpack_runs;
 }
 
 Partition MakePartition(std::shared_ptr<const Subgraph> subgraph, std::span<const int> listed_nodes,
@@ -101,13 +106,13 @@ bool OnlyMovesVariables(const Partition& partition) {
 }
 
 Partition WithRowUpdates(Partition partition) {
-  RowUpdates updates = FindRowUpdates(*partition.subgraph, partition.nodes, partition.outputs);
-  if (updates.replacements.empty()) return partition;
+  const auto fused = FuseRowUpdates(*partition.subgraph, partition.nodes, partition.outputs);
+  if (fused.size() == partition.nodes.size()) return partition;
   auto rewritten = std::make_shared<Subgraph>(*partition.subgraph);
-  for (auto& [node, replacement] : updates.replacements)
-    rewritten->nodes[node] = std::move(replacement);
+  partition.nodes.clear();
+  for (const auto& [index, node] : fused)
+    rewritten->nodes[partition.nodes.emplace_back(index)] = node;
   partition.subgraph = std::move(rewritten);
-  std::erase_if(partition.nodes, [&](int node) { return updates.slices.contains(node); });
   return partition;
 }
 

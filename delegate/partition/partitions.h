@@ -18,6 +18,9 @@ std::vector<int> ListsOf(const Subgraph& subgraph, int node);
 // Whether the host's kernels cannot run the node, once it is claimed.
 bool IsBeyondTheHost(const Subgraph& subgraph, int node);
 
+// Whether the host lacks its op, and XNNPACK does not.
+bool OnlyXnnpackRuns(const Node& node);
+
 // The host also lists nodes and outputs for the handles of variables, which are idle, and for
 // constants that are folded into their readers, which count only if they leave the subgraph. It
 // does not list the variables.

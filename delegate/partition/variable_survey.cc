@@ -10,10 +10,9 @@
 #include <vector>
 
 #include "common/partition/bindings.h"
-#include "delegate/host/node_table.h"
 #include "delegate/host/subgraph_facts.h"
 #include "delegate/host/subgraph_reader.h"
-#include "delegate/ops/index_terms.h"
+#include "delegate/host/tensors.h"
 
 namespace litegpu {
 
@@ -56,12 +55,11 @@ std::optional<Shape> ShapeFrom(const Subgraph& subgraph, int node, int tensor,
 
 // A tensor of unknown rank is stored as a scalar too, so this follows it back to tensors with axes.
 bool IsSurelyScalar(const Subgraph& subgraph, int tensor, const Capabilities& capabilities) {
-  const IndexTerms terms(subgraph);
   std::set<int> seen = {tensor};
   for (std::vector<int> pending = {tensor}; !pending.empty();) {
     const int next = pending.back();
     pending.pop_back();
-    const std::optional<int> producer = terms.ProducerOf(next);
+    const std::optional<int> producer = ProducerOf(subgraph, next);
     if (!producer || subgraph.tensors[next].is_variable) continue;
     if (ShapeFrom(subgraph, *producer, next, capabilities) != Shape()) return false;
     for (const int input : subgraph.nodes[*producer].inputs) {
@@ -283,11 +281,8 @@ void AnchorVariables(host::Context& context, const Subgraph& subgraph) {
     if (info.variable != nullptr) variables.push_back(info.variable);
   }
   for (const int index : subgraph.order) {
-    host::Node* node = nullptr;
-    host::Registration* registration = nullptr;
-    if (!VariableBytes(subgraph, index) ||
-        context.get_node(&context, index, &node, &registration) != host::kOk)
-      continue;
+    if (!VariableBytes(subgraph, index)) continue;
+    const auto [node, registration] = host::NodeAt(context, index);
     if (registration->free == kFree) return;
     if (registration->free != nullptr || node->user_data != nullptr) continue;
     node->user_data = new Variables(std::move(variables));

@@ -13,10 +13,6 @@ constexpr int64_t kLongestSizeList = 16;
 // float32 holds the integers up to this, and their products with an int32 fit 64 bits.
 constexpr int64_t kExactInFloat = 1 << 24;
 
-bool IsWithin(const Size& size, int64_t limit) {
-  return size.least() >= -limit && size.most() <= limit;
-}
-
 // The formula that writes an element, and its index there.
 struct Written {
   Expression formula;
@@ -84,13 +80,21 @@ std::optional<Size> Size::Over(int64_t divisor) const {
   return quotient * divisor == *this ? std::optional(quotient) : std::nullopt;
 }
 
+std::optional<Size> Combined(Opcode opcode, const Size& a, const Size& b) {
+  if (opcode == Opcode::kAdd) return a + b;
+  if (opcode == Opcode::kSub) return a - b;
+  if (opcode != Opcode::kMul) return std::nullopt;
+  if (a.IsConstant() && a.IsWithin(kExactInFloat)) return b * a.most();
+  if (b.IsConstant() && b.IsWithin(kExactInFloat)) return a * b.most();
+  return std::nullopt;
+}
+
 Size ShapeEnvironment::Enter(const Tensor& count, int64_t least, int64_t most) {
   if (least == most || !builder_.status().ok()) return least;
   if (builder_.IsConstant(count)) return builder_.Numbers(count).front().integer;
   const ValueId value = builder_.Materialize(count).operand.value;
-  Size size;
-  size.terms_[value] = {.factor = 1, .least = least, .most = most};
-  return counts_.emplace(value, size).first->second;
+  return counts_.emplace(value, Size(value, {.factor = 1, .least = least, .most = most}))
+      .first->second;
 }
 
 // A minimum is no more than either of its arguments.
@@ -133,7 +137,7 @@ std::optional<Sizes> ShapeEnvironment::Trace(const Tensor& list) {
   Sizes sizes;
   for (int64_t i = 0; i < list.count(); ++i) {
     const std::optional<Size> size = TraceLoad(list.operand, i, 0);
-    if (!size || !IsWithin(*size, INT32_MAX)) return std::nullopt;
+    if (!size || !size->IsWithin(INT32_MAX)) return std::nullopt;
     sizes.push_back(*size);
   }
   return sizes;
@@ -171,7 +175,7 @@ std::optional<Size> ShapeEnvironment::TraceFormula(const Expression& formula, in
             ? TraceLoad(formula.operands()[term.arguments[0]], index, depth)
             : TraceStep(term, results);
     // Past these it would be rounded, or wrap around.
-    if (!size || !IsWithin(*size, term.type == Arithmetic::kFloat ? kExactInFloat : INT32_MAX))
+    if (!size || !size->IsWithin(term.type == Arithmetic::kFloat ? kExactInFloat : INT32_MAX))
       return std::nullopt;
     results.push_back(*size);
   }
@@ -187,22 +191,8 @@ std::optional<Size> ShapeEnvironment::TraceStep(const Term& term, const Sizes& e
   if (ArgumentCount(term.opcode) != 2) return std::nullopt;
   const Size& a = earlier[term.arguments[0]];
   const Size& b = earlier[term.arguments[1]];
-  switch (term.opcode) {
-    case Opcode::kAdd:
-      return a + b;
-    case Opcode::kSub:
-      return a - b;
-    case Opcode::kMin:
-      return Min(a, b);
-    case Opcode::kMax:
-      return Max(a, b);
-    case Opcode::kMul:
-      if (a.IsConstant() && IsWithin(a, kExactInFloat)) return b * a.most();
-      if (b.IsConstant() && IsWithin(b, kExactInFloat)) return a * b.most();
-      return std::nullopt;
-    default:
-      return std::nullopt;
-  }
+  if (term.opcode == Opcode::kMin) return Min(a, b);
+  return term.opcode == Opcode::kMax ? Max(a, b) : Combined(term.opcode, a, b);
 }
 
 }  // namespace litegpu

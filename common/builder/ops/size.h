@@ -1,8 +1,9 @@
 #ifndef LITEGPU_COMMON_BUILDER_OPS_SIZE_H_
 #define LITEGPU_COMMON_BUILDER_OPS_SIZE_H_
 
-// Sizes that only the device knows. Planning knows their bounds, and which of them are equal.
+// Integers that only the device knows. Planning knows their bounds, and which of them are equal.
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -17,8 +18,15 @@ namespace litegpu {
 class Size {
  public:
   Size(int64_t constant = 0) : constant_(constant) {}  // NOLINT(google-explicit-constructor)
+  // An integer that is known only by a number of the caller's, in place of a count. Its bounds are
+  // 0 and 1, so that those of a sum tell how large the coefficients are. On() is not for it.
+  static Size Symbol(int number) { return Size(number, {.factor = 1, .least = 0, .most = 1}); }
 
   bool IsConstant() const { return terms_.empty(); }
+  std::optional<int64_t> AsConstant() const {
+    return IsConstant() ? std::optional(constant_) : std::nullopt;
+  }
+  bool IsWithin(int64_t limit) const { return least() >= -limit && most() <= limit; }
   int64_t least() const { return -(*this * -1).most(); }
   int64_t most() const;
   // As an int32 scalar.
@@ -44,11 +52,20 @@ class Size {
     int64_t most;
   };
 
-  int64_t constant_;
+  Size(ValueId count, const Multiple& multiple) : terms_{{count, multiple}} {}
+
+  int64_t constant_ = 0;
   std::map<ValueId, Multiple> terms_;
 };
 
 using Sizes = std::vector<Size>;
+
+inline bool AreConstant(const Sizes& sizes) {
+  return std::ranges::all_of(sizes, &Size::IsConstant);
+}
+
+// The sum, difference or product of two that fit an int32. Null if that is no Size.
+std::optional<Size> Combined(Opcode opcode, const Size& a, const Size& b);
 
 // The counts of one graph.
 class ShapeEnvironment {
