@@ -42,7 +42,7 @@ std::string KernelWriter::Watch(const Op& op, int64_t cols, int width, bool ragg
   std::string statements;
   if (sums) absl::StrAppend(&statements, "  WATCH_SUMS(first_lanes(result0, ", lanes, "));\n");
   if (narrowed) absl::StrAppend(&statements, "  WATCH_STORE(first_lanes(value, ", lanes, "));\n");
-  if (in_range) absl::StrAppend(&statements, "  WATCH_TAME(first_lanes(value, ", lanes, "));\n");
+  if (in_range) absl::StrAppend(&statements, "  WATCH_RANGE(first_lanes(value, ", lanes, "));\n");
   return statements;
 }
 

@@ -178,7 +178,7 @@ absl::StatusOr<std::vector<Dispatch>> KernelWriter::Finish(const Grid& groups,
                                                            const Grid& group_size,
                                                            double flops) && {
   if (target_.device.traits.unaligned_vectors)
-    dispatch_.pieces.push_back(SourcePiece::File("cpu/vectors.cl"));
+    dispatch_.pieces.push_back(SourcePiece::File("dialect/unaligned.cl"));
   DefineGuard();
   dispatch_.constants = constants_.all();
   RETURN_IF_ERROR(CheckLimits(group_size));

@@ -25,16 +25,17 @@ constexpr int kShift = 37;
 // `needs` and `definitions` are what the kernel has beyond the plain one.
 Dispatch CheckDispatch(absl::string_view kernel, const ProgramNeeds& needs = {},
                        absl::string_view definitions = "", BindingKind input = BindingKind::kBuffer,
-                       int threads = kCheckGroup) {
+                       int threads = kCheckGroup, bool integers = false) {
   const std::string common = absl::Substitute(
       "#define QUADS $0\n#define GROUP_SIZE_X $1\n#define GROUP_SIZE_Y 1\n"
       "#define BASE_X 0\n#define SIZES(SIZE) SIZE(SHIFT)\n"
       "#define BUFFERS(READ, WRITE, TEXTURE) $2(0, buffer0) WRITE(1, buffer1)\n"
       "#define USES_HALF $3\n#define USES_DOT $4\n#define USES_SUBGROUPS $5\n"
-      "#define USES_MATRICES $6\n",
+      "#define USES_MATRICES $6\n#define NARROW_STORES $7\n#define INTEGERS $8\n"
+      "#define USES_LONG 0\n#define EXACT_HALVES 0\n#define WATCHES_PEAKS 0\n",
       kCheckedQuads, threads, input == BindingKind::kBuffer ? "READ" : "TEXTURE",
       int{needs.half_arithmetic}, int{needs.integer_dot}, int{needs.subgroup_arithmetic},
-      int{needs.matrices});
+      int{needs.matrices}, int{kernel == "narrow_stores"}, int{integers});
   return {.path = absl::StrCat("checks/", kernel),
           .definitions = absl::StrCat(common, definitions),
           .binding_kinds = {input, BindingKind::kBuffer},
@@ -80,11 +81,11 @@ float PackedDot(Floats x, int i) {
 Dispatch MatrixDispatch(absl::string_view kernel, const MatrixShape& shape, int subgroup_size) {
   const bool integers = shape.types == MatrixShape::Types::kInt8IntoInt32;
   const std::string definitions = absl::Substitute(
-      "#define MATRIX_ROWS $0\n#define MATRIX_COLS $1\n#define MATRIX_DEPTH $2\n"
-      "#define INTEGERS $3\n#define Scalar $4\n#define Vector $44\n",
-      shape.rows, shape.cols, shape.depth, int{integers}, integers ? "int" : "float");
+      "#define MATRIX_ROWS $0\n#define MATRIX_COLS $1\n#define MATRIX_K $2\n"
+      "#define Scalar $3\n#define Vector $34\n",
+      shape.rows, shape.cols, shape.depth, integers ? "int" : "float");
   return CheckDispatch(kernel, {.full_subgroups = true, .matrices = true}, definitions,
-                       BindingKind::kBuffer, subgroup_size);
+                       BindingKind::kBuffer, subgroup_size, integers);
 }
 
 float MmaSum(Floats x, int i) {
@@ -126,8 +127,7 @@ std::vector<KnownAnswer> KnownAnswersFor(const Features& features) {
   if (features.integer_dot)
     all.push_back({kDotProducts, CheckDispatch("dot_products", {.integer_dot = true}), PackedDot});
   if (features.narrow_stores) {
-    all.push_back(
-        {kNarrowStores, CheckDispatch("narrow_stores", {}, "#define NARROW_STORES 1\n"), Copied});
+    all.push_back({kNarrowStores, CheckDispatch("narrow_stores"), Copied});
   }
   if (features.most_texels > 0) {
     all.push_back(

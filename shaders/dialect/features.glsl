@@ -31,7 +31,7 @@
 #define subgroup_combine_max subgroupMax
 #endif
 
-// A subgroup multiplies a Left of MATRIX_ROWS by MATRIX_DEPTH and a Right of MATRIX_DEPTH by
+// A subgroup multiplies a Left of MATRIX_ROWS by MATRIX_K and a Right of MATRIX_K by
 // MATRIX_COLS. They come from shared arrays; `at` and `pitch` count in the array's elements.
 #if USES_MATRICES
 #extension GL_KHR_cooperative_matrix : require
@@ -43,8 +43,8 @@
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #define MatrixElement float16_t
 #endif
-#define LeftMatrix coopmat<MatrixElement, gl_ScopeSubgroup, MATRIX_ROWS, MATRIX_DEPTH, gl_MatrixUseA>
-#define RightMatrix coopmat<MatrixElement, gl_ScopeSubgroup, MATRIX_DEPTH, MATRIX_COLS, gl_MatrixUseB>
+#define LeftMatrix coopmat<MatrixElement, gl_ScopeSubgroup, MATRIX_ROWS, MATRIX_K, gl_MatrixUseA>
+#define RightMatrix coopmat<MatrixElement, gl_ScopeSubgroup, MATRIX_K, MATRIX_COLS, gl_MatrixUseB>
 #define SumMatrix coopmat<Scalar, gl_ScopeSubgroup, MATRIX_ROWS, MATRIX_COLS, gl_MatrixUseAccumulator>
 #define ZERO_MATRIX SumMatrix(0)
 #define load_matrix_rows(matrix, array, at, pitch) coopMatLoad(matrix, array, at, pitch, gl_CooperativeMatrixLayoutRowMajor)

@@ -45,9 +45,9 @@ typedef long long1;
 #define LOCAL_ID(axis) ((int)get_local_id(axis))
 // PoCL 7.1 can move a read of shared memory past later barriers. 3.1, on clang 15, does not.
 #if defined(POCL_DEVICE_ADDRESS_BITS) && __clang_major__ > 15
-#define SHARED(type, name, count) __local volatile type name[count];
+#define SHARED_SPACE __local volatile
 #else
-#define SHARED(type, name, count) __local type name[count];
+#define SHARED_SPACE __local
 #endif
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 
@@ -70,8 +70,13 @@ typedef struct { GuardVector stored; GuardBits sums; } Peaks;
 #define DECLARE_SIZE(name) int name,
 #define PASS_BUFFER(slot, name) name,
 #define PASS_SIZE(name) name,
-#define CONTEXT BUFFERS(DECLARE_READ, DECLARE_WRITE, DECLARE_TEXTURE) SIZES(DECLARE_SIZE) PEAKS_PARAMETER
-#define PASS BUFFERS(PASS_BUFFER, PASS_BUFFER, PASS_BUFFER) SIZES(PASS_SIZE) PEAKS_ARGUMENT
+// common/codegen/source_text.cc makes SHARED_ARRAYS and the ALLOCATE_ macros from each SHARED line.
+#define DECLARE_SHARED(memory) SHARED_SPACE void* memory,
+#define ALLOCATE_SHARED(memory) ALLOCATE_##memory
+#define CONTEXT BUFFERS(DECLARE_READ, DECLARE_WRITE, DECLARE_TEXTURE) SIZES(DECLARE_SIZE) SHARED_ARRAYS(DECLARE_SHARED) PEAKS_PARAMETER
+#define PASS BUFFERS(PASS_BUFFER, PASS_BUFFER, PASS_BUFFER) SIZES(PASS_SIZE) SHARED_ARRAYS(PASS_SIZE) PEAKS_ARGUMENT
+#define CONTEXT_ONLY CONTEXT int no_argument
+#define PASS_ONLY PASS 0
 #define FUNCTION static inline __attribute__((always_inline))
 
 // The buffers' offsets and the sizes are one argument, since a driver copies
@@ -82,16 +87,17 @@ typedef struct { BUFFERS(OFFSET_FIELD, OFFSET_FIELD, OFFSET_FIELD) SIZES(SIZE_FI
 #define APPLY_OFFSET(slot, name) name += numbers.name;
 #define NO_OFFSET(slot, name)
 #define UNPACK_SIZE(name) const int name = numbers.name;
-#define KERNEL(shared_arrays)                                                    \
+#define KERNEL() FUNCTION void kernel_body(CONTEXT_ONLY)
+#define END_OF_KERNEL                                                            \
   __kernel __attribute__((reqd_work_group_size(GROUP_SIZE_X, GROUP_SIZE_Y, 1)))  \
   void run(BUFFERS(DECLARE_READ, DECLARE_WRITE, DECLARE_TEXTURE) __global uint* launch_marks, const Numbers numbers) { \
-    shared_arrays BUFFERS(APPLY_OFFSET, APPLY_OFFSET, NO_OFFSET) SIZES(UNPACK_SIZE) \
+    SHARED_ARRAYS(ALLOCATE_SHARED) BUFFERS(APPLY_OFFSET, APPLY_OFFSET, NO_OFFSET) SIZES(UNPACK_SIZE) \
     const bool leaves_mark = LEAVES_MARK(numbers.marking_group);                 \
-    WITH_PEAKS(Peaks own_peaks; own_peaks.stored = 0.0f; own_peaks.sums = 0; Peaks* guard = &own_peaks;)
-// Dispatch::Source makes a `return` in the kernel's body jump to the label.
-#define END_OF_KERNEL                                                                  \
-  WITH_PEAKS(RECORD_PEAKS)                                                             \
-  end_of_kernel: if (leaves_mark) launch_marks[numbers.launch] = 1; }
+    WITH_PEAKS(Peaks own_peaks; own_peaks.stored = 0.0f; own_peaks.sums = 0; Peaks* guard = &own_peaks;) \
+    kernel_body(PASS_ONLY);                                                      \
+    WITH_PEAKS(record_peaks(PASS_ONLY);)                                         \
+    if (leaves_mark) launch_marks[numbers.launch] = 1;                           \
+  }
 
 #define op_abs fabs
 #define op_round_even rint

@@ -1,6 +1,7 @@
 // The kernel dialect in GLSL. prelude.cl defines the same names.
 
 #define float1 float
+#define float2 vec2
 #define float4 vec4
 #define int1 int
 #define int2 ivec2
@@ -71,14 +72,22 @@ layout(binding = 0 BUFFERS(COUNT_BUFFER, COUNT_BUFFER, COUNT_BUFFER), r32ui) uni
 layout(push_constant) uniform Sizes { SIZES(DECLARE_SIZE) int marking_group; };
 #define CONTEXT
 #define PASS
+#define CONTEXT_ONLY
+#define PASS_ONLY
 #define FUNCTION
-#define KERNEL(shared_arrays) shared_arrays void kernel_body() {
-#define MAIN void main() { const bool marks = LEAVES_MARK(marking_group); kernel_body(); if (marks) imageStore(launch_mark, 0, uvec4(1)); }
 #if WATCHES_PEAKS
-#define END_OF_KERNEL RECORD_PEAKS } MAIN
+#define WITH_PEAKS(text) text
 #else
-#define END_OF_KERNEL } MAIN
+#define WITH_PEAKS(text)
 #endif
+#define KERNEL() void kernel_body()
+#define END_OF_KERNEL                                \
+  void main() {                                      \
+    const bool marks = LEAVES_MARK(marking_group);   \
+    kernel_body();                                   \
+    WITH_PEAKS(record_peaks();)                      \
+    if (marks) imageStore(launch_mark, 0, uvec4(1)); \
+  }
 
 #if USES_HALF
 f16vec4 HALVES_OF(ivec4 words, int second) {

@@ -102,11 +102,9 @@ float op_rem(float x, float y) {
   return has_sign(x) ? -magnitude : magnitude;
 }
 
-#define EACH_LANE_1(f) vec4 f(vec4 a) { return vec4(f(a.x), f(a.y), f(a.z), f(a.w)); }
-#define EACH_LANE_2(f) vec4 f(vec4 a, vec4 b) { return vec4(f(a.x, b.x), f(a.y, b.y), f(a.z, b.z), f(a.w, b.w)); }
-EACH_LANE_1(op_log)
-EACH_LANE_1(op_sin)
-EACH_LANE_1(op_cos)
-EACH_LANE_2(op_pow)
-EACH_LANE_2(op_atan2)
-EACH_LANE_2(op_rem)
+vec4 op_log(vec4 a) { return vec4(op_log(a.x), op_log(a.y), op_log(a.z), op_log(a.w)); }
+vec4 op_sin(vec4 a) { return vec4(op_sin(a.x), op_sin(a.y), op_sin(a.z), op_sin(a.w)); }
+vec4 op_cos(vec4 a) { return vec4(op_cos(a.x), op_cos(a.y), op_cos(a.z), op_cos(a.w)); }
+vec4 op_pow(vec4 a, vec4 b) { return vec4(op_pow(a.x, b.x), op_pow(a.y, b.y), op_pow(a.z, b.z), op_pow(a.w, b.w)); }
+vec4 op_atan2(vec4 a, vec4 b) { return vec4(op_atan2(a.x, b.x), op_atan2(a.y, b.y), op_atan2(a.z, b.z), op_atan2(a.w, b.w)); }
+vec4 op_rem(vec4 a, vec4 b) { return vec4(op_rem(a.x, b.x), op_rem(a.y, b.y), op_rem(a.z, b.z), op_rem(a.w, b.w)); }

@@ -18,7 +18,6 @@ absl::Status LaunchBlocks(Launcher& launcher, KernelWriter& kernel, const RowGri
   const int64_t block = CeilDiv(kBlockWork, grid.work);
   const int64_t col_steps = CeilDiv(vectors, CeilDiv(vectors, std::max<int64_t>(block, 64)));
   const int64_t row_steps = std::max<int64_t>(block / vectors, 1);
-  kernel.Include("cpu/row_blocks");
   kernel.Size("ROW_STEPS", row_steps);
   kernel.Size("COL_STEP", col_steps * grid.width);
   cost.rounds = (grid.work + grid.width + 2) * col_steps * row_steps;
@@ -53,6 +52,7 @@ absl::Status LaunchRows(Launcher& launcher, KernelWriter& kernel, const RowGrid&
   const Cost cost = {
       .flops = static_cast<double>(grid.rows * grid.cols) * static_cast<double>(grid.work),
       .rounds = grid.rounds};
+  kernel.Flag("ROW_BLOCKS", grid.threads == 1);
   if (grid.threads == 1) return LaunchBlocks(launcher, kernel, grid, cost);
 
   // The widest group that leaves few threads past the end of a row idle.
@@ -60,7 +60,6 @@ absl::Status LaunchRows(Launcher& launcher, KernelWriter& kernel, const RowGrid&
   int64_t across = std::min<int64_t>(grid.threads, CeilPowerOfTwo(vectors));
   while (across > 2 && grid.rows > 1 && RoundUp(vectors, across) * 8 > vectors * 9) across /= 2;
   const int64_t down = grid.threads / across;
-  kernel.Include("parts/row_grid");
   return launcher.Launch(kernel, {CeilDiv(vectors, across), CeilDiv(grid.rows, down), 1},
                          {across, down, 1}, cost);
 }

@@ -1,4 +1,4 @@
-// Launches kernels that visit a matrix in vectors, with FOR_EACH_ROW and FOR_EACH_COL.
+// Launches kernels that visit a matrix in vectors, with parts/row_grid.kernel.
 
 #ifndef LITEGPU_COMMON_KERNELS_BASE_ROW_GRID_H_
 #define LITEGPU_COMMON_KERNELS_BASE_ROW_GRID_H_

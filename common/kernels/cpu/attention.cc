@@ -40,7 +40,7 @@ struct CpuAttention : AttentionTiling {
     const MatMul& scores = op.As<Attention>()->scores;
     KernelWriter kernel = launcher.Kernel("attention");
     RETURN_IF_ERROR(Define(kernel, op, /*lanes=*/1, /*source_width=*/1));
-    kernel.Include("cpu/attention_alone");
+    kernel.Flag("ALONE", true);
     return launcher.Launch(kernel,
                            {1, CeilDiv(scores.rows, int64_t{group_y} * tile_rows), scores.batch},
                            {1, group_y, 1}, {.flops = Flops(op)});

@@ -88,7 +88,6 @@ struct PanelGemm {
     const int64_t parts = CeilDiv(product.depth, split_depth);
     RETURN_IF_ERROR(
         DefineProduct(kernel, product, SourceOf(op).type(), width, Specialize::kAsChosen));
-    kernel.Include("cpu/accumulate");
     kernel.Define("TILE_ROWS", tile_rows);
     kernel.Define("TILE_VECTORS", tile_vectors);
     DefineSource(kernel, SourceOf(op),

@@ -61,7 +61,7 @@ struct PointwiseDepthwiseKernel {
     kernel.Define("TILE_VECTORS", tile_vectors);
     kernel.Define("RING", ring);
     kernel.Size("BAND", band);
-    kernel.Size("DEPTH", pointwise.depth);
+    kernel.Size("K", pointwise.depth);
     kernel.Size("COLS", pointwise.cols);
     DefineWindow(kernel, depthwise.window);
     kernel.Input("source", op.inputs[kSource], {.cols = pointwise.depth});

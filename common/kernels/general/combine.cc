@@ -4,28 +4,29 @@ namespace litegpu {
 
 namespace {
 
-const char* CombineMacro(Combine combine) {
+const char* ReductionName(Combine combine) {
   switch (combine) {
     case Combine::kSum:
-      return "combine_add";
+      return "REDUCE_ADD";
     case Combine::kProduct:
-      return "combine_mul";
+      return "REDUCE_MUL";
     case Combine::kMin:
     case Combine::kArgMin:
-      return "combine_min";
+      return "REDUCE_MIN";
     case Combine::kMax:
     case Combine::kArgMax:
-      return "combine_max";
+      return "REDUCE_MAX";
     case Combine::kLast:
       break;
   }
-  return "combine_last";
+  return "REDUCE_LAST";
 }
 
 }  // namespace
 
 void DefineCombine(KernelWriter& kernel, Combine combine, Arithmetic type) {
-  kernel.Define("COMBINE", CombineMacro(combine));
+  kernel.Define("REDUCTION", ReductionName(combine));
+  kernel.Define("COMBINE(type, a, b)", "reduce_pair(REDUCTION, type, a, b)");
   kernel.Define("BETTER(a, b)", combine == Combine::kArgMin ? "((a) < (b))" : "((a) > (b))");
   kernel.Input("identity", Expression::Literal(type, Identity(combine, type)), {});
 }

@@ -5,6 +5,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
 #include "common/kernels/base/fields.h"
 #include "common/kernels/base/row_grid.h"
 #include "common/kernels/general/splits.h"
@@ -36,7 +37,7 @@ std::vector<PadAxis> MergedAxes(const Pad& pad) {
 }
 
 void DefineAxes(KernelWriter& kernel, const std::vector<PadAxis>& axes) {
-  std::string row_axes;
+  std::string row_axes = "from";
   for (size_t i = 0; i < axes.size(); ++i) {
     const PadAmount& amount = axes[i].amount;
     kernel.Size(absl::StrCat("SIZE_", i), axes[i].size);
@@ -44,10 +45,10 @@ void DefineAxes(KernelWriter& kernel, const std::vector<PadAxis>& axes) {
     kernel.Size(absl::StrCat("SPACING_", i), amount.between + 1, SpecializeIf(amount.between == 0));
     if (i == 0) continue;
     kernel.Size(absl::StrCat("PADDED_", i), axes[i].padded());
-    absl::StrAppend(&row_axes, " AXIS(PADDED_", i, ", SIZE_", i, ", BEFORE_", i, ", SPACING_", i,
-                    ")");
+    row_axes = absl::Substitute("through_axis($0, PADDED_$1, SIZE_$1, BEFORE_$1, SPACING_$1)",
+                                row_axes, i);
   }
-  kernel.Define("ROW_AXES(AXIS)", row_axes);
+  kernel.Define("THROUGH_ROW_AXES(from)", row_axes);
 }
 
 struct PadKernel {

@@ -135,7 +135,6 @@ struct ReduceColumnsKernel {
     const ReducePasses passes(launcher, op, splits);
     KernelWriter kernel = ReduceKernel(launcher, "reduce_columns", op, width);
     kernel.Define("SLICES", slices);
-    kernel.Include("parts/slices");
     kernel.Size("COLS", reduce.inner);
     kernel.Size("SPLITS", splits);
     kernel.Size("SPLIT_LENGTH", split_length);
@@ -185,7 +184,6 @@ struct ReducePositionKernel {
     const int64_t parts = CeilDiv(pass.count, pass.split_length);
     KernelWriter kernel = ReduceKernel(launcher, "reduce_position", op, 1);
     kernel.Define("SLICES", slices);
-    kernel.Include("parts/positions");
     kernel.Flag("JOINS", pass.candidates.has_value());
     kernel.Size("ROWS", reduce.outer);
     kernel.Size("COLS", reduce.inner, SpecializeIf(reduce.inner == 1));

@@ -34,8 +34,6 @@ RowSlices RowSlices::For(const DeviceInfo& device, int64_t rows, int64_t cols) {
 int64_t RowSlices::Define(KernelWriter& kernel, const DeviceInfo& device) const {
   kernel.Define("SLICES", slices);
   kernel.needs().subgroup_arithmetic = subgroups;
-  kernel.Include("parts/lanes");
-  kernel.Include("parts/slices");
   return subgroups ? 1 : GroupRows(device, slices);
 }
 

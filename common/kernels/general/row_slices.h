@@ -31,7 +31,7 @@ struct RowPass {
 struct RowSlices {
   static RowSlices For(const DeviceInfo& device, int64_t rows, int64_t cols);
 
-  // Includes parts/slices.kernel, and gives the rows of a group.
+  // Defines what parts/slices.kernel expects, and gives the rows of a group.
   int64_t Define(KernelWriter& kernel, const DeviceInfo& device) const;
   // The vectors that each slice takes of `length` elements.
   int64_t Steps(int64_t length) const { return CeilDiv(length, int64_t{slices} * width); }

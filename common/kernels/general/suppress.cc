@@ -37,7 +37,6 @@ KernelWriter BoxKernel(Launcher& launcher, absl::string_view path, const Op& op)
     kernel.Formula("exponential", Expression::Apply(Opcode::kExp, Arithmetic::kFloat, {first}), {},
                    1);
   }
-  kernel.Include("parts/boxes");
   return kernel;
 }
 
@@ -55,7 +54,6 @@ absl::Status SettleTies(const Op& op, const Operand& picks, Launcher& launcher) 
   const int64_t threads = HasSerialCores(launcher.device()) ? 1 : 128;
   const int64_t slots = Suppress::kMostHeapCandidates;
   KernelWriter kernel = BoxKernel(launcher, "suppress_ties", op);
-  kernel.Include("parts/heap");
   kernel.Define("SLOTS", slots);
   kernel.Define("LEVELS", static_cast<int>(std::bit_width(static_cast<uint64_t>(slots))) - 1);
   kernel.Define("MOST_POPS", kMostPops);
@@ -109,7 +107,6 @@ struct SuppressKernel {
       KernelWriter kernel = BoxKernel(launcher, "suppress", op);
       kernel.Define("SLICES", slices);
       kernel.Define("BETTER(a, b)", "((a) > (b))");
-      kernel.Include("parts/positions");
       kernel.Flag("STARTS", first == 0);
       kernel.Size("STEPS", stride);
       kernel.Size("PICKS", suppress.k);

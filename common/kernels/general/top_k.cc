@@ -49,7 +49,6 @@ KernelWriter RankingKernel(Launcher& launcher, absl::string_view path, const Op&
   DefineCombine(kernel, Combine::kArgMax, KeyTypeOf(op));
   kernel.Size("LENGTH", length);
   kernel.Input("source", op.inputs.front(), {.cols = length});
-  kernel.Include("parts/ranking");
   return kernel;
 }
 
@@ -156,7 +155,6 @@ struct TopKSelection : TopKKernel {
     KernelWriter leading = RankingKernel(launcher, "top_k_leaders", op);
     define(leading);
     leading.Define("SLICES", slices);
-    leading.Include("parts/positions");
     leading.Size("ROWS", top.rows);
     leading.Size("BLOCKS", blocks);
     leading.Output(Writing(leaders), blocks, 1);

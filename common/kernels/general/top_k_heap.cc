@@ -31,7 +31,6 @@ struct HeapTopK {
     kernel.Size("ROWS", top.rows);
     kernel.Size("LENGTH", top.length);
     kernel.Input("source", op.inputs.front(), {.cols = top.length});
-    kernel.Include("parts/heap");
     kernel.Output(op, top.k, 1);
     return launcher.Launch(
         kernel, {CeilDiv(top.rows, threads), 1, 1}, {threads, 1, 1},

@@ -75,7 +75,7 @@ absl::Status MmaWriter::DefineRight(absl::string_view name, const Expression& ri
   kernel_.Define(Upper(name, "_BITS"), bits);
   kernel_.Flag(Upper(name, "_SPLIT"), split);
   kernel_.Flag(Upper(name, "_BY_COLUMN"), by_column);
-  kernel_.Size(Upper(name, "_DEPTH"), depth);
+  kernel_.Size(Upper(name, "_K"), depth);
   kernel_.Size(Upper(name, "_COLS"), product.cols);
   kernel_.IncludeFor("mma/right", name);
   return absl::OkStatus();

@@ -54,7 +54,7 @@ struct AttentionKernel : AttentionTiling {
     const int64_t block_keys = int64_t{lanes} * width * key_vectors;
     KernelWriter kernel = launcher.Kernel("attention");
     RETURN_IF_ERROR(Define(kernel, op, lanes, source_width));
-    kernel.Include("parts/attention_lanes");
+    kernel.Flag("ALONE", false);
     const int64_t blocks = CeilDiv(scores.cols, block_keys);
     const int64_t depth_trips = scores.depth / source_width;
     const int64_t key_trips = block_keys / width;
@@ -89,8 +89,7 @@ std::optional<Expression> KeysByDepth(const Op& op, int width) {
 }
 
 void DefineMasking(KernelWriter& kernel) {
-  kernel.Define("TAME_BOUND", absl::StrCat(static_cast<int>(kKnownRange), ".0f"));
-  kernel.Include("parts/masking");
+  kernel.Define("RANGE_BOUND", absl::StrCat(static_cast<int>(kKnownRange), ".0f"));
 }
 
 bool AttentionTiling::Skips(const Op& op, int lanes) const {
@@ -113,9 +112,8 @@ absl::Status AttentionTiling::Define(KernelWriter& kernel, const Op& op, int lan
   kernel.Define("KEY_VECTORS", key_vectors);
   kernel.Define("VALUE_VECTORS", value_vectors);
   kernel.Define("EXP", kernel.math().Function("op_exp", Arithmetic::kFloat, width));
-  kernel.Include("parts/lanes");
   kernel.Size("ROWS", scores.rows);
-  kernel.Size("DEPTH", scores.depth);
+  kernel.Size("HEAD_DIM", scores.depth);
   kernel.Size("KEYS", scores.cols);
   kernel.Size("COLS", cols);
   const Reading by_key = {.cols = scores.cols, .width = width};
@@ -123,7 +121,7 @@ absl::Status AttentionTiling::Define(KernelWriter& kernel, const Op& op, int lan
                {.cols = scores.depth, .width = source_width});
   const std::optional<Expression> by_depth =
       source_width > 1 ? KeysByDepth(op, source_width) : std::nullopt;
-  kernel.Flag("KEYS_BY_DEPTH", by_depth.has_value());
+  kernel.Flag("KEYS_BY_ROW", by_depth.has_value());
   if (by_depth) {
     kernel.Input("keys", *by_depth, {.cols = scores.depth, .width = source_width});
   } else {

@@ -12,7 +12,7 @@ namespace litegpu {
 // The keys as [batch, keys, depth], if they are stored so, in aligned vectors of `width`.
 std::optional<Expression> KeysByDepth(const Op& op, int width);
 
-// Includes parts/masking.kernel.
+// For parts/masking.kernel.
 void DefineMasking(KernelWriter& kernel);
 
 inline const std::vector<int> kAttentionRows = {1, 2, 3, 4, 6};

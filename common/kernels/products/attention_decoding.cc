@@ -154,9 +154,8 @@ struct DecodingAttention {
 
     KernelWriter kernel = launcher.Kernel("attention_decoding");
     DefineCommon(kernel, op);
-    kernel.Include("parts/lanes");
     kernel.Define("ROWS", scores.rows);
-    kernel.Define("DEPTH", scores.depth);
+    kernel.Define("HEAD_DIM", scores.depth);
     kernel.Define("SPAN", span);
     kernel.Define("PARTIAL_FLOATS", PartialFloats(op));
     kernel.Define("FACTOR_VECTORS", FactorFloats(op) / lanes);
@@ -199,7 +198,6 @@ struct DecodingAttention {
     KernelWriter kernel = launcher.Kernel("attention_merge");
     DefineCommon(kernel, op);
     kernel.Define("SLICES", slices);
-    kernel.Include("parts/slices");
     kernel.Input("records", Expression::Load(records),
                  {.cols = cols + int64_t{2} * lanes, .width = lanes});
     if (Skips(op)) kernel.WatchRange();

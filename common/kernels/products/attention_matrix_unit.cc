@@ -59,7 +59,6 @@ struct MatrixUnitAttention {
     KernelWriter kernel = launcher.Kernel("attention_matrix_unit");
     DefineShape(kernel, *shape);
     kernel.DefineTypes(Arithmetic::kFloat, kWidth);
-    kernel.Include("parts/lanes");
     kernel.Define("EXP", kernel.math().Function("op_exp", Arithmetic::kFloat, kWidth));
     kernel.Define("SUBGROUPS", subgroups);
     kernel.Define("BLOCK_KEYS", block_keys);

@@ -70,8 +70,6 @@ struct DepthwisePointwiseKernel : Tiling {
     KernelWriter kernel = launcher.Kernel("depthwise_pointwise");
     DefinePlainProduct(kernel, product, Arithmetic::kFloat, kPairWidth, Specialize::kAlways);
     DefineWindow(kernel, window);
-    kernel.Include("parts/product");
-    kernel.Define("MULTIPLY_ADD", "multiply_add");
     ASSIGN_OR_RETURN(const int64_t sums_bytes,
                      tiling.Define(kernel, product, {}, device.limits.shared_bytes - middle_bytes));
     const bool unroll = 8 * window.taps() + 24 <= device.traits.registers;

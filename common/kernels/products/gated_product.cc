@@ -58,8 +58,7 @@ struct GatedProductKernel {
     kernel.Define("GATES", gated.gates);
     kernel.Flag("HAS_STATE", op.state.has_value());
     kernel.Define("SLICES", slices);
-    kernel.Include("parts/slices");
-    kernel.Size("DEPTH", depth, Specialize::kAlways);
+    kernel.Size("K", depth, Specialize::kAlways);
     kernel.Size("COLS", cols, Specialize::kAlways);
     kernel.Input("source", op.inputs[kSource], {.cols = depth});
     kernel.Input(

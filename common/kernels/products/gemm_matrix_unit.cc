@@ -73,7 +73,6 @@ absl::Status DefineWeightsByColumn(KernelWriter& kernel, const Op& op, const Pro
         "weights", *weights,
         {.cols = product.all_depth(), .width = kUnitWidth, .layout = Reading::Layout::kRows});
   }
-  kernel.Include("parts/right_by_column");
   return absl::OkStatus();
 }
 
@@ -84,25 +83,23 @@ absl::Status DefineWeightsByRow(KernelWriter& kernel, const Op& op, const Produc
   const Reading reading = WeightsReading(product, weights, kUnitWidth, /*texture=*/false, device);
   const std::optional<QuantisedWeights> quantised = QuantisedWeights::Of(weights);
   kernel.needs().half_arithmetic = !OnIntegers(op);
-  kernel.Flag("IN_BRICKS", reading.bricks);
+  kernel.Flag("PACKED_WEIGHTS", reading.bricks);
   if (quantised && reading.bricks) {
     const int rows = BrickRows(quantised->steps.type);
-    kernel.Define("SLOT_DEPTH", rows);
+    kernel.Define("SLOT_K", rows);
     kernel.Define("STEP", quantised->step());
-    kernel.Include("parts/bricks");
-    RETURN_IF_ERROR(quantised->DefineBricks(kernel, "brick", reading));
-    kernel.Cursor("brick", product.depth / rows);
+    RETURN_IF_ERROR(quantised->DefineBricks(kernel, "packed_block", reading));
+    kernel.Cursor("packed_block", product.depth / rows);
     kernel.Input("scales", quantised->scales, reading);
   } else {
     const int64_t words = std::clamp<int64_t>(words_each / kUnitWidth, 1, 4);
-    kernel.Define("SLOT_DEPTH", OnIntegers(op) ? words : 2 * words);
+    kernel.Define("SLOT_K", OnIntegers(op) ? words : 2 * words);
     const bool raw = !OnIntegers(op) && kernel.RawInput("weights", KernelWriter::Raw::kHalves,
                                                         weights, DataType::kFloat16, reading);
     kernel.Flag("RAW_WEIGHTS", raw);
     if (!raw) kernel.Input("weights", weights, reading);
     kernel.Cursor("weights", product.depth);
   }
-  kernel.Include("parts/right_by_row");
   return absl::OkStatus();
 }
 
@@ -232,14 +229,15 @@ struct MatrixUnitGemm {
         DefineProduct(kernel, product, SourceOf(op).type(), kUnitWidth, WeightSizes(op, launcher)));
     packed.DefinePadding(kernel);
     staging.Define(kernel, product);
-    kernel.Include("parts/lanes");
     kernel.Define("SUBGROUP_ROWS", subgroup_rows);
     kernel.Define("SUBGROUP_COLS", subgroup_cols);
     kernel.Define("SLICES", slices);
     kernel.Define("TILE_ROWS", matrix_rows);
     kernel.Define("TILE_COLS", matrix_cols);
     DefineStagedSource(kernel, op, product);
-    if (Is<MatMul>(op) && IsConstant(WeightsOf(op), launcher.graph())) {
+    const bool by_row = Is<MatMul>(op) && IsConstant(WeightsOf(op), launcher.graph());
+    kernel.Flag("WEIGHTS_BY_COLUMN", !by_row);
+    if (by_row) {
       const int64_t words_each = Cols(*shape) * block_depth / 2 / Threads(device);
       RETURN_IF_ERROR(DefineWeightsByRow(kernel, op, product, words_each, device));
     } else {

@@ -40,7 +40,6 @@ struct Gemv {
     KernelWriter kernel = launcher.Kernel("gemv");
     RETURN_IF_ERROR(DefineProduct(kernel, product, type, width, Specialize::kAsChosen));
     kernel.Define("SLICES", slices);
-    kernel.Include("parts/slices");
     kernel.Input("source", SourceOf(op), {.cols = product.source_cols()});
     kernel.Input(
         "weights", WeightsOf(op),

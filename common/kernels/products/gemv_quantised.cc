@@ -65,13 +65,12 @@ struct QuantisedGemv : Tiling {
     ASSIGN_OR_RETURN(
         const int64_t shared_bytes,
         tiling.Define(kernel, product, {.step = chunk}, launcher.device().limits.shared_bytes));
-    kernel.Include("parts/bricks");
     kernel.Input("source", SourceOf(op), {.cols = product.depth, .width = kQuantisedWidth});
     const Reading reading = WeightsReading(product, WeightsOf(op), kQuantisedWidth,
                                            /*texture=*/false, launcher.device());
-    RETURN_IF_ERROR(weights->DefineBricks(kernel, "brick", reading));
+    RETURN_IF_ERROR(weights->DefineBricks(kernel, "packed_block", reading));
     kernel.Input("scales", weights->scales, reading);
-    kernel.Cursor("brick", product.depth / BrickRows(weights->steps.type));
+    kernel.Cursor("packed_block", product.depth / BrickRows(weights->steps.type));
     kernel.Cursor("source", product.rows);
     DefineUnsplit(kernel);
     kernel.Output(op, product.all_cols(), kQuantisedWidth);

@@ -24,7 +24,7 @@ inline void DefineShape(KernelWriter& kernel, const MatrixShape& shape) {
   kernel.needs().full_subgroups = true;
   kernel.Define("MATRIX_ROWS", shape.rows);
   kernel.Define("MATRIX_COLS", shape.cols);
-  kernel.Define("MATRIX_DEPTH", shape.depth);
+  kernel.Define("MATRIX_K", shape.depth);
 }
 
 }  // namespace litegpu

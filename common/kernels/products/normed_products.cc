@@ -53,7 +53,6 @@ struct NormedProductsKernel {
     KernelWriter kernel = launcher.Kernel("normed_products");
     const int64_t groups = row->Define(kernel, kWidth, int64_t{lanes} * kWidth, launcher.device());
     kernel.Define("STEP", row->step());
-    kernel.Include("parts/bricks");
     for (const RowProducts::Part& part : row->parts) {
       RETURN_IF_ERROR(part.quantised.DefineBricks(kernel, part.Named("brick"),
                                                   part.Stored(kWidth, launcher.device())));

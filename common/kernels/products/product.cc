@@ -86,12 +86,12 @@ void DefinePlainProduct(KernelWriter& kernel, const Product& product, Arithmetic
   kernel.Flag("WINDOWED", product.window.has_value());
   kernel.Size("ROWS", product.rows);
   kernel.Size("COLS", product.cols, weight_sizes);
-  kernel.Size("DEPTH", product.depth, weight_sizes);
+  kernel.Size("K", product.depth, weight_sizes);
 }
 
 void DefineUnsplit(KernelWriter& kernel) {
-  kernel.Define("SPLITS", 1);
-  kernel.Define("SPLIT_DEPTH", 0);
+  kernel.Define("K_SPLITS", 1);
+  kernel.Define("SPLIT_K", 0);
   kernel.Define("RESULT_ROWS", 0);
 }
 
@@ -106,7 +106,6 @@ absl::Status DefineProduct(KernelWriter& kernel, const Product& product, Arithme
     kernel.Define("TAPS", 1);
     kernel.Flag("PADDED", false);
   }
-  kernel.Include("parts/product");
   return absl::OkStatus();
 }
 
@@ -148,8 +147,8 @@ absl::StatusOr<ProductResult> ProductResult::Define(KernelWriter& kernel, const 
     kernel.Output(op, cols, width, ragged);
     return result;
   }
-  kernel.Define("SPLITS", splits);
-  kernel.Size("SPLIT_DEPTH", split_depth);
+  kernel.Define("K_SPLITS", splits);
+  kernel.Size("SPLIT_K", split_depth);
   kernel.Size("RESULT_ROWS", count / cols);
   const Operand partial = launcher.Scratch(StorageOf(SourceOf(op).type()), splits * count);
   kernel.Output(IntoScratch(op, partial), cols, width);

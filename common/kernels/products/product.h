@@ -51,10 +51,10 @@ inline const std::vector<int> kSplits = {1, 2, 4, 8, 16, 64};
 // The fewest that bring a thread's `rounds` down to `most`.
 int SplitsFor(int64_t rounds, int64_t most);
 
-// Defines the types and sizes that parts/product.kernel reads, and includes it.
+// Defines the types and sizes that parts/product.kernel reads.
 absl::Status DefineProduct(KernelWriter& kernel, const Product& product, Arithmetic type, int width,
                            Specialize weight_sizes);
-// The same for a kernel that defines its own window, if any, and includes the part itself.
+// The same for a kernel that defines its own window, if any.
 void DefinePlainProduct(KernelWriter& kernel, const Product& product, Arithmetic type, int width,
                         Specialize weight_sizes);
 // Defines the sizes of the splits for a kernel that has none.

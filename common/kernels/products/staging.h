@@ -19,12 +19,11 @@ struct Staging {
 
   int64_t rounds() const { return split_depth / block_depth; }
 
-  // Includes parts/staging.kernel.
+  // For parts/staging.kernel.
   void Define(KernelWriter& kernel, const Product& product) const {
-    kernel.Define("BLOCK_DEPTH", block_depth);
+    kernel.Define("BLOCK_K", block_depth);
     kernel.Flag("WHOLE_BLOCKS", product.all_depth() % block_depth == 0);
     kernel.Flag("BLOCK_IN_ONE_TAP", product.depth % block_depth == 0);
-    kernel.Include("parts/staging");
   }
 
   int64_t block_depth;

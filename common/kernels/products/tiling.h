@@ -42,7 +42,8 @@ struct Tiling {
 
   // With no more rows in a tile than the product has.
   Tiling Within(const Product& product) const;
-  // Includes parts/tile.kernel, and gives the shared memory that it takes, `room` at most.
+  // Defines what parts/tile.kernel expects, and gives the shared memory that it takes, `room` at
+  // most.
   absl::StatusOr<int64_t> Define(KernelWriter& kernel, const Product& product, const TileLoop& loop,
                                  int64_t room) const;
 

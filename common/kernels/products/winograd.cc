@@ -146,7 +146,6 @@ struct Winograd {
     kernel.Size("TILES_Y", CeilDiv(convolution.window.axes[1].output, side));
     kernel.Size("TILES_X", CeilDiv(convolution.window.axes[2].output, side));
     DefineWindow(kernel, convolution.window, /*strides=*/Specialize::kAlways);
-    kernel.Include("parts/winograd");
     kernel.Input("source", SourceOf(op), {.cols = channels, .width = width});
     if (forward) {
       WatchPatches(kernel, Tiles(convolution, side) * CeilDiv(channels, width));
