@@ -17,7 +17,6 @@
 #include "absl/strings/substitute.h"
 #include "common/base/overloaded.h"
 #include "delegate/backends/device_report.h"
-#include "delegate/backends/dispatch_report.h"
 #include "litegpu/litegpu.h"
 
 namespace litegpu::conformance {

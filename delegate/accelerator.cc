@@ -21,8 +21,6 @@ struct Registry {
 
   std::mutex mutex;
   std::map<std::string, std::weak_ptr<Delegate>> by_folder;
-  // One reference for each model.
-  std::multimap<const host::Delegate*, std::shared_ptr<Delegate>> in_use;
 };
 
 // The host passes no words on to the application, so they go to standard error.
@@ -55,19 +53,6 @@ std::shared_ptr<Delegate> ServerOf(const litert::Runtime& runtime,
   const std::lock_guard lock(registry.mutex);
   const auto found = registry.by_folder.find(folder.text);
   return found != registry.by_folder.end() ? found->second.lock() : nullptr;
-}
-
-void HoldForModel(const std::shared_ptr<Delegate>& delegate) {
-  Registry& registry = Registry::Get();
-  const std::lock_guard lock(registry.mutex);
-  registry.in_use.emplace(delegate->handle(), delegate);
-}
-
-void ReleaseForModel(host::Delegate* handle) {
-  Registry& registry = Registry::Get();
-  std::unique_lock lock(registry.mutex);
-  const auto reference = registry.in_use.extract(handle);
-  lock.unlock();
 }
 
 // What the host holds for each of our buffers.
@@ -127,23 +112,20 @@ void ServeEnvironments(const std::string& runtime_folder,
   registry.by_folder[runtime_folder] = delegate;
 }
 
-Result CreateModelDelegate(
-    const litert::Runtime* runtime, litert::Environment* environment,
-    const std::function<absl::StatusOr<std::shared_ptr<Delegate>>()>& make_default,
-    litert::DelegateWrapper** wrapper) {
+Result CreateModelDelegate(const litert::Runtime* runtime, litert::Environment* environment,
+                           const std::function<absl::StatusOr<host::Delegate*>()>& make_default,
+                           litert::DelegateWrapper** wrapper) {
   const Result known =
       Reporting([&] { return CheckVersion(runtime->header); }, Result::kWrongVersion);
   if (known != Result::kOk) return known;
   return Reporting([&]() -> absl::Status {
-    std::shared_ptr<Delegate> delegate = ServerOf(*runtime, environment);
-    if (delegate == nullptr) {
-      ASSIGN_OR_RETURN(delegate, make_default());
-    }
-    delegate->session().model_buffers().Connect(*runtime);
-    HoldForModel(delegate);
-    if (runtime->wrap_delegate(delegate->handle(), ReleaseForModel, wrapper) == Result::kOk)
-      return absl::OkStatus();
-    ReleaseForModel(delegate->handle());
+    const std::shared_ptr<Delegate> server = ServerOf(*runtime, environment);
+    ASSIGN_OR_RETURN(host::Delegate* const handle,
+                     server != nullptr ? server->Hold() : make_default());
+    Delegate::From(handle).session().model_buffers().Connect(*runtime);
+    const auto release = [](host::Delegate* held) { Delegate::From(held).Release(); };
+    if (runtime->wrap_delegate(handle, release, wrapper) == Result::kOk) return absl::OkStatus();
+    release(handle);
     return absl::InternalError("the host refused the delegate");
   });
 }

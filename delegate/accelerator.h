@@ -19,7 +19,7 @@ void ServeEnvironments(const std::string& runtime_folder,
 // Gives a model its delegate. `make_default` is for environments that none serves.
 litert::Result CreateModelDelegate(
     const litert::Runtime* runtime, litert::Environment* environment,
-    const std::function<absl::StatusOr<std::shared_ptr<Delegate>>()>& make_default,
+    const std::function<absl::StatusOr<host::Delegate*>()>& make_default,
     litert::DelegateWrapper** wrapper);
 
 // The table that the library exports.

@@ -81,7 +81,8 @@ absl::StatusOr<int> MergeTuning(const Options& options, const char* from, const 
   return static_cast<int>(source.size());
 }
 
-absl::StatusOr<TfLiteDelegate*> Create(const litegpu_config* given) {
+// With null, the options are those of LITEGPU_OPTIONS.
+absl::StatusOr<host::Delegate*> Create(const litegpu_config* given) {
   litegpu_config config{};
   if (given != nullptr) {
     if (given->size == 0) return Invalid("litegpu_config.size is not set");
@@ -111,16 +112,8 @@ absl::StatusOr<TfLiteDelegate*> Create(const litegpu_config* given) {
     if (!options.fall_back) return engine.status();
     logger.Log(LogLevel::kWarning, "models run on the CPU: ", engine.status().message());
   }
-  return reinterpret_cast<TfLiteDelegate*>(Delegate::Create(
-      std::make_shared<Session>(options, logger, std::move(engine), std::move(ranked))));
-}
-
-// With the options of LITEGPU_OPTIONS.
-absl::StatusOr<std::shared_ptr<Delegate>> CreateDefault() {
-  ASSIGN_OR_RETURN(TfLiteDelegate* const handle, Create(nullptr));
-  std::shared_ptr<Delegate> delegate = (*FromHandle(handle))->shared_from_this();
-  delegate->Release();
-  return delegate;
+  return Delegate::Create(
+      std::make_shared<Session>(options, logger, std::move(engine), std::move(ranked)));
 }
 
 }  // namespace
@@ -134,7 +127,8 @@ int litegpu_api_version() { return LITEGPU_API_VERSION; }
 const char* litegpu_last_error() { return last_error.c_str(); }
 
 TfLiteDelegate* litegpu_create(const litegpu_config* config) {
-  return Or<TfLiteDelegate*>(nullptr, [&] { return Create(config); });
+  return reinterpret_cast<TfLiteDelegate*>(
+      Or<host::Delegate*>(nullptr, [&] { return Create(config); }));
 }
 
 void litegpu_destroy(TfLiteDelegate* delegate) {
@@ -150,7 +144,7 @@ void litegpu_set_cancel_check(int (*check)(void*), void* data) { SetCancelCheck(
 int litegpu_import_buffer(TfLiteDelegate* delegate, void* buffer, size_t bytes) {
   return Or(-1, [&]() -> absl::StatusOr<int> {
     ASSIGN_OR_RETURN(Delegate* const ours, FromHandle(delegate));
-    RETURN_IF_ERROR(ours->session().engines().Current().status());
+    RETURN_IF_ERROR(ours->session().engines()->Current().status());
     return ours->session().handles().Import(buffer, static_cast<int64_t>(bytes));
   });
 }
@@ -203,7 +197,7 @@ void tflite_plugin_destroy_delegate(TfLiteDelegate* delegate) { litegpu_destroy(
 extern const litert::Accelerator LiteRtAcceleratorImpl =
     AcceleratorTable([](const litert::Runtime* runtime, litert::Environment* environment,
                         const void*, void*, litert::DelegateWrapper** wrapper) {
-      return CreateModelDelegate(runtime, environment, CreateDefault, wrapper);
+      return CreateModelDelegate(runtime, environment, [] { return Create(nullptr); }, wrapper);
     });
 
 }  // extern "C"

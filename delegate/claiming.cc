@@ -2,46 +2,12 @@
 
 #include <algorithm>
 #include <set>
-#include <span>
 #include <vector>
 
-#include "common/engine/reference_engine.h"
 #include "delegate/host/subgraph_facts.h"
-#include "delegate/host/tensors.h"
 #include "delegate/ops/variables.h"
 
 namespace litegpu {
-
-Capabilities OfTheReference(const Session& session) {
-  return session.CapabilitiesOf(ReferenceEngine());
-}
-
-PartitionRequest RequestFor(const Session& session, const absl::StatusOr<Engine*>& engine,
-                            host::Context& context,
-                            const std::shared_ptr<const Subgraph>& subgraph) {
-  PartitionRequest request{
-      subgraph, engine.ok() ? session.CapabilitiesOf(**engine) : OfTheReference(session)};
-  if (session.options().fall_back) request.of_the_reference = OfTheReference(session);
-  request.outputs_are_buffers = session.model_buffers().Serves(context) && !host::CallerOf(context);
-  if (!engine.ok()) {
-    request.no_device = "there is no device";
-  } else if (!session.options().place_all) {
-    request.weigh = [device = *engine](const Work& work) {
-      return Weigh(work, device->costs(), device->device());
-    };
-    request.caller = host::CallerOf(context);
-  }
-  request.preview =
-      [&context, subgraph](std::span<const int> nodes) -> absl::StatusOr<std::vector<Partition>> {
-    ASSIGN_OR_RETURN(const std::span<const host::DelegateParams> partitions,
-                     host::Preview(context, nodes));
-    std::vector<Partition> previews;
-    for (const host::DelegateParams& one : partitions)
-      previews.push_back(MakePartition(subgraph, one.nodes->items(), one.outputs->items()));
-    return previews;
-  };
-  return request;
-}
 
 std::vector<int> WritersOfPossibleState(const Subgraph& subgraph, const Claim& claim) {
   const auto may_be_state = [&](int tensor) {

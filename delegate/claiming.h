@@ -1,20 +1,12 @@
 #ifndef LITEGPU_DELEGATE_CLAIMING_H_
 #define LITEGPU_DELEGATE_CLAIMING_H_
 
-// What the partitioner needs from the host and the session, and what follows from its claim.
+// What follows from the partitioner's claim.
 
 #include "delegate/host/abi.h"
 #include "delegate/partition/partitioner.h"
-#include "delegate/session/session.h"
 
 namespace litegpu {
-
-Capabilities OfTheReference(const Session& session);
-
-// `engine` is an error if there is no device. The request plans nothing.
-PartitionRequest RequestFor(const Session& session, const absl::StatusOr<Engine*>& engine,
-                            host::Context& context,
-                            const std::shared_ptr<const Subgraph>& subgraph);
 
 // A CompiledModel may be given one buffer as both an input and an output, which the host's own
 // nodes would overwrite while it is still to be read. These unclaimed nodes write outputs that are

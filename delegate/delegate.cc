@@ -11,7 +11,6 @@
 #include "delegate/host/subgraph_facts.h"
 #include "delegate/host/subgraph_reader.h"
 #include "delegate/ops/variables.h"
-#include "delegate/partition/early_plans.h"
 #include "delegate/partition/partitioner.h"
 #include "delegate/partition/variable_survey.h"
 
@@ -26,11 +25,11 @@ host::Status ToHost(host::Context& context, const absl::Status& status) {
   return host::kError;
 }
 
-template <absl::Status (BufferHandles::*kCopy)(const host::Tensor&)>
+template <bool kUpload>
 host::Status CopyHandle(host::Context* context, host::Delegate* handle, int, host::Tensor* tensor) {
   return ToHost(*context, Catching([&]() -> absl::Status {
     RETURN_IF_ERROR(BeginDriverUse());
-    return (Delegate::From(handle).session().handles().*kCopy)(*tensor);
+    return Delegate::From(handle).session().handles().Copy(*tensor, kUpload);
   }));
 }
 
@@ -42,8 +41,7 @@ struct Delegate::Replacement {
   static inline thread_local Replacement* current = nullptr;
 
   std::shared_ptr<const Subgraph> subgraph;
-  const Claim& claim;
-  EarlyPlans& early_plans;
+  Claim& claim;
   std::set<int> offered = {};
   std::vector<int> partition_of_node = std::vector<int>(subgraph->nodes.size(), -1);
   Placement placement = {};
@@ -56,13 +54,15 @@ struct Delegate::Replacement {
     const std::vector<int>& nodes = setup.partition.nodes;
     const bool claimed = claim.reasons[params.nodes->items().back()].empty();
     setup.decision = claimed && !nodes.empty() ? claim.decisions[nodes.back()] : Decision{false};
-    setup.runner = early_plans.RunnerFor(setup.partition);
+    for (auto& [partition, runner] : claim.planned) {
+      if (partition == setup.partition) setup.runner = std::move(runner);
+    }
     std::ranges::copy_if(
         setup.partition.outputs, std::back_inserter(setup.offered_outputs), [&](int tensor) {
           return offered.contains(tensor) && subgraph->tensors[tensor].dynamic_shape;
         });
-    ASSIGN_OR_RETURN(auto kernel,
-                     DelegateKernel::Create(delegate.session_, context, params, std::move(setup)));
+    auto kernel =
+        std::make_shared<DelegateKernel>(delegate.session_, context, params, std::move(setup));
     // To the user, the others are the host's nodes.
     if (!claimed) return kernel;
     for (const int node : params.nodes->items())
@@ -95,11 +95,8 @@ struct Delegate::NodeState {
 
   // For an op that the host lacks and XNNPACK runs, far faster than the reference. We cannot tell
   // whether XNNPACK will come, so the node stays the host's, and gets a kernel in case it does not.
-  static absl::Status Lend(Delegate& delegate, host::Context& context, int index) {
-    host::Node* node = nullptr;
-    host::Registration* registration = nullptr;
-    if (context.get_node(&context, index, &node, &registration) != host::kOk)
-      return absl::InternalError("the host does not show a node");
+  static void Lend(Delegate& delegate, host::Context& context, int index) {
+    const auto [node, registration] = host::NodeAt(context, index);
     const host::OwnedArray nodes = host::MakeArray({&index, 1});
     const host::DelegateParams params = {delegate.handle(), nodes.get(), node->inputs,
                                          node->outputs};
@@ -108,7 +105,6 @@ struct Delegate::NodeState {
     registration->free = ours.free;
     registration->prepare = ours.prepare;
     registration->invoke = ours.invoke;
-    return absl::OkStatus();
   }
 
   static void Free(host::Context*, void* data) {
@@ -138,8 +134,8 @@ Delegate::Delegate(std::shared_ptr<Session> session) : session_(std::move(sessio
   handle_.prepare = [](host::Context* context, host::Delegate* handle) {
     return ToHost(*context, Catching([&] { return From(handle).PrepareSubgraph(*context); }));
   };
-  handle_.copy_from_buffer_handle = CopyHandle<&BufferHandles::Download>;
-  handle_.copy_to_buffer_handle = CopyHandle<&BufferHandles::Upload>;
+  handle_.copy_from_buffer_handle = CopyHandle</*kUpload=*/false>;
+  handle_.copy_to_buffer_handle = CopyHandle</*kUpload=*/true>;
   handle_.free_buffer_handle = [](host::Context*, host::Delegate* handle, int* buffer) {
     if (!ForkedAfterUse()) From(handle).session().handles().Free(*buffer);
     *buffer = host::kNoBufferHandle;
@@ -147,17 +143,27 @@ Delegate::Delegate(std::shared_ptr<Session> session) : session_(std::move(sessio
 }
 
 host::Delegate* Delegate::Create(std::shared_ptr<Session> session) {
-  const auto delegate = std::make_shared<Delegate>(std::move(session));
-  delegate->self_ = delegate;
-  return &delegate->handle_;
+  return std::make_shared<Delegate>(std::move(session))->Hold();
+}
+
+host::Delegate* Delegate::Hold() {
+  const std::unique_lock lock = LockUnlessForked(mutex_);
+  holds_.push_back(shared_from_this());
+  return &handle_;
+}
+
+void Delegate::Release() {
+  const std::shared_ptr<Delegate> last = shared_from_this();
+  const std::unique_lock lock = LockUnlessForked(mutex_);
+  if (!holds_.empty()) holds_.pop_back();
 }
 
 absl::Status Delegate::PrepareSubgraph(host::Context& context) {
-  const absl::StatusOr<Engine*> engine = session_->engines().Current();
+  const absl::StatusOr<Engine*> engine = session_->engines()->Current();
   if (!engine.ok()) {
     if (!session_->options().fall_back) return engine.status();
     // A missing device was reported when the delegate was created, and a failed one as it failed.
-    if (ForkedAfterUse() && session_->engines().had_engine())
+    if (ForkedAfterUse() && session_->engines()->had_engine())
       session_->logger().Log(LogLevel::kWarning,
                              "the model runs on the CPU: ", engine.status().message());
   }
@@ -176,16 +182,8 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
   if (!engine.ok() && std::ranges::none_of(subgraph.nodes, may_need_us) &&
       !session_->model_buffers().Serves(context))
     return absl::OkStatus();
-  PartitionRequest request = RequestFor(*session_, engine, context, shared);
-  RETURN_IF_ERROR(
-      AdoptVariables(*session_, context, *shared, request.capabilities,
-                     [&](host::Context& other, const std::shared_ptr<const Subgraph>& bound) {
-                       return ClaimNodes(RequestFor(*session_, engine, other, bound));
-                     }));
-  EarlyPlans early_plans(*session_, context);
-  if (engine.ok() && early_plans.Wanted(subgraph))
-    request.plan = [&](const Partition& partition) { return early_plans.Try(partition); };
-  ASSIGN_OR_RETURN(const Claim claim, ClaimNodes(request));
+  RETURN_IF_ERROR(AdoptVariables(*session_, context, *shared));
+  ASSIGN_OR_RETURN(Claim claim, ClaimNodes(*session_, context, shared, /*may_plan=*/true));
   for (const host::ReadResult::Body& body : read.bodies) {
     // The host's StableHLO kernels read their function's node, so it must stay.
     const Node& caller = subgraph.nodes[body.caller];
@@ -196,8 +194,8 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
       skipped_.emplace(host::FirstSubgraph(context), body.context);
   }
 
-  Replacement replacement{shared, claim, early_plans};
-  RETURN_IF_ERROR(Replace(context, replacement, request.outputs_are_buffers));
+  Replacement replacement{shared, claim};
+  RETURN_IF_ERROR(Replace(context, replacement));
   AnchorVariables(context, subgraph);
 
   if (OnlyStartsVariables(context, subgraph, claim)) {
@@ -220,12 +218,11 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
   return absl::OkStatus();
 }
 
-absl::Status Delegate::Replace(host::Context& context, Replacement& replacement,
-                               bool outputs_are_buffers) {
+absl::Status Delegate::Replace(host::Context& context, Replacement& replacement) {
   const Subgraph& subgraph = *replacement.subgraph;
   const Claim& claim = replacement.claim;
   std::vector<int> writers;
-  if (outputs_are_buffers) {
+  if (claim.outputs_are_buffers) {
     writers = WritersOfPossibleState(subgraph, claim);
     std::set<int> ours(claim.nodes.begin(), claim.nodes.end());
     ours.insert(writers.begin(), writers.end());
@@ -240,7 +237,7 @@ absl::Status Delegate::Replace(host::Context& context, Replacement& replacement,
                               &handle_) != host::kOk)
       return absl::InternalError("the host refused the partitions");
   }
-  const bool has_device = session_->engines().Current().ok();
+  const bool has_device = session_->engines()->Current().ok();
   for (const int tensor : replacement.offered) {
     const TensorInfo& info = subgraph.tensors[tensor];
     // Bfloat16 is converted on the CPU.
@@ -253,8 +250,8 @@ absl::Status Delegate::Replace(host::Context& context, Replacement& replacement,
   for (const int node : subgraph.order) {
     if (session_->options().fall_back && !claim.reasons[node].empty() &&
         OnlyXnnpackRuns(subgraph.nodes[node]) &&
-        DryRun(subgraph, node, OfTheReference(*session_)).ok())
-      RETURN_IF_ERROR(NodeState::Lend(*this, context, node));
+        DryRun(subgraph, node, session_->reference_capabilities()).ok())
+      NodeState::Lend(*this, context, node);
   }
   return absl::OkStatus();
 }

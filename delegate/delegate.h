@@ -31,10 +31,11 @@ struct Placement {
 // The object behind the host's delegate pointer. Thread-safe.
 class Delegate : public std::enable_shared_from_this<Delegate> {
  public:
-  // The host's pointer holds one reference until Release, and each kernel one.
+  // Create and Hold each give a pointer that keeps it alive until a Release. So does each kernel.
   static host::Delegate* Create(std::shared_ptr<Session> session);
   static Delegate& From(host::Delegate* handle) { return *static_cast<Delegate*>(handle->data); }
-  void Release() { const std::shared_ptr<Delegate> last = std::move(self_); }
+  host::Delegate* Hold();
+  void Release();
 
   explicit Delegate(std::shared_ptr<Session> session);
 
@@ -48,15 +49,15 @@ class Delegate : public std::enable_shared_from_this<Delegate> {
   struct Replacement;
 
   absl::Status PrepareSubgraph(host::Context& context);
-  absl::Status Replace(host::Context& context, Replacement& replacement, bool outputs_are_buffers);
+  absl::Status Replace(host::Context& context, Replacement& replacement);
   bool TakeSkipped(host::Context& context);
   void Remember(Placement placement);
 
   host::Delegate handle_{};
-  std::shared_ptr<Delegate> self_;
   std::shared_ptr<Session> session_;
 
   std::mutex mutex_;
+  std::vector<std::shared_ptr<Delegate>> holds_;  // Of itself.
   std::deque<Placement> placements_;
   // Bodies that belong to another node, and that the host will show us later. Each comes behind
   // the first subgraph of its interpreter.

@@ -84,8 +84,9 @@ Work WorkOfLoop(Graph graph) {
   return work;
 }
 
-Decision Weigh(const Work& work, const DeviceCosts& costs, const DeviceInfo& device) {
-  const double saved = work.cpu_seconds * SavedShare(device) + work.interpreting_seconds;
+Decision Weigh(const Work& work, Engine& engine) {
+  const DeviceCosts costs = engine.costs();
+  const double saved = work.cpu_seconds * SavedShare(engine.device()) + work.interpreting_seconds;
   const double spent = work.round_trips * costs.round_trip_seconds +
                        work.dispatches * costs.dispatch_seconds +
                        work.copied_bytes / costs.copied_bytes_per_second;

@@ -38,7 +38,7 @@ struct Decision {
   bool provisional = false;
 };
 
-Decision Weigh(const Work& work, const DeviceCosts& costs, const DeviceInfo& device);
+Decision Weigh(const Work& work, Engine& engine);
 
 }  // namespace litegpu
 

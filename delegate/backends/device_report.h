@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "common/engine/engine.h"
 #include "delegate/backends/devices.h"
 #include "nlohmann/json.hpp"
 
@@ -16,6 +17,7 @@ inline std::string JsonText(const Json& json) {
 }
 
 Json DeviceJson(const DeviceInfo& device);
+Json DispatchJson(const PlanReport::Step& step, const ReportDetail& detail);
 std::string DevicesJson(const DeviceList& list);
 
 }  // namespace litegpu

@@ -11,37 +11,27 @@
 
 namespace litegpu::host {
 
-absl::StatusOr<std::unique_ptr<HostKernels>> HostKernels::Capture(Context& context,
-                                                                  std::vector<Step> steps,
-                                                                  std::span<const int> written) {
-  auto kernels = std::make_unique<HostKernels>(context);
-  kernels->written_ = {written.begin(), written.end()};
-  std::ranges::sort(kernels->written_);
-  for (Step& step : steps) RETURN_IF_ERROR(kernels->Add(std::move(step)));
-  kernels->FindLastUses();
-  return kernels;
-}
-
-absl::Status HostKernels::Add(Step step) {
+HostKernels::HostKernels(Context& context, const std::vector<Step>& steps, std::vector<int> written)
+    : context_(context), written_(std::move(written)), memory_(context), spares_(context) {
   const auto list = [&](std::span<const int> tensors) {
     return arrays_.emplace_back(MakeArray(tensors)).get();
   };
-  if (step.fallback != nullptr) {
-    const Node node = {
-        .inputs = list(step.inputs), .outputs = list(step.outputs), .temporaries = list({})};
-    kernels_.push_back({step.node, node, KernelCalls(Registration{}), std::move(step.fallback)});
-    return absl::OkStatus();
+  for (const Step& step : steps) {
+    Kernel& kernel = kernels_.emplace_back(Kernel{step});
+    if (step.node) {
+      const auto [node, registration] = NodeAt(context, *step.node);
+      kernel.node = *node;
+      kernel.calls = KernelCalls(*registration);
+      if (registration->builtin_code == builtin::kWhile.number)
+        kernel.loop_outputs = ToVector(node->outputs);
+    } else {
+      kernel.fallback = step.make_fallback();
+    }
+    kernel.node.inputs = list(step.node ? ToVector(kernel.node.inputs) : step.inputs);
+    kernel.node.outputs = list(step.node ? ToVector(kernel.node.outputs) : step.outputs);
+    kernel.node.temporaries = list({});
   }
-  Node* node = nullptr;
-  Registration* registration = nullptr;
-  if (context_.get_node(&context_, step.node, &node, &registration) != kOk)
-    return absl::InternalError("the host does not show a node");
-  Kernel& kernel = kernels_.emplace_back(Kernel{step.node, *node, KernelCalls(*registration)});
-  kernel.node.inputs = list(node->inputs->items());
-  kernel.node.outputs = list(node->outputs->items());
-  if (registration->builtin_code == builtin::kWhile.number)
-    kernel.loop_outputs = ToVector(node->outputs);
-  return absl::OkStatus();
+  FindLastUses();
 }
 
 // WHILE drops an output that only repeats its input, unless one of the host's nodes reads it. It
@@ -104,7 +94,7 @@ absl::Status HostKernels::PrepareKernel(Kernel& kernel) {
   }
   Node& node = kernel.node;
   if (!kernel.calls.exist()) {
-    return Unsupported("the host has no kernel for node ", kernel.index, " (",
+    return Unsupported("the host has no kernel for node ", kernel.step.node.value_or(0), " (",
                        absl::CEscape(kernel.calls.custom_name()), ")");
   }
   if (!kernel.initialized) {
@@ -122,10 +112,22 @@ absl::Status HostKernels::PrepareKernel(Kernel& kernel) {
   if (status == kOutputShapeNotKnown) {
     for (const int output : node.outputs->items()) MakeDynamic(context_.tensors[output]);
   } else if (status != kOk) {
-    return Invalid("the host's kernel cannot prepare node ", kernel.index);
+    return Invalid("the host's kernel cannot prepare node ", kernel.step.node.value_or(0));
   }
   kernel.prepared = true;
   return absl::OkStatus();
+}
+
+// XNNPACK runs some types and shapes that the host's own kernel refuses, and so does the fallback.
+absl::Status HostKernels::OrOnFallback(absl::Status (HostKernels::*call)(Kernel&), Kernel& kernel) {
+  absl::Status status = (this->*call)(kernel);
+  if (status.ok() || kernel.fallback != nullptr || !kernel.step.make_fallback) return status;
+  kernel.fallback = kernel.step.make_fallback();
+  kernel.prepared = false;
+  if ((this->*call)(kernel).ok()) return absl::OkStatus();
+  kernel.fallback = nullptr;
+  kernel.prepared = false;
+  return status;
 }
 
 // A kernel that computes its output while it prepares marks it as constant, and the nodes behind
@@ -146,7 +148,7 @@ absl::Status HostKernels::Prepare() {
   const absl::Cleanup unfold = [&] { UnfoldOutputs(); };
   for (Kernel& kernel : kernels_) {
     kernel.prepared = false;
-    RETURN_IF_ERROR(PrepareKernel(kernel));
+    RETURN_IF_ERROR(OrOnFallback(&HostKernels::PrepareKernel, kernel));
     if (std::ranges::any_of(kernel.node.outputs->items(), [&](int output) {
           return output >= 0 && context_.tensors[output].allocation == Allocation::kDynamic;
         })) {
@@ -181,7 +183,7 @@ absl::Status HostKernels::InvokeKernel(Kernel& kernel) {
   if (kernel.fallback != nullptr) {
     RETURN_IF_ERROR(kernel.fallback->Invoke());
   } else if (spares_.During([&] { return kernel.calls.Invoke(context_, kernel.node); }) != kOk) {
-    return Invalid("the host's kernel failed at node ", kernel.index);
+    return Invalid("the host's kernel failed at node ", kernel.step.node.value_or(0));
   }
   BypassDroppedOutputs(kernel);
   memory_.TakeBack(kernel.node.temporaries->items());
@@ -197,7 +199,7 @@ absl::Status HostKernels::Invoke() {
     memory_.EndCall();
     UnfoldOutputs();
   };
-  for (Kernel& kernel : kernels_) RETURN_IF_ERROR(InvokeKernel(kernel));
+  for (Kernel& kernel : kernels_) RETURN_IF_ERROR(OrOnFallback(&HostKernels::InvokeKernel, kernel));
   return absl::OkStatus();
 }
 

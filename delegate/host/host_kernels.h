@@ -1,8 +1,9 @@
 #ifndef LITEGPU_DELEGATE_HOST_HOST_KERNELS_H_
 #define LITEGPU_DELEGATE_HOST_HOST_KERNELS_H_
 
+#include <functional>
 #include <memory>
-#include <span>
+#include <optional>
 #include <vector>
 
 #include "common/base/status.h"
@@ -28,22 +29,19 @@ class FallbackKernel {
 // and the tensors that its arena has no room for are lent memory while they run.
 class HostKernels {
  public:
-  // One of the host's nodes, or a fallback kernel for nodes from that one on.
   struct Step {
-    int node;
-    std::unique_ptr<FallbackKernel> fallback = nullptr;
-    // The fallback kernel's.
+    // The host's node, unless its kernels cannot run the step.
+    std::optional<int> node;
+    // May be null for a node, whose place it takes if the host's kernel refuses it.
+    std::function<std::unique_ptr<FallbackKernel>()> make_fallback;
+    // Of a step that is no node.
     std::vector<int> inputs = {};
     std::vector<int> outputs = {};
   };
 
-  // Call during `init`, while nodes can be read. `written` are the tensors that
-  // the host keeps memory for.
-  static absl::StatusOr<std::unique_ptr<HostKernels>> Capture(Context& context,
-                                                              std::vector<Step> steps,
-                                                              std::span<const int> written);
-
-  explicit HostKernels(Context& context) : context_(context), memory_(context), spares_(context) {}
+  // To be made during `init`, while nodes can be read. `written` are the tensors that the host
+  // keeps memory for, in ascending order.
+  HostKernels(Context& context, const std::vector<Step>& steps, std::vector<int> written);
   HostKernels(const HostKernels&) = delete;
   HostKernels& operator=(const HostKernels&) = delete;
   ~HostKernels();
@@ -56,9 +54,9 @@ class HostKernels {
 
  private:
   struct Kernel {
-    int index;
-    Node node;
-    KernelCalls calls;
+    Step step;
+    Node node = {};
+    KernelCalls calls{Registration{}};
     // Takes the place of `calls`.
     std::unique_ptr<FallbackKernel> fallback = nullptr;
     // The tensors that no later kernel reads.
@@ -73,7 +71,6 @@ class HostKernels {
     std::vector<int> input_shapes = {};
   };
 
-  absl::Status Add(Step step);
   bool IsWritten(int tensor) const;
   bool NeedsPreparing(Kernel& kernel);
   absl::Status PrepareKernel(Kernel& kernel);
@@ -81,6 +78,7 @@ class HostKernels {
   void FindLastUses();
   void UnfoldOutputs();
   absl::Status InvokeKernel(Kernel& kernel);
+  absl::Status OrOnFallback(absl::Status (HostKernels::*call)(Kernel&), Kernel& kernel);
 
   Context& context_;
   std::vector<Kernel> kernels_;

@@ -33,6 +33,8 @@ void LentMemory::Lend(std::span<const int> tensors) {
   // Kernels add tensors as they prepare.
   blocks_.resize(context_.tensor_count);
   for (const int index : tensors) {
+    // A kernel that has failed may still have it.
+    Unbind(index);
     const Tensor& tensor = context_.tensors[index];
     if (tensor.allocation != Allocation::kArena || tensor.bytes <= kSmallBytes) continue;
     if (auto idle = idle_.extract(tensor.bytes)) blocks_[index] = std::move(idle.mapped());

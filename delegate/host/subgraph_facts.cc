@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <map>
-#include <numeric>
-#include <set>
 #include <span>
 #include <utility>
 
@@ -54,18 +51,17 @@ class OtherSubgraph {
   Context* context_ = nullptr;
 };
 
-// The op that runs each subgraph that this one runs, by the subgraph's index.
-std::map<int, OpCode> CallsOf(Context& context) {
-  std::map<int, OpCode> calls;
+// The op of one of its nodes that runs the subgraph `callee`.
+std::optional<OpCode> CallerIn(Context& context, int callee) {
   for (const int index : ExecutionPlan(context)) {
     const auto [node, registration] = NodeAt(context, index);
     for (const auto& [op, first_word, words] : kCallingOps) {
       if (registration->builtin_code != op.number || node->builtin_options == nullptr) continue;
       const auto* options = static_cast<const int32_t*>(node->builtin_options);
-      for (const int callee : std::span(options + first_word, words)) calls.emplace(callee, op);
+      if (std::ranges::count(std::span(options + first_word, words), callee) > 0) return op;
     }
   }
-  return calls;
+  return std::nullopt;
 }
 
 bool HasDynamicDimension(const Tensor& tensor) {
@@ -93,20 +89,12 @@ absl::Status ForEachSubgraph(Context& context, absl::FunctionRef<absl::Status(Co
   }
 }
 
-// The search covers the subgraphs before this one, and all that they run.
 std::optional<OpCode> CallerOf(Context& context) {
   const int own = IndexOf(context).value_or(0);
-  std::vector<int> pending(own);
-  std::iota(pending.begin(), pending.end(), 0);
-  std::set<int> later;
-  while (!pending.empty()) {
-    const OtherSubgraph other(context, pending.back());
-    pending.pop_back();
-    if (other.context() == nullptr) continue;
-    for (const auto& [callee, op] : CallsOf(*other.context())) {
-      if (callee == own) return op;
-      if (callee > own && later.insert(callee).second) pending.push_back(callee);
-    }
+  for (int index = 0; own > 0; ++index) {
+    const OtherSubgraph other(context, index);
+    if (other.context() == nullptr) break;
+    if (const std::optional<OpCode> caller = CallerIn(*other.context(), own)) return caller;
   }
   return std::nullopt;
 }

@@ -18,7 +18,6 @@ std::optional<int> IndexOf(Context& context);
 
 // It tells one interpreter from another.
 const Context* FirstSubgraph(Context& context);
-inline bool IsFirstSubgraph(Context& context) { return FirstSubgraph(context) == &context; }
 
 // Opens each subgraph of the model in turn, until `visit` fails.
 absl::Status ForEachSubgraph(Context& context, absl::FunctionRef<absl::Status(Context&)> visit);

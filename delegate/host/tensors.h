@@ -30,6 +30,10 @@ inline bool InArena(const Tensor& tensor) {
          tensor.allocation == Allocation::kPersistentArena;
 }
 
+inline bool IsEmptyAndDynamic(const Tensor& tensor) {
+  return tensor.allocation == Allocation::kDynamic && tensor.bytes == 0;
+}
+
 // Does nothing if the tensor has this shape and, unless it is in the arena, memory.
 absl::Status Resize(Context& context, int tensor, const Shape& shape);
 

@@ -10,27 +10,20 @@
 
 namespace litegpu {
 
-absl::StatusOr<std::shared_ptr<DelegateKernel>> DelegateKernel::Create(
-    std::shared_ptr<Session> session, host::Context& context, const host::DelegateParams& params,
-    Setup setup) {
-  auto kernel = std::make_shared<DelegateKernel>(std::move(session), context, params, setup);
-  ASSIGN_OR_RETURN(
-      kernel->host_kernels_,
-      host::HostKernels::Capture(
-          context, FallbackSteps(setup.partition, *kernel->session_, context), kernel->outputs_));
-  return kernel;
-}
-
 DelegateKernel::DelegateKernel(std::shared_ptr<Session> session, host::Context& context,
-                               const host::DelegateParams& params, Setup& setup)
+                               const host::DelegateParams& params, Setup setup)
     : session_(std::move(session)),
       context_(context),
       outputs_(WithoutVariables(*setup.partition.subgraph, setup.partition.outputs)),
       listed_outputs_(host::ToVector(params.outputs)),
       offered_outputs_(setup.offered_outputs),
-      runner_(std::move(setup.runner)),
+      runner_(setup.runner != nullptr ? std::move(setup.runner)
+                                      : std::make_unique<PartitionRunner>(
+                                            WithRowUpdates(setup.partition), session_->engines())),
       bindings_(std::make_unique<HostBindings>(
           context, setup.partition, HostBindings::Buffers{session_.get(), params.delegate})),
+      host_kernels_(std::make_unique<host::HostKernels>(
+          context, FallbackSteps(setup.partition, *session_, context), outputs_)),
       decision_(setup.decision) {
   if (OnlyMovesVariables(setup.partition)) {
     decision_ = {false, "it only reads or assigns variables, and needs no kernel"};
@@ -41,7 +34,7 @@ DelegateKernel::DelegateKernel(std::shared_ptr<Session> session, host::Context& 
 
 void DelegateKernel::Close() {
   const std::unique_lock lock = LockUnlessForked(mutex_);
-  if (context_.tensors != nullptr) empty_outputs_.Restore(context_);
+  if (context_.tensors != nullptr) RestoreEmptyOutputs();
   // If the host undoes delegation, another delegate must be able to take these.
   for (const int tensor : listed_outputs_) {
     if (context_.tensors != nullptr &&
@@ -53,6 +46,21 @@ void DelegateKernel::Close() {
   bindings_.reset();
   if (ForkedAfterUse()) std::ignore = runner_.release();
   runner_.reset();
+}
+
+void DelegateKernel::HideEmptyOutputs() {
+  for (const int index : outputs_) {
+    host::Tensor& tensor = context_.tensors[index];
+    if (IsEmptyAndDynamic(tensor) && tensor.data != nullptr)
+      hidden_memory_[index] = std::exchange(tensor.data, nullptr);
+  }
+}
+
+void DelegateKernel::RestoreEmptyOutputs() {
+  for (const auto& [index, data] : std::exchange(hidden_memory_, {})) {
+    host::Tensor& tensor = context_.tensors[index];
+    if (IsEmptyAndDynamic(tensor) && tensor.data == nullptr) tensor.data = data;
+  }
 }
 
 std::vector<Shape> DelegateKernel::InputShapes() {
@@ -96,7 +104,7 @@ absl::Status DelegateKernel::SizeOutputs() {
 
 absl::Status DelegateKernel::Prepare() {
   const std::unique_lock lock = LockUnlessForked(mutex_);
-  empty_outputs_.Restore(context_);
+  RestoreEmptyOutputs();
   RETURN_IF_ERROR(bindings_->Collect(Phase::kPreparing));
   RETURN_IF_ERROR(SizeOutputs());
   // The buffers that a CompiledModel creates next must hold them.
@@ -108,8 +116,8 @@ absl::Status DelegateKernel::Prepare() {
 
 absl::Status DelegateKernel::Invoke() {
   const std::unique_lock lock = LockUnlessForked(mutex_);
-  empty_outputs_.Restore(context_);
-  const absl::Cleanup hide = [&] { empty_outputs_.Hide(context_, outputs_); };
+  RestoreEmptyOutputs();
+  const absl::Cleanup hide = [&] { HideEmptyOutputs(); };
   RETURN_IF_ERROR(bindings_->Collect(Phase::kRunning));
   // Where values decide shapes, these may fit where the last did not.
   if (bindings_->io().keeps_on_cpu()) {

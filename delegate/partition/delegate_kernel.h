@@ -1,6 +1,7 @@
 #ifndef LITEGPU_DELEGATE_PARTITION_DELEGATE_KERNEL_H_
 #define LITEGPU_DELEGATE_PARTITION_DELEGATE_KERNEL_H_
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -8,7 +9,6 @@
 #include <vector>
 
 #include "common/partition/partition_runner.h"
-#include "delegate/host/empty_outputs.h"
 #include "delegate/host/host_kernels.h"
 #include "delegate/partition/host_bindings.h"
 #include "delegate/partition/shape_decisions.h"
@@ -34,19 +34,15 @@ class DelegateKernel {
   struct Setup {
     Partition partition;
     Decision decision;
-    // For the partition; it may have planned already.
+    // Null unless the partition has been planned.
     std::unique_ptr<PartitionRunner> runner;
     // The outputs of dynamic shape whose buffers a CompiledModel hands us.
     std::vector<int> offered_outputs = {};
   };
 
   // To be called during `init`, while the host's nodes can be read.
-  static absl::StatusOr<std::shared_ptr<DelegateKernel>> Create(std::shared_ptr<Session> session,
-                                                                host::Context& context,
-                                                                const host::DelegateParams& params,
-                                                                Setup setup);
   DelegateKernel(std::shared_ptr<Session> session, host::Context& context,
-                 const host::DelegateParams& params, Setup& setup);
+                 const host::DelegateParams& params, Setup setup);
 
   absl::Status Prepare();
   absl::Status Invoke();
@@ -61,6 +57,10 @@ class DelegateKernel {
   // Gives false if it cannot be told before inference whether the device is profitable.
   bool Decide();
   absl::Status SizeOutputs();
+  // The host gives even an empty dynamic tensor some memory, and then refuses to read it from
+  // Python unless its pointer is null. Only the host may free that, so it is hidden between calls.
+  void HideEmptyOutputs();
+  void RestoreEmptyOutputs();
   // If an error of the device allows it, the CPU takes over.
   void ConsiderFallback(const absl::Status& cause);
 
@@ -75,7 +75,7 @@ class DelegateKernel {
   std::unique_ptr<PartitionRunner> runner_;
   std::unique_ptr<HostBindings> bindings_;
   std::unique_ptr<host::HostKernels> host_kernels_;
-  host::EmptyOutputs empty_outputs_;
+  std::map<int, std::byte*> hidden_memory_;  // By output.
   std::optional<ShapeDecisions> shape_decisions_;
   Decision decision_;
   // Why the device cannot serve `fallback_shapes_`. Other shapes get a new try.

@@ -80,7 +80,6 @@ std::vector<host::HostKernels::Step> FallbackSteps(const Partition& partition,
   for (const int tensor : partition.outputs) last_read[tensor] = nodes.size();
 
   std::vector<host::HostKernels::Step> steps;
-  std::shared_ptr<EngineChain> reference;
   for (size_t position = 0; position < nodes.size();) {
     std::vector<int> run;
     for (size_t lists_end = 0; position < nodes.size() &&
@@ -92,10 +91,8 @@ std::vector<host::HostKernels::Step> FallbackSteps(const Partition& partition,
           lists_end = std::max(lists_end, last_read[tensor] + 1);
       }
     }
-    if (run.empty()) {
-      steps.push_back({nodes[position++]});
-      continue;
-    }
+    const bool on_host = run.empty();
+    if (on_host) run = {nodes[position++]};
     std::vector<int> outputs;
     for (const int node : run) {
       for (const int tensor : subgraph.nodes[node].outputs) {
@@ -103,10 +100,18 @@ std::vector<host::HostKernels::Step> FallbackSteps(const Partition& partition,
       }
     }
     const Partition part = MakePartition(partition.subgraph, run, outputs);
-    if (reference == nullptr) reference = session.OnTheReference();
-    steps.push_back({run.front(), std::make_unique<ReferenceKernel>(part, reference, context),
-                     WithoutVariables(subgraph, part.inputs),
-                     WithoutVariables(subgraph, part.outputs)});
+    const auto on_reference = [part, &session, &context] {
+      return std::make_unique<ReferenceKernel>(part, session.OnTheReference(), context);
+    };
+    if (!on_host) {
+      steps.push_back({std::nullopt, on_reference, WithoutVariables(subgraph, part.inputs),
+                       WithoutVariables(subgraph, part.outputs)});
+    } else if (part.nodes.empty() || !subgraph.nodes[run[0]].bodies.empty()) {
+      // The reference writes no constant, and must not repeat a loop that the host has cancelled.
+      steps.push_back({run[0], nullptr});
+    } else {
+      steps.push_back({run[0], on_reference});
+    }
   }
   return steps;
 }

@@ -4,7 +4,8 @@
 #include <set>
 #include <utility>
 
-#include "common/partition/bindings.h"
+#include "delegate/host/subgraph_facts.h"
+#include "delegate/partition/host_bindings.h"
 
 namespace litegpu {
 
@@ -12,37 +13,51 @@ namespace {
 
 class Partitioner {
  public:
-  explicit Partitioner(const PartitionRequest& request)
-      : request_(request),
-        subgraph_(*request.subgraph),
-        reasons_(subgraph_.nodes.size()),
-        decisions_(subgraph_.nodes.size()),
-        estimates_(subgraph_.nodes.size()) {}
+  Partitioner(const Session& session, host::Context& context,
+              std::shared_ptr<const Subgraph> subgraph)
+      : session_(session), context_(context), shared_(std::move(subgraph)) {}
 
-  absl::StatusOr<Claim> Run() {
+  absl::StatusOr<Claim> Run(bool may_plan) && {
+    const Capabilities capabilities = session_.capabilities();
     for (const int node : subgraph_.order) {
-      const absl::StatusOr<Work> estimate = DryRun(subgraph_, node, request_.capabilities);
+      const absl::StatusOr<Work> estimate = DryRun(subgraph_, node, capabilities);
       if (estimate.ok()) estimates_[node] = *estimate;
       if (!estimate.ok() && !OnlyTheReferenceRuns(node))
         reasons_[node] = std::string(estimate.status().message());
     }
-    if (!request_.no_device.empty()) RETURN_IF_ERROR(LeaveAllThatTheHostRuns());
-    if (request_.outputs_are_buffers) RETURN_IF_ERROR(LeaveDynamicOutputsThatOthersRead());
+    if (engine_ == nullptr) RETURN_IF_ERROR(LeaveAllThatTheHostRuns());
+    claim_.outputs_are_buffers = session_.model_buffers().Serves(context_) && !caller_;
+    if (claim_.outputs_are_buffers) RETURN_IF_ERROR(LeaveDynamicOutputsThatOthersRead());
     LeaveListsThatTheCpuUses();
-    if (request_.weigh) {
+    if (engine_ != nullptr && !session_.options().place_all) {
       LeaveUnprofitableLoops();
-      if (request_.caller || Claimed().size() < subgraph_.order.size() || HasControlFlow())
+      // A whole signature with no control flow need not pay.
+      if (caller_ || Claimed().size() < subgraph_.order.size() || HasControlFlow())
         RETURN_IF_ERROR(LeaveUnprofitable());
     }
     LeaveConstantsThatTheCpuReads();
-    if (request_.plan) {
+    // Other subgraphs are loop bodies, which get their shapes from their callers, and signatures
+    // that may never be called.
+    if (may_plan && engine_ != nullptr && session_.options().fall_back &&
+        !subgraph_.AnyDynamic(subgraph_.inputs) && host::FirstSubgraph(context_) == &context_) {
       RETURN_IF_ERROR(LeaveWhatCannotBePlanned());
       LeaveConstantsThatTheCpuReads();
     }
-    return Claim{Claimed(), reasons_, decisions_, small_loops_};
+    claim_.nodes = Claimed();
+    return std::move(claim_);
   }
 
  private:
+  // What the host would make of the claimed nodes.
+  absl::StatusOr<std::vector<Partition>> Preview() const {
+    ASSIGN_OR_RETURN(const std::span<const host::DelegateParams> listed,
+                     host::Preview(context_, Claimed()));
+    std::vector<Partition> partitions;
+    for (const host::DelegateParams& one : listed)
+      partitions.push_back(MakePartition(shared_, one.nodes->items(), one.outputs->items()));
+    return partitions;
+  }
+
   bool IsFolded(int node) const {
     const std::vector<int>& outputs = subgraph_.nodes[node].outputs;
     return outputs.size() == 1 && outputs[0] >= 0 &&
@@ -50,8 +65,8 @@ class Partitioner {
   }
 
   bool OnlyTheReferenceRuns(int node) const {
-    return request_.of_the_reference && NeedsUs(node) &&
-           DryRun(subgraph_, node, *request_.of_the_reference).ok();
+    return session_.options().fall_back && NeedsUs(node) &&
+           DryRun(subgraph_, node, session_.reference_capabilities()).ok();
   }
 
   // The bodies of any other node are delegated by themselves.
@@ -62,14 +77,15 @@ class Partitioner {
   }
 
   absl::Status LeaveAllThatTheHostRuns() {
-    std::ranges::fill(decisions_, Decision{false, request_.no_device});
+    const std::string no_device = "there is no device";
+    std::ranges::fill(claim_.decisions, Decision{false, no_device});
     const std::vector<std::string> before = reasons_;
     for (const int node : subgraph_.order) {
-      if (!NeedsUs(node)) reasons_[node] = request_.no_device;
+      if (!NeedsUs(node)) reasons_[node] = no_device;
     }
     // A list cannot leave its partition, which then takes the host's nodes too, and calls their
     // kernels.
-    ASSIGN_OR_RETURN(const std::vector<Partition> partitions, request_.preview(Claimed()));
+    ASSIGN_OR_RETURN(const std::vector<Partition> partitions, Preview());
     for (const Partition& partition : partitions) {
       if (std::ranges::any_of(partition.outputs,
                               [&](int one) { return subgraph_.tensors[one].list; }))
@@ -123,7 +139,7 @@ class Partitioner {
   // readers of a buffer outside its partition would miss a change of its size.
   absl::Status LeaveDynamicOutputsThatOthersRead() {
     for (size_t claimed = 0; std::exchange(claimed, Claimed().size()) != claimed;) {
-      ASSIGN_OR_RETURN(const std::vector<Partition> partitions, request_.preview(Claimed()));
+      ASSIGN_OR_RETURN(const std::vector<Partition> partitions, Preview());
       for (const Partition& partition : partitions) {
         const std::vector<bool> read_later = ReadLater(partition);
         const auto is_exposed = [&](int tensor) {
@@ -150,20 +166,20 @@ class Partitioner {
         continue;
       Work work = estimates_[index];
       work.round_trips -= 1;
-      const Decision decision = request_.weigh(work);
+      const Decision decision = Weigh(work, *engine_);
       if (decision.profitable) continue;
       reasons_[index] = absl::StrCat("over all its trips, it is ", decision.reason);
-      small_loops_.insert(index);
+      claim_.small_loops.insert(index);
     }
   }
 
   absl::Status LeaveUnprofitable() {
-    ASSIGN_OR_RETURN(const std::vector<Partition> partitions, request_.preview(Claimed()));
+    ASSIGN_OR_RETURN(const std::vector<Partition> partitions, Preview());
     for (const Partition& partition : partitions) {
       if (!HostCanRun(partition)) continue;
       Work work{.round_trips = 1, .copied_bytes = CopiedBytes(partition)};
       for (const int node : partition.nodes) work += estimates_[node];
-      const Decision decision = request_.weigh(work);
+      const Decision decision = Weigh(work, *engine_);
       const std::string reason = absl::StrCat(Occasion(), "its partition is ", decision.reason);
       if (decision.profitable) {
         Take(partition, {true, reason});
@@ -178,10 +194,10 @@ class Partitioner {
 
   // The host hands a loop's partitions over anew in every iteration, so each must pay.
   std::string Occasion() const {
-    if (!request_.caller) return "";
-    const bool loops = request_.caller->number == builtin::kWhile.number;
-    return absl::StrCat(loops ? "at each trip of its " : "at each call by its ",
-                        request_.caller->name, ", ");
+    if (!caller_) return "";
+    const bool loops = caller_->number == builtin::kWhile.number;
+    return absl::StrCat(loops ? "at each trip of its " : "at each call by its ", caller_->name,
+                        ", ");
   }
 
   bool HasDynamicShapes(const Partition& partition) const {
@@ -189,14 +205,23 @@ class Partitioner {
   }
 
   absl::Status LeaveWhatCannotBePlanned() {
-    ASSIGN_OR_RETURN(const std::vector<Partition> partitions, request_.preview(Claimed()));
+    ASSIGN_OR_RETURN(const std::vector<Partition> partitions, Preview());
     for (const Partition& partition : partitions) {
-      if (!HostCanRun(partition)) continue;
-      const absl::Status status = request_.plan(partition);
+      if (!HostCanRun(partition) || subgraph_.AnyDynamic(partition.inputs) ||
+          OnlyMovesVariables(partition))
+        continue;
+      auto runner =
+          std::make_unique<PartitionRunner>(WithRowUpdates(partition), session_.engines());
+      HostBindings bindings(context_, partition, {});
+      RETURN_IF_ERROR(bindings.Collect(Phase::kPreparing));
+      const absl::Status status = runner->Prepare(bindings.io()).status();
       // A process that goes on after a cancellation plans the rest when it is needed.
       if (HasCause(status, Cause::kInterrupted)) break;
-      if (!status.ok())
-        Leave(partition, absl::StrCat("its partition cannot be planned: ", status.message()));
+      if (status.ok()) claim_.planned.emplace_back(partition, std::move(runner));
+      // Shapes that do not fit their ops are placeholders after all.
+      if (status.ok() || absl::IsInvalidArgument(status)) continue;
+      session_.WarnOfFallback(partition.nodes.size(), status);
+      Leave(partition, absl::StrCat("its partition cannot be planned: ", status.message()));
     }
     return absl::OkStatus();
   }
@@ -210,7 +235,7 @@ class Partitioner {
   }
 
   void Take(const Partition& partition, const Decision& decision) {
-    for (const int node : partition.nodes) decisions_[node] = decision;
+    for (const int node : partition.nodes) claim_.decisions[node] = decision;
   }
 
   void Leave(const Partition& partition, const std::string& reason) {
@@ -232,18 +257,25 @@ class Partitioner {
     }
   }
 
-  const PartitionRequest& request_;
-  const Subgraph& subgraph_;
-  std::vector<std::string> reasons_;
-  std::vector<Decision> decisions_;
-  std::vector<Work> estimates_;
-  std::set<int> small_loops_;
+  const Session& session_;
+  host::Context& context_;
+  const std::shared_ptr<const Subgraph> shared_;
+  const Subgraph& subgraph_ = *shared_;
+  // Null if there is no device.
+  Engine* const engine_ = session_.engines()->Current().value_or(nullptr);
+  // The op on the CPU that runs the subgraph, unless it is a signature.
+  const std::optional<OpCode> caller_ = host::CallerOf(context_);
+  Claim claim_ = {.reasons = std::vector<std::string>(subgraph_.nodes.size()),
+                  .decisions = std::vector<Decision>(subgraph_.nodes.size())};
+  std::vector<std::string>& reasons_ = claim_.reasons;
+  std::vector<Work> estimates_ = std::vector<Work>(subgraph_.nodes.size());
 };
 
 }  // namespace
 
-absl::StatusOr<Claim> ClaimNodes(const PartitionRequest& request) {
-  return Partitioner(request).Run();
+absl::StatusOr<Claim> ClaimNodes(const Session& session, host::Context& context,
+                                 std::shared_ptr<const Subgraph> subgraph, bool may_plan) {
+  return Partitioner(session, context, std::move(subgraph)).Run(may_plan);
 }
 
 }  // namespace litegpu

@@ -32,9 +32,9 @@ const Decision* ShapeDecisions::For(Bindings& io) {
     if (precedent.Covers(sizes_)) return &precedent.decision;
   }
 
-  const absl::StatusOr<Engine*> engine = session_.engines().Current();
+  const absl::StatusOr<Engine*> engine = session_.engines()->Current();
   if (!engine.ok()) return &undecided_;
-  const absl::StatusOr<Stage> first = LowerStage(partition_, 0, session_.CapabilitiesOf(**engine),
+  const absl::StatusOr<Stage> first = LowerStage(partition_, 0, session_.capabilities(),
                                                  [&](int tensor) { return io.ValueOf(tensor); });
   const bool needs_values =
       first.ok() ? first->end < partition_.nodes.size() : IsUnknownValue(first.status());
@@ -56,7 +56,7 @@ Decision ShapeDecisions::Weigh(const Stage& first, Engine& engine) const {
   // The sizes in later stages are known only once the device has run this one.
   Work work;
   for (const int node : std::span(partition_.nodes).subspan(first.end)) {
-    work += DryRun(*partition_.subgraph, node, session_.CapabilitiesOf(engine)).value_or(Work());
+    work += DryRun(*partition_.subgraph, node, session_.capabilities()).value_or(Work());
     work.round_trips = 1;
   }
   if (work.multiplies)
@@ -67,7 +67,7 @@ Decision ShapeDecisions::Weigh(const Stage& first, Engine& engine) const {
     for (const Stage::Port& port : *ports)
       work.copied_bytes += static_cast<double>(ByteCount(port.type, ElementCount(port.shape)));
   }
-  Decision decision = litegpu::Weigh(work, engine.costs(), engine.device());
+  Decision decision = litegpu::Weigh(work, engine);
   decision.reason.insert(0, "at its present sizes it is ");
   return decision;
 }

@@ -13,6 +13,7 @@
 #include "delegate/host/subgraph_facts.h"
 #include "delegate/host/subgraph_reader.h"
 #include "delegate/host/tensors.h"
+#include "delegate/partition/partitioner.h"
 
 namespace litegpu {
 
@@ -88,17 +89,18 @@ bool KeepsItsKind(const Subgraph& bound, const VariableUse& use, const VariableK
 
 class Survey {
  public:
-  Survey(host::Context& own, Findings& findings) : own_(own), findings_(findings) {}
+  Survey(const Session& session, host::Context& own, Findings& findings)
+      : session_(session), own_(own), findings_(findings) {}
 
-  absl::Status Run(const Capabilities& capabilities, const TrialClaim& trial) {
+  absl::Status Run() {
     RETURN_IF_ERROR(host::ForEachSubgraph(own_, [&](host::Context& one) { return Read(one); }));
     // A variable that goes back to the host changes what can be told of the others.
     for (auto left = Candidates(), before = left + 1; left > 0 && left < before;) {
-      for (const User& user : users_) Check(user, capabilities);
+      for (const User& user : users_) Check(user, session_.capabilities());
       before = std::exchange(left, Candidates());
     }
     if (Candidates() == 0) return absl::OkStatus();
-    return host::ForEachSubgraph(own_, [&](host::Context& one) { return Try(one, trial); });
+    return host::ForEachSubgraph(own_, [&](host::Context& one) { return Try(one); });
   }
 
  private:
@@ -175,11 +177,13 @@ class Survey {
     }
   }
 
-  absl::Status Try(host::Context& context, const TrialClaim& trial) {
+  absl::Status Try(host::Context& context) {
     const auto user = std::ranges::find(users_, &context, &User::context);
     if (user == users_.end()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const Claim claim,
-                     trial(context, std::make_shared<Subgraph>(WithCandidatesBound(*user))));
+    ASSIGN_OR_RETURN(
+        const Claim claim,
+        ClaimNodes(session_, context, std::make_shared<Subgraph>(WithCandidatesBound(*user)),
+                   /*may_plan=*/false));
     for (const auto& [name, use] : user->uses) {
       Finding& finding = findings_[name];
       for (const int node : use.nodes) {
@@ -194,6 +198,7 @@ class Survey {
     return absl::OkStatus();
   }
 
+  const Session& session_;
   host::Context& own_;
   Findings& findings_;
   bool reached_own_ = false;
@@ -235,8 +240,7 @@ void Hold(VariableStore& store, host::Context& context, Subgraph& subgraph,
 
 }  // namespace
 
-absl::Status AdoptVariables(const Session& session, host::Context& context, Subgraph& subgraph,
-                            const Capabilities& capabilities, const TrialClaim& trial) {
+absl::Status AdoptVariables(const Session& session, host::Context& context, Subgraph& subgraph) {
   const VariableUses uses = FindVariableUses(subgraph);
   if (uses.by_name.empty()) return absl::OkStatus();
   const host::Context* const interpreter = host::FirstSubgraph(context);
@@ -246,7 +250,7 @@ absl::Status AdoptVariables(const Session& session, host::Context& context, Subg
     if (store.Find(interpreter, name) == nullptr && !CanOnlyBeOurs(subgraph, use))
       findings[name] = {};
   }
-  if (!findings.empty()) RETURN_IF_ERROR(Survey(context, findings).Run(capabilities, trial));
+  if (!findings.empty()) RETURN_IF_ERROR(Survey(session, context, findings).Run());
 
   for (const auto& [name, use] : uses.by_name) {
     std::shared_ptr<Variable> variable = store.Find(interpreter, name);

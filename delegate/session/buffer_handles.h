@@ -28,16 +28,13 @@ class BufferHandles {
   // The tensor's buffer, until its handle is freed; an error if that is too small.
   absl::StatusOr<ResidentTensor*> Find(const host::Tensor& tensor);
   // Copies between a tensor's host memory and its buffer.
-  absl::Status Download(const host::Tensor& tensor) { return Copy(tensor, /*upload=*/false); }
-  absl::Status Upload(const host::Tensor& tensor) { return Copy(tensor, /*upload=*/true); }
+  absl::Status Copy(const host::Tensor& tensor, bool upload);
 
  private:
   struct Entry {
     void* native;
     std::shared_ptr<ResidentTensor> resident;
   };
-
-  absl::Status Copy(const host::Tensor& tensor, bool upload);
 
   Home home_;
   std::mutex mutex_;

@@ -19,10 +19,9 @@ Home FirstHome(EngineChain& engines) {
 Session::Session(Options options, Logger logger, absl::StatusOr<std::unique_ptr<Engine>> engine,
                  EngineSource successors)
     : options_(std::move(options)),
-      logger_(std::move(logger)),
       engines_(std::make_shared<EngineChain>(
           std::move(engine), EngineChain::Settings{std::move(successors), options_.fall_back,
-                                                   options_.auto_cast, logger_})),
+                                                   options_.auto_cast, std::move(logger)})),
       handles_(FirstHome(*engines_)) {}
 
 Session::~Session() {
@@ -32,13 +31,23 @@ Session::~Session() {
 std::shared_ptr<EngineChain> Session::OnTheReference() const {
   return std::make_shared<EngineChain>(
       std::make_unique<ReferenceEngine>(),
-      EngineChain::Settings{.auto_cast = options_.auto_cast, .logger = logger_});
+      EngineChain::Settings{.auto_cast = options_.auto_cast, .logger = logger()});
+}
+
+Capabilities Session::capabilities() const {
+  const absl::StatusOr<Engine*> engine = engines_->Current();
+  return engine.ok() ? CapabilitiesOf((*engine)->device(), options_.auto_cast)
+                     : reference_capabilities();
+}
+
+Capabilities Session::reference_capabilities() const {
+  return CapabilitiesOf(ReferenceEngine().device(), options_.auto_cast);
 }
 
 void Session::WarnOfFallback(size_t nodes, const absl::Status& cause) const {
   if (HasCause(cause, Cause::kDeviceFailed)) return;
-  logger_.Log(LogLevel::kWarning, "a partition of ", nodes,
-              " nodes runs on the CPU: ", cause.message());
+  logger().Log(LogLevel::kWarning, "a partition of ", nodes,
+               " nodes runs on the CPU: ", cause.message());
 }
 
 }  // namespace litegpu

@@ -26,18 +26,17 @@ class Session {
   ~Session();
 
   const Options& options() const { return options_; }
-  const Logger& logger() const { return logger_; }
-  EngineChain& engines() const { return *engines_; }
-  const std::shared_ptr<EngineChain>& shared_engines() const { return engines_; }
+  const Logger& logger() const { return engines_->settings().logger; }
+  const std::shared_ptr<EngineChain>& engines() const { return engines_; }
   // They are on the first device, since one that the application handed in has no successor.
   BufferHandles& handles() const { return handles_; }
   ModelBuffers& model_buffers() const { return model_buffers_; }
   VariableStore& variables() const { return variables_; }
   // How often the application has asked that the calls in flight end.
   std::atomic<uint32_t>& cancellations() const { return cancellations_; }
-  Capabilities CapabilitiesOf(const Engine& engine) const {
-    return litegpu::CapabilitiesOf(engine.device(), options_.auto_cast);
-  }
+  // Those of the best device that works, or else the reference's.
+  Capabilities capabilities() const;
+  Capabilities reference_capabilities() const;
   // A new chain with the same options, whose only engine is the reference.
   std::shared_ptr<EngineChain> OnTheReference() const;
 
@@ -46,7 +45,6 @@ class Session {
 
  private:
   Options options_;
-  Logger logger_;
   mutable std::atomic<uint32_t> cancellations_ = 0;
   mutable ModelBuffers model_buffers_;
   mutable VariableStore variables_;
