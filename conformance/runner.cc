@@ -123,7 +123,7 @@ Outcome RunCase(const Case& test, DeviceEngine& engine) {
             std::string(executable.status().message())};
 
   const Memory actual(graph, *stage, test);
-  const absl::Status status = (*executable)->Run(actual.inputs, actual.outputs);
+  const absl::Status status = RequireDone((*executable)->Run(actual.inputs, actual.outputs));
   if (status != verdict)
     return Failed(absl::StrCat("the device gives ", status.ToString(), forced));
   if (!status.ok()) return {};

@@ -5,7 +5,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -52,21 +51,45 @@ struct ReportDetail {
   bool peaks = false;
 };
 
+// How a run ends, unless it fails. After any but kDone the outputs are as they were, and another
+// plan can do the work.
+struct RunOutcome {
+  enum Kind {
+    kDone,
+    kGuardFailed,    // A shortcut has not held for these values.
+    kProgramBanned,  // The driver would not launch a program, and later plans avoid it.
+    kOtherShape,     // The values give another shape than the plan assumes.
+  };
+  // For what a driver or a graph's checks have said. Gives back a failure that is none of these.
+  static absl::StatusOr<RunOutcome> Of(const absl::Status& said) {
+    if (HasCause(said, Cause::kProgramRefused)) return RunOutcome{kProgramBanned, said};
+    if (HasCause(said, Cause::kOtherShape)) return RunOutcome{kOtherShape, said};
+    RETURN_IF_ERROR(said);
+    return RunOutcome();
+  }
+
+  Kind kind = kDone;
+  // The error for a caller that makes no other plan.
+  absl::Status error = absl::OkStatus();
+  GuardFailure guard = {};
+};
+inline absl::Status RequireDone(const absl::StatusOr<RunOutcome>& outcome) {
+  return outcome.ok() ? outcome->error : outcome.status();
+}
+
 // A graph that is ready to run. Used by one thread at a time.
 class Executable {
  public:
   virtual ~Executable() = default;
   // Gives the buffers of the graph's resident values, which must live through the runs that follow.
-  virtual absl::Status Bind(std::span<const std::shared_ptr<const Buffer>> /*buffers*/) {
+  virtual absl::StatusOr<RunOutcome> Bind(
+      std::span<const std::shared_ptr<const Buffer>> /*buffers*/) {
     return Unsupported("the engine has no device memory");
   }
   // Pointers follow the graph's inputs and outputs, and are unused for resident ones. A failed
   // RangeCheck gives Cause::kBadValue. On any failure the other outputs are left as they were.
-  virtual absl::Status Run(std::span<const std::byte* const> inputs,
-                           std::span<std::byte* const> outputs) = 0;
-  // Why the last run failed, if that was with Cause::kGuardFailed. A plan that is made with
-  // a stricter policy can repeat it.
-  virtual std::optional<GuardFailure> guard_failure() const { return std::nullopt; }
+  virtual absl::StatusOr<RunOutcome> Run(std::span<const std::byte* const> inputs,
+                                         std::span<std::byte* const> outputs) = 0;
   virtual absl::StatusOr<PlanReport> Report(const ReportDetail& detail) = 0;
 };
 

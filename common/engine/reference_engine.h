@@ -29,9 +29,9 @@ class ReferenceEngine : public Engine {
   class Evaluator : public Executable {
    public:
     explicit Evaluator(Graph graph) : graph_(std::move(graph)) {}
-    absl::Status Run(std::span<const std::byte* const> inputs,
-                     std::span<std::byte* const> outputs) override {
-      return reference::RunGraph(graph_, inputs, outputs);
+    absl::StatusOr<RunOutcome> Run(std::span<const std::byte* const> inputs,
+                                   std::span<std::byte* const> outputs) override {
+      return RunOutcome::Of(reference::RunGraph(graph_, inputs, outputs));
     }
     absl::StatusOr<PlanReport> Report(const ReportDetail&) override { return PlanReport(); }
 

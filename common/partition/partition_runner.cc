@@ -1,6 +1,5 @@
 #include "common/partition/partition_runner.h"
 
-#include <optional>
 #include <string>
 #include <utility>
 
@@ -86,8 +85,8 @@ absl::Status PartitionRunner::Run(Bindings& io) {
     if (!engine.ok()) return attempt.refusal.ok() ? engine.status() : attempt.refusal;
     if (std::exchange(engine_, *engine) != *engine) plans_.clear();
 
-    const absl::StatusOr<Outcome> outcome = RunStages(attempt, io);
-    if (outcome.ok() && *outcome == Outcome::kDone) {
+    const absl::StatusOr<RunOutcome> outcome = RunStages(attempt, io);
+    if (outcome.ok() && outcome->kind == RunOutcome::kDone) {
       if (!attempt.refusal.ok()) {
         engines_->settings().logger.Log(LogLevel::kWarning, "a partition moves to ",
                                         Describe(engine_->device()), ": ",
@@ -101,10 +100,14 @@ absl::Status PartitionRunner::Run(Bindings& io) {
   }
 }
 
-absl::Status PartitionRunner::Relax(Attempt& attempt, const absl::StatusOr<Outcome>& outcome) {
+absl::Status PartitionRunner::Relax(Attempt& attempt, const absl::StatusOr<RunOutcome>& outcome) {
   if (outcome.ok()) {
-    if (*outcome == Outcome::kPlanAgain) attempt.outdated = std::exchange(plans_, {});
-    if (*outcome == Outcome::kOtherShape) attempt.assumes_shapes = false;
+    if (outcome->kind == RunOutcome::kGuardFailed) Deoptimize(outcome->guard);
+    if (outcome->kind != RunOutcome::kOtherShape) {
+      attempt.outdated = std::exchange(plans_, {});
+    } else if (!std::exchange(attempt.assumes_shapes, false)) {
+      return outcome->error;
+    }
     return absl::OkStatus();
   }
   const absl::Status& failure = outcome.status();
@@ -122,16 +125,15 @@ absl::Status PartitionRunner::Relax(Attempt& attempt, const absl::StatusOr<Outco
   return absl::OkStatus();
 }
 
-absl::StatusOr<PartitionRunner::Outcome> PartitionRunner::RunStages(const Attempt& attempt,
-                                                                    Bindings& io) try {
+absl::StatusOr<RunOutcome> PartitionRunner::RunStages(const Attempt& attempt, Bindings& io) try {
   for (size_t begin = 0;;) {
     CompiledStage* compiled = plans_[{begin, attempt.assumes_shapes}].Find(io);
     if (compiled == nullptr) {
       ASSIGN_OR_RETURN(compiled, Compile(begin, attempt, io));
     }
-    if (!io.running()) return Outcome::kDone;
-    ASSIGN_OR_RETURN(const Outcome outcome, RunStage(*compiled, io));
-    if (outcome != Outcome::kDone || IsLast(*compiled)) return outcome;
+    if (!io.running()) return RunOutcome();
+    ASSIGN_OR_RETURN(RunOutcome outcome, RunStage(*compiled, io));
+    if (outcome.kind != RunOutcome::kDone || IsLast(*compiled)) return outcome;
     begin = compiled->stage.end;
   }
 } catch (...) {
@@ -167,8 +169,7 @@ absl::StatusOr<CompiledStage*> PartitionRunner::Compile(size_t begin, const Atte
   return &cache.Add(std::move(compiled));
 }
 
-absl::StatusOr<PartitionRunner::Outcome> PartitionRunner::BindResidents(CompiledStage& compiled,
-                                                                        Bindings& io) {
+absl::StatusOr<RunOutcome> PartitionRunner::BindResidents(CompiledStage& compiled, Bindings& io) {
   const Home home = engines_->HomeOn(*engine_);
   for (const ResidentPort& port : compiled.residents) {
     ResidentTensor& resident = *io[port.tensor].resident;
@@ -176,37 +177,29 @@ absl::StatusOr<PartitionRunner::Outcome> PartitionRunner::BindResidents(Compiled
       return Invalid(TensorLabel(*partition_.subgraph, port.tensor), " has outgrown its buffer");
     ASSIGN_OR_RETURN(buffers_.emplace_back(), resident.Begin(port.use, home));
     if (port.in_range && !resident.in_range())
-      return Deoptimize({GuardFailure::Kind::kOutOfRange, {}});
+      return RunOutcome{.kind = RunOutcome::kGuardFailed,
+                        .guard = {GuardFailure::Kind::kOutOfRange, {}}};
   }
-  const absl::Status bound = compiled.plan->Bind(buffers_);
-  if (HasCause(bound, Cause::kProgramRefused)) return Outcome::kPlanAgain;
-  RETURN_IF_ERROR(bound);
-  io.SetInFlight(compiled.residents);
-  return Outcome::kDone;
+  ASSIGN_OR_RETURN(RunOutcome bound, compiled.plan->Bind(buffers_));
+  if (bound.kind == RunOutcome::kDone) io.SetInFlight(compiled.residents);
+  return bound;
 }
 
-absl::StatusOr<PartitionRunner::Outcome> PartitionRunner::RunStage(CompiledStage& compiled,
-                                                                   Bindings& io) {
+absl::StatusOr<RunOutcome> PartitionRunner::RunStage(CompiledStage& compiled, Bindings& io) {
   const absl::Cleanup release = [&] { buffers_.clear(); };
   // Some drivers compile at the first run.
   const CancelScope::Unlocked unlocked(/*patient=*/std::exchange(compiled.has_run, true));
   RETURN_IF_ERROR(SetArguments(compiled, IsLast(compiled), io));
   if (!compiled.residents.empty()) {
-    ASSIGN_OR_RETURN(const Outcome bound, BindResidents(compiled, io));
-    if (bound != Outcome::kDone) return bound;
+    ASSIGN_OR_RETURN(RunOutcome bound, BindResidents(compiled, io));
+    if (bound.kind != RunOutcome::kDone) return bound;
   }
-  const absl::Status ran = compiled.plan->Run(compiled.inputs, compiled.outputs);
-  if (const std::optional<GuardFailure> failure = compiled.plan->guard_failure())
-    return Deoptimize(*failure);
-  if (HasCause(ran, Cause::kProgramRefused)) return Outcome::kPlanAgain;
-  if (compiled.stage.assumes_shapes && HasCause(ran, Cause::kOtherShape))
-    return Outcome::kOtherShape;
-  RETURN_IF_ERROR(ran);
-  FinishOutputs(compiled, io);
-  return Outcome::kDone;
+  ASSIGN_OR_RETURN(RunOutcome ran, compiled.plan->Run(compiled.inputs, compiled.outputs));
+  if (ran.kind == RunOutcome::kDone) FinishOutputs(compiled, io);
+  return ran;
 }
 
-PartitionRunner::Outcome PartitionRunner::Deoptimize(const GuardFailure& failure) {
+void PartitionRunner::Deoptimize(const GuardFailure& failure) {
   policy_.Deoptimize(failure);
   const Logger& logger = engines_->settings().logger;
   const Subgraph& subgraph = *partition_.subgraph;
@@ -226,7 +219,6 @@ PartitionRunner::Outcome PartitionRunner::Deoptimize(const GuardFailure& failure
                " for float16, so this call and later ones use float32 for ",
                policy_.allows_any_halves() ? "it" : "all tensors of its partition");
   }
-  return Outcome::kPlanAgain;
 }
 
 absl::StatusOr<std::vector<PlanReport>> PartitionRunner::Report(const ReportDetail& detail) {

@@ -34,12 +34,6 @@ class PartitionRunner {
   // By the position where they begin, and by whether they may assume shapes.
   using Plans = std::map<std::pair<size_t, bool>, PlanCache>;
 
-  // How a try ends, unless it fails.
-  enum class Outcome {
-    kDone,
-    kPlanAgain,   // A guard has ruled out a shortcut, or the engine a program.
-    kOtherShape,  // The values give another shape than the plan assumes.
-  };
   // What one try at a call goes by.
   struct Attempt {
     size_t rank;  // In the chain.
@@ -54,12 +48,12 @@ class PartitionRunner {
     return compiled.stage.end == partition_.nodes.size();
   }
   // Makes the next attempt of one that has not succeeded, or fails if there is none.
-  absl::Status Relax(Attempt& attempt, const absl::StatusOr<Outcome>& outcome);
-  absl::StatusOr<Outcome> RunStages(const Attempt& attempt, Bindings& io);
+  absl::Status Relax(Attempt& attempt, const absl::StatusOr<RunOutcome>& outcome);
+  absl::StatusOr<RunOutcome> RunStages(const Attempt& attempt, Bindings& io);
   absl::StatusOr<CompiledStage*> Compile(size_t begin, const Attempt& attempt, Bindings& io);
-  absl::StatusOr<Outcome> RunStage(CompiledStage& compiled, Bindings& io);
-  absl::StatusOr<Outcome> BindResidents(CompiledStage& compiled, Bindings& io);
-  Outcome Deoptimize(const GuardFailure& failure);
+  absl::StatusOr<RunOutcome> RunStage(CompiledStage& compiled, Bindings& io);
+  absl::StatusOr<RunOutcome> BindResidents(CompiledStage& compiled, Bindings& io);
+  void Deoptimize(const GuardFailure& failure);
 
   std::shared_ptr<EngineChain> engines_;  // First, as it outlives the plans.
   Partition partition_;

@@ -149,6 +149,7 @@ class SegmentRunner {
 
   absl::Status Run(const Segments& segments) {
     for (const Segment& segment : segments) {
+      if (stopped_) break;
       if (segment.recording != nullptr) RETURN_IF_ERROR(RunSegment(segment));
       if (segment.loop != nullptr) RETURN_IF_ERROR(RunLoop(*segment.loop, segment.batches));
     }
@@ -166,18 +167,19 @@ class SegmentRunner {
     }
     if (segment.reads_control)
       std::memcpy(&control_, segment.recording->Output(0), sizeof(control_));
-    if (!segment.checks_guards || seconds_ != nullptr) return absl::OkStatus();
-    return layout_.check_guards(segment.recording->Output(1), segment.positions.back() + 1);
+    if (segment.checks_guards && seconds_ == nullptr)
+      stopped_ = !layout_.guards_hold(segment.recording->Output(1), segment.positions.back() + 1);
+    return absl::OkStatus();
   }
 
   absl::Status RunLoop(const Loop& loop, const std::vector<Batch>& batches) {
     if (loop.kind == Loop::Kind::kConditional) {
-      while (control_ != 0) RETURN_IF_ERROR(Run(batches.front().segments));
+      while (control_ != 0 && !stopped_) RETURN_IF_ERROR(Run(batches.front().segments));
       return absl::OkStatus();
     }
     int64_t left = loop.kind == Loop::Kind::kFixed ? loop.iterations : control_;
     for (const Batch& batch : batches) {
-      for (; left >= batch.iterations; left -= batch.iterations)
+      for (; left >= batch.iterations && !stopped_; left -= batch.iterations)
         RETURN_IF_ERROR(Run(batch.segments));
     }
     return absl::OkStatus();
@@ -186,6 +188,7 @@ class SegmentRunner {
   const LoopLayout& layout_;
   std::vector<double>* seconds_;
   const InterruptWatch interrupt_;
+  bool stopped_ = false;
   int32_t control_ = 0;  // As it was last read.
 };
 

@@ -31,9 +31,9 @@ struct LoopLayout {
   std::map<ValueId, size_t> controls = {};
 
   // The output that has the guards' records. A value that has left its range might keep a loop from
-  // ending, so `check_guards` judges those of the launches before it.
+  // ending, so `guards_hold` judges those of the launches before it. If not, the run ends there.
   size_t guards = 0;
-  std::function<absl::Status(const std::byte* records, size_t launches)> check_guards = nullptr;
+  std::function<bool(const std::byte* records, size_t launches)> guards_hold = nullptr;
 
   // Records one segment, whose launches have these positions among all.
   std::function<absl::StatusOr<std::unique_ptr<Recording>>(const Commands&,

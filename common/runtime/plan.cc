@@ -62,33 +62,38 @@ class Plan : public Executable {
                           return loops_.loops.empty() ? Record(bound, programs_)
                                                       : RecordLoops(bound, loops_);
                         });
-    return arena_.placeholders().empty() ? Bind({}) : absl::OkStatus();
+    return arena_.placeholders().empty() ? RequireDone(Bind({})) : absl::OkStatus();
   }
 
-  absl::Status Bind(std::span<const std::shared_ptr<const Buffer>> buffers) override {
+  absl::StatusOr<RunOutcome> Bind(std::span<const std::shared_ptr<const Buffer>> buffers) override {
     ASSIGN_OR_RETURN(const SharedArenas::Lease lease, arena_client_->Acquire());
-    return recordings_->For(buffers, lease.buffer()).status();
+    return RunOutcome::Of(recordings_->For(buffers, lease.buffer()).status());
   }
 
-  absl::Status Run(std::span<const std::byte* const> inputs,
-                   std::span<std::byte* const> outputs) override {
+  absl::StatusOr<RunOutcome> Run(std::span<const std::byte* const> inputs,
+                                 std::span<std::byte* const> outputs) override {
     ASSIGN_OR_RETURN(SharedArenas::Lease lease, arena_client_->Acquire());
-    ASSIGN_OR_RETURN(Recording* const recording, recordings_->Latest(lease.buffer()));
+    const absl::StatusOr<Recording*> latest = recordings_->Latest(lease.buffer());
+    if (!latest.ok()) return RunOutcome::Of(latest.status());
+    Recording* const recording = *latest;
+    guard_failure_.reset();
     transfers_.CopyIn(inputs, *recording);
     if (guard_buffer_ != nullptr) std::memset(recording->Input(guard_input_), 0, guards_.bytes());
     if (!dispatches_.empty() || copied_out_bytes_ > 0) {
       const absl::Status ran = recording->Run();
       if (HasCause(ran, Cause::kDeviceFailed)) lease.Abandon();
       resources_.programs.Ban(ran);
-      RETURN_IF_ERROR(ran);
+      if (!ran.ok()) return RunOutcome::Of(ran);
     }
     if (!std::exchange(has_run_, true)) resources_.programs.SaveAfterRun();
-    if (guard_buffer_ != nullptr)
-      RETURN_IF_ERROR(CheckGuards(recording->Output(guard_output_), dispatches_.size()));
-    return transfers_.CheckAndCopyOut(inputs, *recording, outputs);
+    // One that has failed within a loop has ended the run there.
+    if (guard_buffer_ != nullptr && !guard_failure_)
+      GuardsHold(recording->Output(guard_output_), dispatches_.size());
+    if (guard_failure_)
+      return RunOutcome{RunOutcome::kGuardFailed, absl::AbortedError("a guard has failed"),
+                        *guard_failure_};
+    return RunOutcome::Of(transfers_.CheckAndCopyOut(inputs, *recording, outputs));
   }
-
-  std::optional<GuardFailure> guard_failure() const override { return guard_failure_; }
 
   absl::StatusOr<PlanReport> Report(const ReportDetail& detail) override {
     PlanReport report{.arena_bytes = arena_.bytes(),
@@ -118,10 +123,9 @@ class Plan : public Executable {
     return absl::OkStatus();
   }
 
-  absl::Status CheckGuards(const std::byte* records, size_t dispatches) {
+  bool GuardsHold(const std::byte* records, size_t dispatches) {
     if (checks_guards_) guard_failure_ = guards_.FirstFailure(records, dispatches);
-    if (!guard_failure_) return absl::OkStatus();
-    return WithCause(Cause::kGuardFailed, absl::AbortedError("a guard has failed"));
+    return !guard_failure_;
   }
 
   void LayOutLoops(Commands& commands) {
@@ -130,7 +134,7 @@ class Plan : public Executable {
         loops_.AddControl(loop.control, arena_.RangeOf(loop.control), commands);
     });
     loops_.guards = guard_output_;
-    loops_.check_guards = std::bind_front(&Plan::CheckGuards, this);
+    loops_.guards_hold = std::bind_front(&Plan::GuardsHold, this);
     loops_.record = [this](const Commands& segment, std::span<const size_t> positions) {
       std::vector<std::shared_ptr<StoredProgram>> programs;
       for (const size_t position : positions) programs.push_back(programs_[position]);

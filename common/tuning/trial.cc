@@ -35,7 +35,7 @@ absl::Status Trial::Run(Executable& executable) {
   std::vector<std::byte*> outputs(outputs_.size());
   std::ranges::transform(inputs_, inputs.begin(), [](const auto& bytes) { return bytes.data(); });
   std::ranges::transform(outputs_, outputs.begin(), [](auto& bytes) { return bytes.data(); });
-  return executable.Run(inputs, outputs);
+  return RequireDone(executable.Run(inputs, outputs));
 }
 
 bool Trial::Matches() const {

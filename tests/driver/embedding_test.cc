@@ -163,6 +163,29 @@ TEST_P(Embedding, CopiesBuffersWhereTheHostMustSeeThem) {
   EXPECT_EQ(application->LastElement(output), -3);
 }
 
+TEST_P(Embedding, SharesABufferUnlessALaterNodeReadsItsInput) {
+  for (const bool read_later : {false, true}) {
+    const std::unique_ptr<Application> application = NewApplication();
+    OwnedDelegate::Options options = Strict(GetParam());
+    options.insert(options.end(), {"placement", "all"});
+    const OwnedDelegate delegate(options, application->Config());
+    TestHost host(delegate.get(), kCount);
+    if (read_later) host.ReadAgainOnTheCpu();
+    ASSERT_TRUE(host.Prepare()) << host.error();
+    void* state = application->NewBuffer(3);
+    host.SetBufferHandle(TestHost::kA, delegate.ImportBuffer(state, kBytes));
+    host.SetBufferHandle(TestHost::kOutput, delegate.ImportBuffer(state, kBytes));
+    EXPECT_EQ(host.Invoke(), !read_later);
+    EXPECT_EQ(application->LastElement(state), read_later ? 3 : -3);
+    if (!read_later) continue;
+    EXPECT_THAT(host.error(), HasSubstr("give the output a buffer of its own"));
+    void* own = application->NewBuffer(0);
+    host.SetBufferHandle(TestHost::kOutput, delegate.ImportBuffer(own, kBytes));
+    ASSERT_TRUE(host.Invoke()) << host.error();
+    EXPECT_EQ(application->LastElement(own), -3);
+  }
+}
+
 TEST_P(Embedding, RefusesABufferWithoutItsPadding) {
   const std::unique_ptr<Application> application = NewApplication();
   const OwnedDelegate delegate(Strict(GetParam()), application->Config());

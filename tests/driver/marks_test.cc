@@ -72,7 +72,7 @@ class Marks : public ::testing::TestWithParam<Api> {
     std::vector<float> output(kElements);
     const auto* in = reinterpret_cast<const std::byte*>(input.data());
     auto* out = reinterpret_cast<std::byte*>(output.data());
-    RETURN_IF_ERROR(plan.Run({&in, 1}, {&out, 1}));
+    RETURN_IF_ERROR(RequireDone(plan.Run({&in, 1}, {&out, 1})));
     return output == input ? absl::OkStatus() : absl::DataLossError("a silent wrong result");
   }
 

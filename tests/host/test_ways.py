@@ -38,8 +38,7 @@ def run(content, way, calls, signature=None):
         results = list(map(runner, calls))
     except RuntimeError:
         with pytest.raises(RuntimeError):
-            for cpu in (Cpu.XNNPACK, Cpu.BUILTIN):
-                Runner(content, cpu=cpu, signature=signature)(calls[0])
+            Runner(content, cpu=Cpu.XNNPACK, signature=signature)(calls[0])
         return None
     for hosts in results_of_the_host(content, signature, calls):
         with contextlib.suppress(AssertionError):

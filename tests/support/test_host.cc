@@ -12,6 +12,7 @@ TestHost::TestHost(TfLiteDelegate* delegate, int count)
   constexpr int kFloat32 = 1;
   constexpr int kAdd = 0;
   constexpr int kNeg = 59;
+  constexpr int kRandomUniform = 148;
   for (size_t i = 0; i < tensors_.size(); ++i) {
     memory_[i].resize(count);
     tensors_[i] = {.type = kFloat32,
@@ -21,9 +22,12 @@ TestHost::TestHost(TfLiteDelegate* delegate, int count)
                    .bytes = count * sizeof(float),
                    .buffer_handle = host::kNoBufferHandle};
   }
-  nodes_ = {host::Node{List({kA, kB}), List({kSum})}, host::Node{List({kSum}), List({kOutput})}};
+  nodes_ = {host::Node{List({kA, kB}), List({kSum})}, host::Node{List({kSum}), List({kOutput})},
+            host::Node{List({kA, kOutput}), List({})}};
   registrations_ = {host::Registration{.builtin_code = kAdd, .version = 1},
-                    host::Registration{.builtin_code = kNeg, .version = 1}};
+                    host::Registration{.builtin_code = kNeg, .version = 1},
+                    host::Registration{.builtin_code = kRandomUniform, .version = 1}};
+  plan_ = List({0, 1});
   partition_ = {delegate_, List({0, 1}), List({kA, kB}), List({kOutput})};
   context_ = {.tensor_count = tensors_.size(), .tensors = tensors_.data(), .subgraph = this};
   SetCallbacks();
@@ -31,7 +35,7 @@ TestHost::TestHost(TfLiteDelegate* delegate, int count)
 
 void TestHost::SetCallbacks() {
   context_.get_execution_plan = [](host::Context* context, host::IntArray** plan) {
-    *plan = From(context).partition_.nodes;
+    *plan = From(context).plan_;
     return host::kOk;
   };
   context_.get_node = [](host::Context* context, int index, host::Node** node,

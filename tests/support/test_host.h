@@ -21,6 +21,8 @@ class TestHost {
   TestHost& operator=(const TestHost&) = delete;
   ~TestHost();
 
+  // Adds a last node that reads `a`, and that no delegate takes.
+  void ReadAgainOnTheCpu() { plan_ = List({0, 1, 2}); }
   // Delegates the nodes and prepares the kernel.
   bool Prepare();
   bool Invoke() { return kernel_.invoke(&context_, &kernel_node_) == host::kOk; }
@@ -43,8 +45,9 @@ class TestHost {
   host::Context context_{};
   std::array<host::Tensor, 4> tensors_{};
   std::array<std::vector<float>, 4> memory_;
-  std::array<host::Node, 2> nodes_{};
-  std::array<host::Registration, 2> registrations_{};
+  std::array<host::Node, 3> nodes_{};
+  std::array<host::Registration, 3> registrations_{};
+  host::IntArray* plan_ = nullptr;
   host::DelegateParams partition_{};
   host::Registration kernel_{};
   host::Node kernel_node_{};

@@ -152,10 +152,10 @@ TEST(TuningResults, ShippedFilesParse) {
 class MadeUpPlan : public Executable {
  public:
   explicit MadeUpPlan(int threads) : threads_(threads) {}
-  absl::Status Run(std::span<const std::byte* const>,
-                   std::span<std::byte* const> outputs) override {
+  absl::StatusOr<RunOutcome> Run(std::span<const std::byte* const>,
+                                 std::span<std::byte* const> outputs) override {
     StoreElement(DataType::kFloat32, outputs[0], 0, NumberOf(threads_ == 256 ? 2 : 1));
-    return absl::OkStatus();
+    return RunOutcome();
   }
   absl::StatusOr<PlanReport> Report(const ReportDetail&) override {
     return PlanReport{{{.seconds = threads_ == 32 ? 1e-6 : 1e-3 / threads_}}};
