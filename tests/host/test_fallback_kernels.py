@@ -154,6 +154,26 @@ def test_pooling_and_unpooling_agree_with_no_device(positions, activation):
     np.testing.assert_array_equal(runner([x]), [np.where(x == largest, x, 0)])
 
 
+@pytest.mark.parametrize("op", ["ABS", "RELU", "PRELU"])
+def test_a_late_fallback_runs_a_type_that_only_xnnpack_has(op, faults):
+    """The host's own kernels refuse float16, some as they prepare and some as they run."""
+    model = ModelBuilder()
+    half = {"dtype": "float16", "shape": [3, 4000]}
+    x = model.op("CAST", model.input([3, 4000]), **half)
+    y = model.op(op, x, *([np.full(4000, 0.25, np.float16)] if op == "PRELU" else []), **half)
+    content = model.build(model.op("CAST", y, dtype="float32"))
+    with pytest.raises(RuntimeError):
+        Runner(content, cpu=Cpu.BUILTIN)([floats(3, 4000)])
+    runner = Runner(content, delegate("vulkan", FAULTY, fallback="cpu"))
+    for call in range(3):
+        faults.litegpu_test_drop_submission(0 if call == 1 else -1)
+        values = np.float32(np.float16(floats(3, 4000, seed=call)))
+        slope = {"ABS": -1, "RELU": 0, "PRELU": 0.25}[op]
+        wanted = np.float16(np.where(values < 0, slope * values, values))
+        np.testing.assert_array_equal(runner([values]), [wanted])
+    assert partitions(runner)[0]["fallback"]
+
+
 def test_a_kv_cache_outlives_resizes():
     """TensorFlow Lite 2.14 frees our kernels at each, once XNNPACK has taken the ADD."""
     model = ModelBuilder()
