@@ -11,7 +11,7 @@
 
 namespace litegpu::conformance {
 
-// How far a result may lie from the reference's; docs/conformance.md explains it.
+// How far a result may lie from the reference's; docs/checking.md explains it.
 struct Tolerance {
   // From a graph that has not been through the passes.
   static Tolerance Of(const Graph& graph, bool half_storage, bool winograd);

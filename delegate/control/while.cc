@@ -1,4 +1,4 @@
-// WHILE. docs/control-flow.md tells which loop is lowered in which way.
+// WHILE. docs/dynamic-models.md tells which loop is lowered in which way.
 
 #include <algorithm>
 #include <map>

@@ -50,7 +50,7 @@ def cancel(delegate: Any) -> None:
 
 
 def environment(**options: object) -> Any:
-    """An environment for `CompiledModel`, whose GPU is litegpu; see docs/compiled-model.md.
+    """An environment for `CompiledModel`, whose GPU is litegpu; see docs/interpreter.md.
 
     The options are those of `load_delegate`, and its `delegate` is for `report`.
     """

@@ -65,7 +65,7 @@ def for_frames(
     """The model, with its first image input changed to uint8 [1, height, width, channels].
 
     The height and width are open. `fit` is "stretch" or "letterbox", and the model gets
-    (pixel - mean) / std. What is not given is taken from the model; see docs/frames.md.
+    (pixel - mean) / std. What is not given is taken from the model; see docs/command-line.md.
     """
     content = model if isinstance(model, bytes) else model_file.read(model)
     if fit not in (None, *Fit):
