@@ -60,6 +60,8 @@ const std::vector<Variant>& Variants() {
       TopKVariant(),
       HeapTopKVariant(),
       SuppressVariant(),
+      DeltaRuleVariant(),
+      GatherMatMulVariant(),
   };
   return variants;
 }

@@ -5,6 +5,7 @@
 #include "delegate/lowering/activation.h"
 #include "delegate/lowering/fixed_point.h"
 #include "delegate/ops/families.h"
+#include "delegate/ops/shared.h"
 
 namespace litegpu {
 
@@ -101,12 +102,7 @@ float ApproximateGelu(float x) {
 absl::Status LowerGelu(NodeContext& node, const GeluOptions& options) {
   if (FixedPointNode::Applies(node))
     return FixedPointNode(node).FinishByTable(options.approximate ? ApproximateGelu : Gelu);
-  const Tensor x = node.In(0);
-  if (!options.approximate)
-    return node.Set(x * (0.5 + 0.5 * Apply(kErf, x * (1 / std::numbers::sqrt2))));
-  // (1 + tanh(y)) / 2 is the logistic function of 2y, which is quicker.
-  const double factor = 2 * std::sqrt(2 / std::numbers::pi);
-  return node.Set(x * Apply(kLogistic, x * (factor + factor * 0.044715 * Square(x))));
+  return node.Set(GeluOf(node.In(0), options.approximate));
 }
 
 template <Sigmoid kKind>

@@ -1,5 +1,9 @@
 #include "delegate/ops/shared.h"
 
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
 #include "delegate/ops/families.h"
 
 namespace litegpu {
@@ -34,6 +38,26 @@ Tensor StoredZero(const NodeContext& node, const TensorInfo& tensor) {
 void RequireNonZero(const Tensor& divisor) {
   if (!IsFloat(divisor.type))
     divisor.builder->RequireRange(Equal(divisor, 0), 0, {0}, "Division by 0");
+}
+
+bool HasZeroPoints(const TensorInfo& tensor) {
+  return tensor.quantization && std::ranges::any_of(tensor.quantization->zero_points,
+                                                    [](int64_t point) { return point != 0; });
+}
+
+Tensor GeluOf(const Tensor& x, bool approximate) {
+  if (!approximate) return x * (0.5 + 0.5 * Apply(Opcode::kErf, x * (1 / std::numbers::sqrt2)));
+  // (1 + tanh(y)) / 2 is the logistic function of 2y, which is quicker.
+  const double factor = 2 * std::sqrt(2 / std::numbers::pi);
+  return x * Apply(Opcode::kLogistic, x * (factor + factor * 0.044715 * Square(x)));
+}
+
+// Near 0 it is the series of 2 atanh(x / (2 + x)).
+Tensor LogOfOnePlus(const Tensor& x) {
+  const Tensor ratio = x / (2 + x);
+  const Tensor square = Square(ratio);
+  const Tensor series = ratio * (2 + square * (2.0 / 3 + square * (2.0 / 5 + square * (2.0 / 7))));
+  return Select(Less(Apply(Opcode::kAbs, x), 0.25), series, Apply(Opcode::kLog, 1 + x));
 }
 
 Tensor ComplexParts(const Tensor& complex) {

@@ -123,6 +123,12 @@ Tensor StoredZero(const NodeContext& node, const TensorInfo& tensor);
 // Fails the inference if an integer divisor is zero.
 void RequireNonZero(const Tensor& divisor);
 
+bool HasZeroPoints(const TensorInfo& tensor);
+
+Tensor GeluOf(const Tensor& x, bool approximate);
+// log(1 + x), which keeps its precision near 0.
+Tensor LogOfOnePlus(const Tensor& x);
+
 // Pairs (real, imaginary) along a new last axis, and back.
 Tensor ComplexParts(const Tensor& complex);
 Tensor FromComplexParts(const Tensor& parts);

@@ -1,5 +1,6 @@
 // Fourier transforms and complex numbers, builtin and Select TF.
 
+#include <bit>
 #include <cfloat>
 
 #include "common/builder/ops/fourier.h"
@@ -72,6 +73,22 @@ absl::Status LowerComplex(NodeContext& node) {
       Stack({Broadcast(node.Real(0), shape), Broadcast(node.Real(1), shape)}, Rank(shape))));
 }
 
+// The host reads the option random_binary_vector, but does not use it.
+struct HadamardOptions {
+  int32_t hadamard_size = 0;
+  LITEGPU_FIELDS(hadamard_size)
+};
+
+absl::Status LowerHadamardRotation(NodeContext& node, const HadamardOptions& options) {
+  const Tensor x = node.Real(0);
+  const int64_t length = options.hadamard_size;
+  if (length <= 0 || !std::has_single_bit(static_cast<uint64_t>(length)))
+    return Unsupported("its size is ", length, "; powers of two are supported");
+  if (x.rank() == 0 || x.shape.back() % length != 0)
+    return Invalid("its size ", length, " does not divide the rows of ", ToString(x.shape));
+  return node.Set(HadamardTransform(x, length));
+}
+
 }  // namespace
 
 Tensor RealSpectrum(const Tensor& x, int64_t length) {
@@ -94,6 +111,10 @@ OpList SignalOps() {
       {.op = Custom("FlexComplex"), .types = kFloats, .lower = LowerComplex},
       {.op = Custom("FlexRFFT"), .types = kFloats, .lower = LowerRfft},
       {.op = Custom("FlexIRFFT"), .types = kComplex, .lower = LowerIrfft},
+      {.op = Custom("aeq.hadamard_rotation"),
+       .types = kFloats,
+       .lower = LowerHadamardRotation,
+       .options_in_map = true},
   };
 }
 

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import json
+import math
 import struct
 import subprocess
 
@@ -25,6 +26,7 @@ _BODY_FIELDS = {
     "STABLEHLO_SCATTER": "update_computation_subgraph_index",
     "STABLEHLO_REDUCE_WINDOW": "body_subgraph_index",
 }
+_PACKED_BITS = {"int2": 2, "int4": 4, "uint4": 4}
 # Where the host has no version 1.
 _VERSIONS = {"BROADCAST_TO": 2}
 
@@ -91,7 +93,12 @@ class Case:
     def array(self, index):
         tensor = self.tensors[index]
         data = bytes.fromhex(tensor.get("data", tensor.get("constant")))
-        return np.frombuffer(data, tensor["type"]).reshape(tensor["shape"])
+        if tensor["type"] not in _PACKED_BITS:
+            return np.frombuffer(data, tensor["type"]).reshape(tensor["shape"])
+        bits, packed = _PACKED_BITS[tensor["type"]], np.frombuffer(data, np.uint8)
+        fields = packed[:, None] << np.arange(8 - bits, -1, -bits, dtype=np.uint8)
+        fields = fields.view(np.uint8 if tensor["type"] == "uint4" else np.int8) >> 8 - bits
+        return fields.ravel()[: math.prod(tensor["shape"])].reshape(tensor["shape"])
 
     def input_values(self):
         return [self.array(index) for index in self.inputs]

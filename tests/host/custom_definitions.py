@@ -4,6 +4,7 @@ import numpy as np
 
 import selection_definitions
 from definitions import BUILTIN, average_pool, convolve, max_pool, reduce, softmax
+from language_definitions import LANGUAGE
 from list_definitions import LISTS
 
 
@@ -171,6 +172,7 @@ _FLEX = {
 }
 
 CUSTOM = {
+    **LANGUAGE,
     "FlexCombinedNonMaxSuppression": selection_definitions.combined_suppression,
     **{f"Flex{name}": definition for name, definition in (_FLEX | LISTS).items()},
     "Landmarks2TransformMatrix": _landmark_frame,

@@ -1,10 +1,13 @@
 #include "common/builder/ops/fourier.h"
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <complex>
 #include <numbers>
 #include <vector>
 
+#include "common/base/integers.h"
 #include "common/builder/ops/elementwise.h"
 #include "common/builder/ops/linear.h"
 #include "common/builder/ops/movement.h"
@@ -54,6 +57,13 @@ Tensor Twiddle(const Tensor& x, bool inverse) {
          Reverse(x, 3) * Reshape(x.builder->Floats(crossed), shape);
 }
 
+Tensor HadamardMatrix(GraphBuilder& builder, int64_t n) {
+  std::vector<double> signs(n * n);
+  for (uint64_t i = 0; i < signs.size(); ++i)
+    signs[i] = std::popcount(i / n & i % n) % 2 == 0 ? 1 : -1;
+  return Reshape(builder.Floats(signs), {n, n});
+}
+
 }  // namespace
 
 // Cooley and Tukey's split, with matrix products as the butterflies.
@@ -74,6 +84,21 @@ Tensor FourierTransform(const Tensor& x, bool inverse) {
   y = Twiddle(FourierTransform(y, inverse), inverse);
   y = FourierTransform(Transpose(y, swap), inverse);
   return Reshape(Transpose(y, swap), x.shape);
+}
+
+// The matrix is the Kronecker product of smaller ones, each of which mixes some bits of the index.
+Tensor HadamardTransform(const Tensor& x, int64_t length) {
+  const int bits = std::countr_zero(static_cast<uint64_t>(length));
+  const int64_t passes = CeilDiv(bits, std::countr_zero(static_cast<uint64_t>(kDirectLength)));
+  Tensor y = x;
+  for (int64_t inner = 1; inner < length;) {
+    const int64_t n = std::min(int64_t{1} << CeilDiv(bits, passes), length / inner);
+    const Tensor matrix = HadamardMatrix(*x.builder, n);
+    y = inner == 1 ? MatrixProduct(Reshape(y, {x.count() / n, n}), matrix)
+                   : MatrixProduct(matrix, Reshape(y, {x.count() / (n * inner), n, inner}));
+    inner *= n;
+  }
+  return Reshape(y, x.shape) * (1 / std::sqrt(length));
 }
 
 }  // namespace litegpu

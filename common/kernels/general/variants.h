@@ -27,6 +27,7 @@ Variant TopKSelectionVariant();
 Variant TopKVariant();
 Variant HeapTopKVariant();
 Variant SuppressVariant();
+Variant DeltaRuleVariant();
 
 }  // namespace litegpu
 

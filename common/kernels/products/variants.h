@@ -25,6 +25,7 @@ Variant NormedProductsVariant();
 Variant GatedProductVariant();
 Variant StepsVariant();
 Variant LookupVariant();
+Variant GatherMatMulVariant();
 
 }  // namespace litegpu
 
