@@ -1,12 +1,14 @@
 """Exports language models with litert-torch, for tests/host/test_language_exports.py.
 
 It needs `pip install litert-torch tensorflow-cpu 'transformers<5.13' 'jax<0.12'`, and not litegpu.
-Each model becomes four bundles, and a file with the tokens that PyTorch gives for one prompt.
+Each model becomes up to four bundles, and a file with the tokens that PyTorch gives for one prompt.
 """
 
 import argparse
 import importlib
 import json
+import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -31,20 +33,71 @@ _SIZES = {
     "tie_word_embeddings": True,
     "initializer_range": 0.08,
 }
-# Two layers of each family, with one of each kind where it has two.
-SEEDED = {
-    "llama": lambda: transformers.LlamaConfig(**_SIZES),
-    "qwen3": lambda: transformers.Qwen3Config(**_SIZES, head_dim=32),
-    "gemma3": lambda: transformers.Gemma3TextConfig(
+
+
+def _gemma3() -> Any:
+    return transformers.Gemma3TextConfig(
         **_SIZES,
         head_dim=32,
         query_pre_attn_scalar=32,
         sliding_window=24,
         layer_types=["sliding_attention", "full_attention"],
-    ),
+    )
+
+
+def _gemma4(**changes: Any) -> Any:
+    text = _SIZES | {
+        "head_dim": 32,
+        "global_head_dim": 64,
+        "sliding_window": 24,
+        "layer_types": ["sliding_attention", "full_attention"],
+        "vocab_size_per_layer_input": _SIZES["vocab_size"],
+        "hidden_size_per_layer_input": 32,
+    }
+    return transformers.Gemma4Config(text_config=text | changes)
+
+
+# Two layers of each family, with one of each kind where it has two.
+SEEDED: dict[str, Callable[[], Any]] = {
+    "llama": lambda: transformers.LlamaConfig(**_SIZES),
+    "qwen3": lambda: transformers.Qwen3Config(**_SIZES, head_dim=32),
+    "gemma3": _gemma3,
     "lfm2": lambda: transformers.Lfm2Config(
         **_SIZES, layer_types=["conv", "full_attention"], block_auto_adjust_ff_dim=False
     ),
+    "qwen3_5": lambda: transformers.Qwen3_5TextConfig(
+        **_SIZES,
+        head_dim=32,
+        layer_types=["linear_attention", "full_attention"],
+        linear_key_head_dim=32,
+        linear_value_head_dim=32,
+        linear_num_key_heads=2,
+        linear_num_value_heads=4,
+    ),
+    # The last two layers read the caches of the first two.
+    "gemma4": lambda: _gemma4(
+        num_hidden_layers=4,
+        num_kv_shared_layers=2,
+        layer_types=["sliding_attention", "full_attention"] * 2,
+    ),
+    "gemma4_moe": lambda: _gemma4(
+        enable_moe_block=True, num_experts=4, top_k_experts=2, moe_intermediate_size=32
+    ),
+    "gemma3_ring": _gemma3,
+    "llama_fp16": lambda: transformers.LlamaConfig(**_SIZES),
+}
+# These are exported once, with float weights and these options.
+OPTIONS: dict[str, dict[str, Any]] = {
+    "qwen3_5": {},
+    "gemma4": {
+        "externalize_embedder": True,
+        "single_token_embedder": True,
+        "sliding_window_ring_buffer_size": 32,
+        "apply_gpu_composites": True,
+    },
+    "gemma4_moe": {"externalize_embedder": True, "moe_exports_implementation": "litert_moe"},
+    "gemma3_ring": {"sliding_window_ring_buffer_size": 32, "apply_gpu_composites": True},
+    "llama_fp16": {"experimental_use_fp16": True, "apply_gpu_composites": True},
 }
 
 
@@ -116,6 +169,11 @@ def _export_all(source: str, folder: Path) -> None:
     work = folder / name
     checkpoint = _seeded_checkpoint(name, work / "checkpoint") if source in SEEDED else source
     (folder / f"{name}-float.json").write_text(json.dumps(_pytorchs_reply(checkpoint)))
+    if source in OPTIONS:
+        options = OPTIONS[source] | {"quantization_recipe": None, "prefill_lengths": [32]}
+        exported = _exported(checkpoint, work / "plain", **options)
+        shutil.copy(exported / "model.litertlm", folder / f"{name}-float.litertlm")
+        return
 
     plain = _exported(checkpoint, work / "plain")
     composite = _exported(
@@ -125,8 +183,8 @@ def _export_all(source: str, folder: Path) -> None:
     narrowed.quantize().export_model(str(plain / "model_int4.tflite"), overwrite=True)
     _bundle(plain, "model.tflite", folder / f"{name}-float.litertlm")
     _bundle(plain, "model_int4.tflite", folder / f"{name}-int4.litertlm")
-    (folder / f"{name}-int8.litertlm").write_bytes((plain / "model.litertlm").read_bytes())
-    (folder / f"{name}-composite.litertlm").write_bytes((composite / "model.litertlm").read_bytes())
+    shutil.copy(plain / "model.litertlm", folder / f"{name}-int8.litertlm")
+    shutil.copy(composite / "model.litertlm", folder / f"{name}-composite.litertlm")
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """A GPU delegate for LiteRT, on OpenCL and Vulkan."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from litegpu import _library
@@ -15,10 +16,12 @@ from litegpu._library import (
 
 if TYPE_CHECKING:
     from litegpu.frames import for_frames
+    from litegpu.language.model import LanguageModel
 
     __version__: str
 
 __all__ = [
+    "LanguageModel",
     "LitegpuError",
     "cancel",
     "devices",
@@ -28,14 +31,13 @@ __all__ = [
     "load_delegate",
     "report",
 ]
+_MODULES = {"LanguageModel": "litegpu.language.model", "for_frames": "litegpu.frames"}
 
 
 def __getattr__(name: str) -> Any:
     """These load the library, or LiteRT's schema, which some hosts lack."""
     if name == "__version__":
         return _library.version()
-    if name != "for_frames":
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from litegpu.frames import for_frames
-
-    return for_frames
+    return getattr(importlib.import_module(_MODULES[name]), name)

@@ -23,9 +23,9 @@ _OFFSET_FIELD = 6
 
 
 def read(path: str | Path) -> bytes:
-    """A .tflite file, or the language model in a .litertlm bundle."""
+    """A .tflite file, or the language model in a bundle."""
     content = Path(path).expanduser().read_bytes()
-    if content.startswith(bundle.MAGIC):
+    if bundle.is_bundle(content):
         del content
         content = bundle.Bundle(path).model()
     if content[4:8] != b"TFL3":

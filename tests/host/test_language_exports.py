@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
+import litert_lm
 import numpy as np
 import pytest
 
@@ -12,7 +14,6 @@ from compiled import environment
 from litegpu import comparison, inputs, model_file
 from litegpu.check.oracle import with_float_weights
 from litegpu.language.bundle import Bundle
-from litegpu.language.chat import Chat
 from litegpu.language.decoder import Decoder
 from litegpu.runner import Cpu, Runner, signatures_of
 from support import STRICT, delegate
@@ -25,10 +26,14 @@ pytestmark = [
 # The pad token of no model is among them.
 TOKENS = np.random.default_rng(0).integers(10, 258, 140).tolist()
 STEPS = 3
+# These take tokens, and have a float32 cache with a row for each position.
+FAMILIES = ("llama", "qwen3", "gemma3", "lfm2", "SmolLM2*")
+PLAIN = [f"{family}-*" for family in FAMILIES]
 
 
-def bundles(pattern):
-    paths = sorted(Path(FOLDER).resolve().glob(f"{pattern}.litertlm")) if FOLDER else [Path("none")]
+def bundles(*patterns):
+    found = (path for one in patterns for path in Path(FOLDER).resolve().glob(f"{one}.litertlm"))
+    paths = sorted(found) if FOLDER else [Path("none")]
     return pytest.mark.parametrize("path", paths, ids=lambda path: path.stem)
 
 
@@ -55,7 +60,7 @@ def halfway_call(runner):
     return [given.get(name, x).astype(x.dtype).reshape(x.shape) for name, x in values.items()]
 
 
-@bundles("*")
+@bundles(*PLAIN)
 def test_through_the_interpreter(path, backend):
     content = model_file.read(path)
     runner = Runner(content, delegate(backend))
@@ -79,11 +84,11 @@ def logits_after_a_prompt(decoder, padding):
     return rows
 
 
-@bundles("*")
+@bundles(*PLAIN)
 def test_through_compiled_model(path, backend):
     content = model_file.read(path)
     bundle = Bundle(path)
-    padding = Chat(bundle.metadata(), bundle.tokenizer()).padding
+    (padding,) = bundle.tokenizer().tokens_of(bundle.metadata().pad_token)
     wanted = logits_after_a_prompt(Decoder(with_float_weights(content), None), padding)
     ours = environment(backend)
     decoder = Decoder(content, ours)
@@ -94,22 +99,42 @@ def test_through_compiled_model(path, backend):
 
 @pytest.fixture
 def generate(litegpu, backend):
-    def run(path, prompt, count):
+    def run(path, prompt, count, *more):
         flags = [f"--{key.replace('_', '-')}={value}" for key, value in STRICT.items()]
         flags += [f"--backend={backend}", f"--max-tokens={count}", "--json"]
-        result = litegpu("generate", str(path), "--prompt", prompt, *flags)
-        assert result["placement"].endswith("in 2 partitions")
+        result = litegpu("generate", str(path), "--prompt", prompt, *flags, *more)
+        assert re.match(r"(\d+) of \1 nodes", result["placement"])
         return result
 
     return run
 
 
-@bundles("*-float")
+@bundles(*(f"{family}-float" for family in (*FAMILIES, "gemma3_ring")))
 def test_generate_gives_pytorchs_tokens(path, generate):
     wanted = json.loads(path.with_suffix(".json").read_text())
     result = generate(path, wanted["prompt"], len(wanted["tokens"]))
     assert result["prompt_tokens"] == wanted["prompt_tokens"]
     assert result["tokens"] == wanted["tokens"]
+
+
+# The exports of Gemma 4 and Qwen3.5 do not give PyTorch's tokens, whatever runs them.
+@bundles("gemma4*-float", "qwen3_5-float", "llama_*-float")
+@pytest.mark.parametrize("context", [None, 160])
+def test_a_reply_is_litert_lms_from_one_partition_a_signature(path, context, backend):
+    model = litegpu.LanguageModel(path, context=context, backend=backend, **STRICT)
+    wanted = json.loads(path.with_suffix(".json").read_text())
+    reply = model.chat().send(wanted["prompt"], max_tokens=48)
+    assert reply.prompt_tokens == wanted["prompt_tokens"]
+    with (
+        litert_lm.Engine(str(path), cache_dir=":nocache") as engine,
+        engine.create_session(apply_prompt_template=False, max_output_tokens=48) as session,
+    ):
+        session.run_prefill([model.tokenizer.decode(reply.prompt_tokens[1:])])
+        # It holds back a character's first bytes at the end.
+        assert reply.read().rstrip("\ufffd") == session.run_decode().texts[0].rstrip("\ufffd")
+    graphs = [graph for graph in litegpu.report(model.delegate)["subgraphs"] if graph["partitions"]]
+    assert len(graphs) >= 3 and all(len(graph["partitions"]) == 1 for graph in graphs)
+    assert all(node["partition"] is not None for graph in graphs for node in graph["nodes"])
 
 
 @bundles("*-composite")

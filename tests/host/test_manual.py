@@ -20,11 +20,12 @@ import pytest
 from PIL import Image
 
 import tiny_llama
+from bench.llama_tflite import to_tflite
 from bench.loops import lstm
+from bundles import write_bundle
 from litegpu import cli
 from streams import Stateful
 from support import BUILD, ROOT, SHARED, floats, python, small_convnet
-from test_generate import write_bundle
 from test_sound import tone, write_sound
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -95,7 +96,7 @@ def streaming_model():
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
     with contextlib.chdir(folder):
-        write_bundle()
+        write_bundle(to_tflite(tiny_llama.TINY, cache=200, prefill=12))
     (folder / "m.litertlm").rename(folder / "model.litertlm")
     for name, content in {
         "model.tflite": small_convnet((1, 16, 16, 3)),

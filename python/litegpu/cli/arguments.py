@@ -80,7 +80,7 @@ def add_options(parser: argparse.ArgumentParser, defaults: dict[str, str]) -> No
 
 
 def add_model(parser: argparse.ArgumentParser, defaults: dict[str, str]) -> None:
-    parser.add_argument("model", help="a .tflite file or a .litertlm bundle")
+    parser.add_argument("model", help="a .tflite file, or a language model's bundle")
     parser.add_argument("--signature", help="which of the model's signatures to use")
     parser.add_argument(
         "--input",
@@ -105,9 +105,12 @@ def add_model(parser: argparse.ArgumentParser, defaults: dict[str, str]) -> None
     add_options(parser, defaults)
 
 
+def options_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {key: getattr(arguments, key) for key in _OPTIONS} | {"progress": sys.stderr.isatty()}
+
+
 def delegate_of(arguments: argparse.Namespace, **overrides: str | None) -> Any:
-    options = {key: getattr(arguments, key) for key in _OPTIONS}
-    return load_delegate(**options | {"progress": sys.stderr.isatty()} | overrides)
+    return load_delegate(**options_of(arguments) | overrides)
 
 
 def precision_of(arguments: argparse.Namespace) -> str:

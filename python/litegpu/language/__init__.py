@@ -11,4 +11,9 @@ def library(module: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError:
-        raise LitegpuError("a .litertlm bundle needs `pip install 'litegpu[llm]'`") from None
+        raise LitegpuError("a language model's bundle needs `pip install 'litegpu[llm]'`") from None
+
+
+def messages(name: str) -> Any:
+    """One of LiteRT-LM's modules of protocol buffers."""
+    return library(f"litert_lm_builder.runtime.proto.{name}_pb2")

@@ -1,140 +1,172 @@
 """Feeds tokens to a model's `prefill` and `decode` signatures, whose cache stays on the device."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from ai_edge_litert.compiled_model import CompiledModel
-from ai_edge_litert.hardware_accelerator import HardwareAccelerator
-from ai_edge_litert.options import CpuOptions, Options
 
 from litegpu._library import LitegpuError
+from litegpu.language import ports
+from litegpu.language.embedder import Embedder
+from litegpu.language.ports import DECODE, LOGITS, Input
+from litegpu.language.signature import Signature, Source, compiled
 from litegpu.runner import Array, Details
 
-_CACHE = re.compile(r"kv_cache_[kvc]_\d+")
-# Keys and values have a row for each position. The rest is a convolution's state.
-_BY_POSITION = re.compile(r"kv_cache_[kv]_\d+")
-_NEEDED = {"tokens", "input_pos", "mask"}
-_RANGE = "param_tensor"
 
+class _Step(Signature):
+    """Takes in up to `size` tokens. The buffers of `states` are both inputs and outputs."""
 
-class _Signature:
-    """One signature with its buffers. Those of the cache are both inputs and outputs."""
+    def __init__(
+        self, model: Any, name: str, states: dict[str, Any], embedders: Mapping[Input, Embedder]
+    ) -> None:
+        details = model.get_input_tensor_details(name)
+        if unknown := sorted(details.keys() - states.keys() - ports.BY_NAME.keys()):
+            raise LitegpuError(f"the signature {name!r} has inputs that are not known: {unknown}")
+        self._ports = {ports.BY_NAME[port]: port for port in details.keys() - states.keys()}
+        if Input.POSITIONS not in self or not (Input.TOKENS in self or Input.EMBEDDINGS in self):
+            raise LitegpuError(f"the signature {name!r} needs positions, and tokens or embeddings")
+        self._lookups = {}
+        for kind in filter(self.__contains__, (Input.EMBEDDINGS, Input.PER_LAYER_EMBEDDINGS)):
+            port = self._ports[kind]
+            if kind not in embedders:
+                raise LitegpuError(f"the model takes {port}, and has no embedder that gives them")
+            self._lookups[port] = embedders[kind].feeding(port, details[port])
+        embedded = {port: lookup.buffer for port, lookup in self._lookups.items()}
+        super().__init__(model, name, states | embedded)
+        self.size = self.length_of(Input.POSITIONS)
 
-    def __init__(self, model: Any, name: str, cache: dict[str, Any]) -> None:
-        self._model, self._name = model, name
-        self._ports = model.get_input_tensor_details(name)
-        self._results = model.get_output_tensor_details(name)
-        self._inputs = cache | {
-            port: model.create_input_buffer_by_name(name, port)
-            for port in self._ports.keys() - cache.keys()
-        }
-        self._outputs = cache | {
-            port: model.create_output_buffer_by_name(name, port)
-            for port in self._results.keys() - cache.keys()
-        }
-        self.size = int(self._ports["tokens"]["shape"][-1])
+    def __contains__(self, kind: Input) -> bool:
+        return kind in self._ports
 
-    def run(self, tokens: Sequence[int], start: int, padding: int = 0) -> None:
-        end = start + len(tokens)
+    def length_of(self, kind: Input) -> int:
+        return int(self.input_details[self._ports[kind]]["shape"][-1])
+
+    def feed(self, tokens: Sequence[int], start: int, padding: int, ring: int, window: int) -> None:
+        end, unused = start + len(tokens), (0, self.size - len(tokens))
         positions = np.arange(start, start + self.size)
-        mask = np.arange(self._ports["mask"]["shape"][-1]) <= positions[:, None]
-        is_boolean = np.dtype(self._ports["mask"]["dtype"]) == np.bool_
-        values = {
-            "tokens": np.pad(tokens, (0, self.size - len(tokens)), constant_values=padding),
-            "input_pos": positions,
-            "mask": mask if is_boolean else np.where(mask, 0, -np.inf),
-            _RANGE: np.array([start, end, end, 0, 0, 0, 0]),
-        }
-        for port in values.keys() & self._ports.keys():
-            self._inputs[port].write(values[port].astype(self._ports[port]["dtype"]))
-        self._model.run_by_name(self._name, self._inputs, self._outputs)
+        for lookup in self._lookups.values():
+            lookup.embed(tokens)
+        for kind, port in self._ports.items():
+            match kind:
+                case Input.TOKENS:
+                    self.write(port, np.pad(tokens, unused, constant_values=padding))
+                case Input.POSITIONS if Input.TOKENS in self:
+                    self.write(port, positions)
+                case Input.POSITIONS:
+                    # With no tokens to look at, a model takes for padding what does not count up.
+                    self.write(port, np.pad(positions[: len(tokens)], unused))
+                case Input.MASK:
+                    self._write_mask(port, np.arange(self.length_of(kind)) <= positions[:, None])
+                case Input.LOCAL_MASK:
+                    seen = ports.window_mask(positions, self.length_of(kind), ring, window)
+                    self._write_mask(port, seen)
+                case Input.RANGE:
+                    self.write(port, np.pad([start, end, end], (0, self.length_of(kind) - 3)))
+        self.run()
 
-    def logits(self) -> Array:
-        port = self._results["logits"]
-        logits: Array = self._outputs["logits"].read(
-            port["shape"][-1], np.dtype(port["dtype"]).type
-        )
-        return logits
+    def _write_mask(self, port: str, seen: Array) -> None:
+        is_boolean = np.dtype(self.input_details[port]["dtype"]) == np.bool_
+        self.write(port, seen if is_boolean else np.where(seen, 0, -np.inf))
 
 
 class Decoder:
-    def __init__(self, source: bytes | Path, environment: Any, *, threads: int = 0) -> None:
-        """`environment` comes from `litegpu.environment`; with None, the CPU runs the model.
-
-        A file is mapped, so its weights leave the host's memory once they are on the device.
-        """
-        hardware = HardwareAccelerator.CPU
-        if environment:
-            hardware |= HardwareAccelerator.GPU
-        options = Options(hardware, cpu_options=CpuOptions(num_threads=threads))
-        if isinstance(source, Path):
-            model = CompiledModel.from_file(str(source), environment=environment, options=options)
-        else:
-            model = CompiledModel.from_buffer(source, environment=environment, options=options)
+    def __init__(
+        self,
+        source: Source,
+        environment: Any,
+        *,
+        threads: int = 0,
+        embedders: Mapping[Input, Source] | None = None,
+        sliding_window: int = 0,
+        empty: int = 0,
+    ) -> None:
+        """`empty` is the value of a cache that holds nothing. `compiled` tells of the others."""
+        model = compiled(source, environment, threads)
         names = model.get_signature_list()
-        if "logits" not in names.get("decode", {}).get("outputs", []):
+        if LOGITS not in names.get(DECODE, {}).get("outputs", []):
             raise LitegpuError("the model has no signature 'decode' that gives logits")
-        ports = model.get_input_tensor_details("decode")
-        self.capacity = _capacity_of(ports)
-        cache = {}
-        for port in filter(_CACHE.fullmatch, ports):
-            cache[port] = model.create_input_buffer_by_name("decode", port)
-            cache[port].write(np.zeros(ports[port]["shape"], ports[port]["dtype"]))
-        self._decode = _Signature(model, "decode", cache)
-        prefills = [_Signature(model, name, cache) for name in names if name.startswith("prefill")]
-        self._by_size = sorted([self._decode, *prefills], key=lambda signature: signature.size)
-        self._has_state = not all(map(_BY_POSITION.fullmatch, cache))
+        self._states = {
+            port: details
+            for port, details in model.get_input_tensor_details(DECODE).items()
+            if port in names[DECODE]["outputs"]
+        }
+        buffers = {port: model.create_input_buffer_by_name(DECODE, port) for port in self._states}
+        opened = {kind: Embedder(one, environment) for kind, one in (embedders or {}).items()}
+        self.decode = _Step(model, DECODE, buffers, opened)
+        prefills = [_Step(model, n, buffers, opened) for n in names if n.startswith(ports.PREFILL)]
+        self._by_size = sorted([self.decode, *prefills], key=lambda step: step.size)
+        *batch, _ = self.decode.output_details[LOGITS]["shape"]
+        if max(batch, default=1) > 1:
+            raise LitegpuError("the model decodes several tokens at once, which is not supported")
+
+        self._window, self._ring, self._empty = sliding_window, 0, empty
+        if Input.LOCAL_MASK in self.decode:
+            if not sliding_window:
+                raise LitegpuError("the model has a local mask, and its bundle gives no window")
+            self._ring = self.decode.length_of(Input.LOCAL_MASK)
+        lengths = [_rows(one) for port, one in self._states.items() if ports.KEYS.fullmatch(port)]
+        if Input.MASK not in self.decode and not lengths:
+            raise LitegpuError("the model has neither a mask nor a cache that tells its length")
+        has_mask = Input.MASK in self.decode
+        self.capacity = self.decode.length_of(Input.MASK) if has_mask else max(lengths)
+        # A recurrent state or a ring buffer has no row for each position.
+        self._overwrites = min(lengths, default=self.capacity) < self.capacity or not all(
+            map(_is_cache, self._states)
+        )
+        self.clear()
+
+    def clear(self) -> None:
+        for port, details in self._states.items():
+            value = self._empty if _is_cache(port) else 0
+            self.decode.write(port, np.full(details["shape"], value, details["dtype"]))
         self.position = 0
 
+    def rewind(self, position: int) -> None:
+        """Forgets the tokens from `position` on. A model that overwrites its state forgets all."""
+        if position < self.position and self._overwrites:
+            self.clear()
+        self.position = min(position, self.position)
+
     def prefill(self, tokens: Sequence[int], padding: int | None = None) -> None:
-        """Takes in all of a prompt but its last token, which starts `generate`.
+        """Takes in all of a prompt but its last token, which is for `step`.
 
         `padding` is the token that the model's prefill ignores, if that is known.
         """
-        if not tokens:
-            raise LitegpuError("the prompt has no tokens")
-        if self.position + len(tokens) > self.capacity:
-            raise LitegpuError(
-                f"the prompt has {len(tokens)} tokens, and the model's cache holds {self.capacity}"
-            )
         rest = tokens[:-1]
         while rest:
             # A signature writes all its rows, padding included, so all must fit in the cache.
-            room = self.capacity - self.position
-            fitting = [signature for signature in self._by_size if signature.size <= room]
+            fitting = [one for one in self._by_size if one.size <= self.capacity - self.position]
             count = min(self._together(rest, padding), fitting[-1].size)
-            signature = next(one for one in fitting if one.size >= count)
-            signature.run(rest[:count], self.position, padding or 0)
+            self._feed(next(one for one in fitting if one.size >= count), rest[:count], padding)
             rest = rest[count:]
-            self.position += count
 
     def _together(self, tokens: Sequence[int], padding: int | None) -> int:
         """How many of these one call can take. A state would miss a token that is the padding."""
-        if not self._has_state:
+        if not self._overwrites or Input.TOKENS not in self.decode:
             return len(tokens)
         return 1 if padding is None else max([*tokens, padding].index(padding), 1)
 
+    def _feed(self, step: _Step, tokens: Sequence[int], padding: int | None) -> None:
+        # A call that is interrupted may have changed the state, and so counts as made.
+        self.position += len(tokens)
+        step.feed(tokens, self.position - len(tokens), padding or 0, self._ring, self._window)
+
+    def step(self, token: int) -> None:
+        """Leaves the logits of the next token in the output of `decode`."""
+        self._feed(self.decode, [token], None)
+
     def generate(self, token: int, pick: Callable[[Array], int]) -> Iterator[int]:
-        """The tokens that follow `token`, until the cache is full."""
+        """The tokens that follow `token`, until the cache is full. `pick` sees all logits."""
         while self.position < self.capacity:
-            self._decode.run([token], self.position)
-            self.position += 1
-            token = pick(self._decode.logits())
+            self.step(token)
+            token = pick(self.decode.read(LOGITS))
             yield token
 
 
-def _capacity_of(ports: dict[str, Details]) -> int:
-    """The length of the cache. Refuses a model that needs more than this file provides."""
-    caches = {name for name in ports if _CACHE.fullmatch(name)}
-    if odd := sorted((ports.keys() - caches - {_RANGE}) ^ _NEEDED):
-        raise LitegpuError(
-            f"the inputs must be tokens, input_pos, mask and a cache; they differ in {odd}"
-        )
-    capacity = int(ports["mask"]["shape"][-1])
-    rows = filter(_BY_POSITION.fullmatch, caches)
-    if short := sorted(name for name in rows if capacity not in ports[name]["shape"]):
-        raise LitegpuError(f"{short[0]} is not as long as the mask; ring buffers are not supported")
-    return capacity
+def _is_cache(port: str) -> bool:
+    return bool(ports.KEYS.fullmatch(port) or ports.VALUES.fullmatch(port))
+
+
+def _rows(keys: Details) -> int:
+    """Heads and positions come in either order, before the depth."""
+    return int(max(keys["shape"][:-1]))
