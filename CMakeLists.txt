@@ -22,7 +22,7 @@ include(cmake/dependencies.cmake)
 
 # No contraction: resize coordinates must round as the host's do on every CPU.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
-                    -fno-semantic-interposition $<$<BOOL:${LITEGPU_WERROR}>:-Werror>)
+                    $<$<BOOL:${UNIX}>:-fno-semantic-interposition> $<$<BOOL:${LITEGPU_WERROR}>:-Werror>)
 if(LITEGPU_SANITIZE)
   add_compile_options(-fsanitize=${LITEGPU_SANITIZE} -fno-sanitize=vptr -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${LITEGPU_SANITIZE})
@@ -57,7 +57,7 @@ endfunction()
 
 # Everything but the exported functions, for the library and the tests to share.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS common/*.cc cl/*.cc vulkan/*.cc delegate/*.cc)
-list(FILTER core_sources EXCLUDE REGEX "/c_api\\.cc$")
+list(FILTER core_sources EXCLUDE REGEX "/c_api\\.cc$|/common/os/")
 add_library(litegpu_core STATIC ${core_sources} ${PROJECT_BINARY_DIR}/embedded.cc)
 target_include_directories(litegpu_core PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_link_libraries(litegpu_core PUBLIC litegpu_dependencies)
@@ -71,15 +71,16 @@ add_library(litegpu SHARED)
 target_link_libraries(litegpu PRIVATE litegpu_api litegpu_core)
 target_include_directories(litegpu INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                              $<INSTALL_INTERFACE:include>)
-set(litegpu_exports LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:--as-needed LINKER:-z,nodelete)
-target_link_options(litegpu PRIVATE ${litegpu_exports})
 
 # CompiledModel loads a library of this name, and finds the accelerator in the one that it needs.
 file(CONFIGURE OUTPUT accelerator.c CONTENT "typedef int empty;\n")
 add_library(LiteRtGpuAccelerator MODULE ${PROJECT_BINARY_DIR}/accelerator.c)
-target_link_libraries(LiteRtGpuAccelerator PRIVATE litegpu)
-target_link_options(LiteRtGpuAccelerator PRIVATE LINKER:--no-as-needed)
-set_target_properties(LiteRtGpuAccelerator PROPERTIES INSTALL_RPATH $ORIGIN)
+
+if(WIN32)
+  include(cmake/windows.cmake)
+else()
+  include(cmake/posix.cmake)
+endif()
 
 add_subdirectory(conformance)
 add_subdirectory(tests)

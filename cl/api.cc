@@ -1,10 +1,10 @@
 #include "cl/api.h"
 
-#include <array>
 #include <mutex>
 
 #include "absl/strings/match.h"
 #include "common/device/shared_library.h"
+#include "common/os/os.h"
 
 namespace litegpu::cl {
 
@@ -41,11 +41,7 @@ absl::StatusOr<Functions> LoadFrom(const char* name) {
 }  // namespace
 
 absl::StatusOr<Functions> Functions::Load() {
-  // Android and vendors' images for Arm boards often have the driver alone, or beside a loader
-  // that does not know of it.
-  static constexpr std::array kNames = {"libOpenCL.so.1",   "libOpenCL.so", "libOpenCL-pixel.so",
-                                        "libOpenCL-car.so", "libmali.so.1", "libmali.so",
-                                        "libGLES_mali.so",  "libPVROCL.so"};
+  const std::span<const char* const> names = os::OpenClLibraries();
   // Drivers set themselves up in their first call, and not all do it safely.
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
@@ -54,13 +50,13 @@ absl::StatusOr<Functions> Functions::Load() {
     return one.ok() ? 2 : absl::IsNotFound(one.status()) ? 0 : 1;
   };
   absl::StatusOr<Functions> best;
-  for (const char* name : kNames) {
+  for (const char* name : names) {
     absl::StatusOr<Functions> loaded = LoadFrom(name);
     cl_uint platforms = 0;
     if (loaded.ok() && loaded->clGetPlatformIDs(0, nullptr, &platforms) == CL_SUCCESS &&
         platforms > 0)
       return loaded;
-    if (name == kNames.front() || rank(loaded) > rank(best)) best = loaded;
+    if (name == names.front() || rank(loaded) > rank(best)) best = loaded;
   }
   return best;
 }

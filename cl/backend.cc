@@ -1,7 +1,5 @@
 #include "cl/backend.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <memory>
 #include <string>
@@ -14,6 +12,7 @@
 #include "cl/program.h"
 #include "cl/queue.h"
 #include "cl/recording.h"
+#include "common/os/os.h"
 
 namespace litegpu::cl {
 
@@ -77,7 +76,7 @@ class OpenClDevice : public Device {
     if (mapped == nullptr) return;
     void* first = mapped;
     if (std::align(kHugePage, kHugePage, first, room) != nullptr)
-      madvise(first, room / kHugePage * kHugePage, MADV_HUGEPAGE);
+      os::PreferHugePages({static_cast<std::byte*>(first), room / kHugePage * kHugePage});
     api.clEnqueueUnmapMemObject(queue.get(), memory, mapped, 0, nullptr, nullptr);
   }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <mutex>
@@ -11,6 +10,7 @@
 
 #include "absl/strings/ascii.h"
 #include "common/device/shared_library.h"
+#include "common/os/os.h"
 
 namespace litegpu::cl {
 
@@ -65,9 +65,7 @@ absl::StatusOr<Discovery> FindDevices(const Functions& api) {
 }
 
 std::vector<std::string> BrokenDrivers() {
-  const char* chosen = std::getenv("OCL_ICD_VENDORS");
-  const std::filesystem::path folder =
-      chosen != nullptr && *chosen != '\0' ? chosen : "/etc/OpenCL/vendors";
+  const std::filesystem::path folder = os::OpenClDriversFolder();
   std::vector<std::string> problems;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; entry != end;

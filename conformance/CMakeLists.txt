@@ -7,5 +7,5 @@ litegpu_unite_folders(conformance)
 
 add_executable(litegpu-conformance main.cc)
 target_link_libraries(litegpu-conformance PRIVATE conformance)
-target_link_options(litegpu-conformance PRIVATE LINKER:--as-needed)
+target_link_options(litegpu-conformance PRIVATE $<$<BOOL:${UNIX}>:LINKER:--as-needed>)
 set_target_properties(litegpu-conformance PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

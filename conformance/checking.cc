@@ -1,7 +1,5 @@
 #include "conformance/checking.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -18,6 +16,8 @@
 #include "absl/strings/str_format.h"
 #include "common/base/catching.h"
 #include "common/base/status.h"
+#include "common/os/os.h"
+#include "common/os/process.h"
 #include "conformance/provenance.h"
 #include "conformance/random_graph.h"
 #include "conformance/reports.h"
@@ -53,15 +53,14 @@ Outcome RunAndShrink(const std::string& text, uint64_t seed, DeviceEngine& engin
     const auto fails = [&](const std::string& shorter) {
       return Clock::now() < enough && RunText(shorter, seed, engine).verdict == Outcome::kFailed;
     };
-    absl::StrAppend(&outcome.message, "; it shrinks to --case ",
-                    Flags::Quoted(Shrink(text, fails)));
+    absl::StrAppend(&outcome.message, "; it shrinks to --case ", os::Quoted(Shrink(text, fails)));
   }
   return outcome;
 }
 
 void ShowProgress(const std::vector<Result>& results, size_t total) {
   const Result& last = results.back();
-  const bool terminal = isatty(STDERR_FILENO) != 0;
+  const bool terminal = os::IsTerminal(stderr);
   if (last.outcome.verdict == Outcome::kFailed)
     absl::PrintF("%sFAILED: %s\n  %s\n", terminal ? "\n" : "", last.outcome.message, last.command);
   std::fflush(stdout);
@@ -80,12 +79,13 @@ absl::Status CannotWrite(const std::string& path) {
 absl::Status CheckWritable(const Flags& flags, const std::string& flag) {
   const std::filesystem::path path = flags.Text(flag);
   const std::filesystem::path target = exists(path) ? path : "." / path.parent_path();
-  if (!flags.Has(flag) || access(target.c_str(), W_OK) == 0) return absl::OkStatus();
-  return CannotWrite(path);
+  if (!flags.Has(flag) || os::IsWritable(target)) return absl::OkStatus();
+  return CannotWrite(path.string());
 }
 
 absl::Status Write(const Flags& flags, const std::string& flag, const std::string& text) {
-  if (!flags.Has(flag) || std::ofstream(flags.Text(flag)) << text << std::flush)
+  if (!flags.Has(flag) || std::ofstream(std::filesystem::path(flags.Text(flag)))
+                              << text << std::flush)
     return absl::OkStatus();
   return CannotWrite(flags.Text(flag));
 }
@@ -114,7 +114,7 @@ absl::StatusOr<int> CheckCases(std::span<const Entry> entries, uint64_t seed, co
                                const EngineOpener& open) {
   const Clock::time_point start = Clock::now();
   ASSIGN_OR_RETURN(const uint32_t jobs,
-                   flags.Number("jobs", 1, std::min(UsableCores(), kMostDefaultJobs)));
+                   flags.Number("jobs", 1, std::min(os::UsableCores(), kMostDefaultJobs)));
   ASSIGN_OR_RETURN(const uint32_t timeout, flags.Number("timeout", 1, 0));
   ASSIGN_OR_RETURN(const uint32_t deadline, flags.Number("deadline", 1, UINT32_MAX));
   for (const char* flag : {"json", "junit"}) RETURN_IF_ERROR(CheckWritable(flags, flag));

@@ -1,5 +1,6 @@
 #include "conformance/comparison.h"
 
+#include <filesystem>
 #include <fstream>
 #include <map>
 #include <vector>
@@ -37,7 +38,7 @@ void AddFacts(const std::string& path, const Json& json, Facts& facts) {
 }
 
 absl::StatusOr<SavedResult> ReadResult(const std::string& path) {
-  std::ifstream file(path);
+  std::ifstream file{std::filesystem::path(path)};
   if (!file) return Invalid("cannot read '", absl::CHexEscape(path), "'");
   SavedResult saved;
   try {

@@ -7,12 +7,15 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "common/base/status.h"
+#include "common/os/process.h"
 
 namespace litegpu::conformance {
 
-absl::StatusOr<Flags> Flags::Parse(int count, char** words) {
+absl::StatusOr<Flags> Flags::Parse(std::vector<std::string> arguments) {
+  const int count = static_cast<int>(arguments.size());
+  std::vector<char*> words(count + 1);
+  for (int i = 0; i < count; ++i) words[i] = arguments[i].data();
   std::vector<option> known;
   for (const char* name :
        {"backend", "device", "filter", "every", "first", "case", "cases", "seed", "profile",
@@ -26,7 +29,7 @@ absl::StatusOr<Flags> Flags::Parse(int count, char** words) {
   flags.program_ = words[0];
   opterr = 0;
   for (int index = 0, code = 0;
-       (code = getopt_long(count, words, "", known.data(), &index)) != -1;) {
+       (code = getopt_long(count, words.data(), "", known.data(), &index)) != -1;) {
     if (code != 0)
       return Invalid("'", absl::CHexEscape(words[optind - 1]),
                      "' is unknown or lacks its value; see --help");
@@ -42,10 +45,6 @@ absl::StatusOr<Flags> Flags::Parse(int count, char** words) {
   return flags;
 }
 
-std::string Flags::Quoted(const std::string& word) {
-  return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
-}
-
 std::string Flags::Text(const std::string& name, const std::string& absent) const {
   return Has(name) ? values_.at(name) : absent;
 }
@@ -59,11 +58,11 @@ absl::StatusOr<uint32_t> Flags::Number(const std::string& name, uint32_t least,
 }
 
 std::string Flags::ToRepeat(const std::string& text) const {
-  std::string command = Quoted(program_) + (Has("minimum-limits") ? " --minimum-limits" : "");
+  std::string command = os::Quoted(program_) + (Has("minimum-limits") ? " --minimum-limits" : "");
   for (const char* name : {"backend", "device", "seed", "profile"}) {
-    if (Has(name)) absl::StrAppend(&command, " --", name, " ", Quoted(Text(name)));
+    if (Has(name)) absl::StrAppend(&command, " --", name, " ", os::Quoted(Text(name)));
   }
-  return absl::StrCat(command, " --case ", Quoted(text));
+  return absl::StrCat(command, " --case ", os::Quoted(text));
 }
 
 }  // namespace litegpu::conformance

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -12,9 +13,7 @@ namespace litegpu::conformance {
 // The program's command line.
 class Flags {
  public:
-  static absl::StatusOr<Flags> Parse(int count, char** words);
-  // As one word for a shell.
-  static std::string Quoted(const std::string& word);
+  static absl::StatusOr<Flags> Parse(std::vector<std::string> arguments);
 
   bool Has(const std::string& name) const { return values_.contains(name); }
   std::string Text(const std::string& name, const std::string& absent = "") const;

@@ -12,6 +12,7 @@
 #include "common/base/catching.h"
 #include "common/base/status.h"
 #include "common/device/planning_device.h"
+#include "common/os/process.h"
 #include "conformance/checking.h"
 #include "conformance/comparison.h"
 #include "conformance/flags.h"
@@ -106,7 +107,7 @@ absl::StatusOr<int> PrintComparison(const Flags& flags) {
 
 // Gives the exit status.
 absl::StatusOr<int> Main(int count, char** words) {
-  ASSIGN_OR_RETURN(const Flags flags, Flags::Parse(count, words));
+  ASSIGN_OR_RETURN(const Flags flags, Flags::Parse(os::Arguments(count, words)));
   if (flags.Has("help") || flags.Has("version")) {
     absl::PrintF("%s", flags.Has("help") ? kUsage : "litegpu " LITEGPU_VERSION "\n");
     return 0;

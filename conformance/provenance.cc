@@ -1,42 +1,26 @@
 #include "conformance/provenance.h"
 
-#include <sched.h>
-#include <sys/utsname.h>
-
 #include <array>
-#include <cstdlib>
 #include <ctime>
-#include <fstream>
+#include <optional>
 #include <string>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
+#include "common/os/os.h"
+#include "common/os/process.h"
 #include "litegpu/litegpu.h"
 
 namespace litegpu::conformance {
 namespace {
 
-// From the first line of the form KEY="VALUE" or KEY : VALUE; null if there is none.
-Json ValueInFile(const char* path, absl::string_view key) {
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) {
-    if (!absl::StartsWith(line, key)) continue;
-    std::erase(line, '"');
-    return std::string(absl::StripAsciiWhitespace(line.substr(line.find_first_of("=:") + 1)));
-  }
-  return nullptr;
-}
-
 // With no name of the machine or its user, as results are shared.
 Json System() {
-  utsname names = {};
-  uname(&names);
-  return {{"os", ValueInFile("/etc/os-release", "PRETTY_NAME")},
-          {"kernel", absl::StrCat(names.sysname, " ", names.release)},
-          {"architecture", names.machine},
-          {"cpu", ValueInFile("/proc/cpuinfo", "model name")},
-          {"cores", UsableCores()}};
+  const os::SystemNames names = os::NamesOfSystem();
+  const auto if_known = [](const std::string& name) { return name.empty() ? Json() : Json(name); };
+  return {{"os", if_known(names.os)},
+          {"kernel", names.kernel},
+          {"architecture", names.architecture},
+          {"cpu", if_known(names.cpu)},
+          {"cores", os::UsableCores()}};
 }
 
 std::string UtcDate() {
@@ -48,18 +32,10 @@ std::string UtcDate() {
 }  // namespace
 
 Json Provenance(const Flags& flags, uint64_t seed) {
-  const char* options = std::getenv("LITEGPU_OPTIONS");
-  return {{"version", LITEGPU_VERSION},
-          {"date", UtcDate()},
-          {"system", System()},
-          {"seed", seed},
-          {"flags", flags.values()},
-          {"environment_options", options != nullptr ? Json(options) : Json()}};
-}
-
-int UsableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  const std::optional<std::string> options = os::Variable("LITEGPU_OPTIONS");
+  return {{"version", LITEGPU_VERSION}, {"date", UtcDate()},
+          {"system", System()},         {"seed", seed},
+          {"flags", flags.values()},    {"environment_options", options ? Json(*options) : Json()}};
 }
 
 }  // namespace litegpu::conformance

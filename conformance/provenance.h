@@ -11,9 +11,6 @@ namespace litegpu::conformance {
 // What a result needs to stand by itself: the version, date, system, seed and flags.
 Json Provenance(const Flags& flags, uint64_t seed);
 
-// Those that this process may run on.
-int UsableCores();
-
 }  // namespace litegpu::conformance
 
 #endif  // LITEGPU_CONFORMANCE_PROVENANCE_H_

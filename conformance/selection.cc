@@ -1,6 +1,7 @@
 #include "conformance/selection.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <numeric>
 #include <random>
@@ -15,7 +16,7 @@ namespace litegpu::conformance {
 namespace {
 
 absl::StatusOr<std::vector<Entry>> ReadCases(const std::string& path) {
-  std::ifstream file(path);
+  std::ifstream file{std::filesystem::path(path)};
   std::vector<Entry> entries;
   for (std::string line; std::getline(file, line);) {
     absl::StripAsciiWhitespace(&line);

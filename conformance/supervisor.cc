@@ -1,12 +1,6 @@
 #include "conformance/supervisor.h"
 
-#include <poll.h>
-#include <sys/signalfd.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstring>
-#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -17,36 +11,18 @@ namespace {
 
 // A driver may start slowly, and more so for many processes at once.
 constexpr std::chrono::seconds kLeastTimeToOpen(90);
+// How late a signal, a hang or the deadline may be noticed.
+constexpr std::chrono::milliseconds kLongestWait(100);
 
 }  // namespace
-
-Supervisor::Supervisor(Job job) : job_(std::move(job)) {
-  sigset_t stops;
-  sigemptyset(&stops);
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGPIPE}) {
-    // As under nohup.
-    struct sigaction action = {};
-    if (sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_IGN)
-      sigaddset(&stops, signal);
-  }
-  // Workers inherit the mask, so a signal to the whole group does not look like their crash.
-  pthread_sigmask(SIG_BLOCK, &stops, &old_mask_);
-  signals_ = signalfd(-1, &stops, SFD_NONBLOCK | SFD_CLOEXEC);
-}
-
-Supervisor::~Supervisor() {
-  while (TakeSignal() != 0) continue;
-  close(signals_);
-  pthread_sigmask(SIG_SETMASK, &old_mask_, nullptr);
-}
 
 absl::StatusOr<Ending> Supervisor::Run() {
   const auto running = [](const Slot& slot) { return slot.index.has_value(); };
   while (ending_.cut_short.empty() &&
          (next_ < job_.cases || std::ranges::any_of(active_, running))) {
-    ending_.signal = TakeSignal();
-    if (ending_.signal != 0) {
-      ending_.cut_short = absl::StrCat("a signal came (", strsignal(ending_.signal), ")");
+    if (const std::optional<os::HeldSignals::Signal> signal = signals_.Take()) {
+      ending_.signal = signal->number;
+      ending_.cut_short = absl::StrCat("a signal came (", signal->name, ")");
     } else if (Clock::now() >= job_.deadline) {
       ending_.cut_short = "the deadline came";
     } else if (job_.workers == 0) {
@@ -79,21 +55,15 @@ void Supervisor::StartWorkers() {
 }
 
 void Supervisor::Wait() {
-  std::vector<pollfd> sources;
-  Clock::time_point until = std::min(job_.deadline, Clock::now() + kLeastTimeToOpen);
-  for (const Slot& slot : active_) {
-    sources.push_back({slot.worker.output(), POLLIN, 0});
-    until = std::min(until, HungAt(slot));
-  }
-  sources.push_back({signals_, POLLIN, 0});
-  const auto left = std::chrono::ceil<std::chrono::milliseconds>(until - Clock::now());
-  poll(sources.data(), sources.size(), std::max(static_cast<int>(left.count()), 0));
+  std::vector<const os::Child*> processes;
+  for (const Slot& slot : active_) processes.push_back(&slot.worker.process());
+  const std::vector<bool> ready = os::Child::Await(processes, kLongestWait);
 
-  auto source = sources.begin();
-  for (auto next = active_.begin(); next != active_.end(); ++source) {
+  auto is_ready = ready.begin();
+  for (auto next = active_.begin(); next != active_.end(); ++is_ready) {
     const auto slot = next++;
     std::optional<Worker::Message> message;
-    if (source->revents != 0) message = slot->worker.Receive();
+    if (*is_ready) message = slot->worker.Receive();
     if (!message && Clock::now() >= HungAt(*slot)) {
       const auto seconds = std::chrono::floor<std::chrono::seconds>(HungAt(*slot) - slot->since);
       message = absl::DeadlineExceededError(absl::StrCat("it hung for ", seconds.count(), " s"));
@@ -141,11 +111,6 @@ void Supervisor::SendNext(Slots::iterator slot) {
 void Supervisor::Retire(Slots::iterator slot) {
   slot->worker.Kill();
   retired_.splice(retired_.end(), active_, slot);
-}
-
-int Supervisor::TakeSignal() const {
-  signalfd_siginfo info = {};
-  return read(signals_, &info, sizeof info) > 0 ? static_cast<int>(info.ssi_signo) : 0;
 }
 
 }  // namespace litegpu::conformance

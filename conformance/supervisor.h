@@ -2,12 +2,12 @@
 #define LITEGPU_CONFORMANCE_SUPERVISOR_H_
 
 #include <chrono>
-#include <csignal>
 #include <cstddef>
 #include <functional>
 #include <list>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -43,10 +43,7 @@ class Supervisor {
     Clock::time_point deadline = Clock::time_point::max();
   };
 
-  explicit Supervisor(Job job);
-  Supervisor(const Supervisor&) = delete;
-  Supervisor& operator=(const Supervisor&) = delete;
-  ~Supervisor();
+  explicit Supervisor(Job job) : job_(std::move(job)) {}
 
   // Fails only if the device never opened.
   absl::StatusOr<Ending> Run();
@@ -68,11 +65,9 @@ class Supervisor {
   void Handle(Slots::iterator slot, const Worker::Message& message);
   void SendNext(Slots::iterator slot);
   void Retire(Slots::iterator slot);
-  int TakeSignal() const;
 
   Job job_;
-  sigset_t old_mask_ = {};
-  int signals_ = -1;
+  os::HeldSignals signals_;
   Slots active_;
   // Killed, and waited for only at the end.
   Slots retired_;

@@ -1,16 +1,8 @@
 #include "conformance/worker.h"
 
-#include <sys/prctl.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <cstdio>
-#include <cstdlib>
-#include <cstring>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -40,20 +32,18 @@ Worker::Message Heard(absl::string_view text) {
   return absl::DataLossError(absl::StrCat("the driver printed into its result: ", text));
 }
 
-[[noreturn]] void Work(int input, const Setup& setup) {
+void Work(const Setup& setup) {
   OpenedDevice device = {};
   const absl::StatusOr<CaseRunner> run = Catching([&] { return setup(device); });
   if (run.ok()) {
     Say({{"device", device.description}, {"timeout", device.timeout.count()}});
-    for (size_t index = 0; TEMP_FAILURE_RETRY(read(input, &index, sizeof index)) > 0;) {
+    for (size_t index = 0; std::fread(&index, sizeof index, 1, stdin) == 1;) {
       const Outcome outcome = (*run)(index);
       Say({{"verdict", outcome.verdict}, {"message", outcome.message}});
     }
   } else {
     Say({{"error", std::string(run.status().message())}});
   }
-  // Not exit: the parent's files and handlers are not the child's to finish.
-  std::_Exit(0);
 }
 
 bool IsComplaint(absl::string_view line) {
@@ -65,50 +55,25 @@ bool IsComplaint(absl::string_view line) {
 
 }  // namespace
 
-Worker::Worker(const Setup& setup) {
-  std::array<int, 2> in = {-1, -1};
-  std::array<int, 2> out = {-1, -1};
-  std::fflush(nullptr);
-  // A socket, as only `send` can write to a dead worker with no SIGPIPE.
-  if (socketpair(AF_UNIX, SOCK_STREAM, 0, in.data()) == 0 && pipe(out.data()) == 0)
-    process_ = fork();
-  if (process_ == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    close(in[1]);
-    dup2(out[1], STDOUT_FILENO);
-    dup2(out[1], STDERR_FILENO);
-    Work(in[0], setup);
-  }
-  close(in[0]);
-  close(out[1]);
-  input_ = in[1];
-  output_ = out[0];
+Worker::Worker(const Setup& setup) : process_([&] { Work(setup); }) {}
+
+void Worker::Send(size_t index) const {
+  process_.Send({reinterpret_cast<const char*>(&index), sizeof index});
 }
 
-Worker::~Worker() { Reap(); }
-
-void Worker::Send(size_t index) const { send(input_, &index, sizeof index, MSG_NOSIGNAL); }
-
 std::optional<Worker::Message> Worker::Receive() {
-  std::array<char, 4096> chunk{};
-  const ssize_t size = read(output_, chunk.data(), chunk.size());
-  if (size <= 0) {
-    return absl::AbortedError(
-        absl::StrCat("it crashed (", Reap(), ") ", complaint_.empty() ? last_line_ : complaint_));
+  const std::string chunk = process_.Receive();
+  if (chunk.empty()) {
+    return absl::AbortedError(absl::StrCat("it crashed (", process_.Reap(), ") ",
+                                           complaint_.empty() ? last_line_ : complaint_));
   }
-  pending_.append(chunk.data(), size);
+  pending_ += chunk;
   std::optional<Message> message = TakeLines();
   if (auto* outcome = message ? std::get_if<Outcome>(&*message) : nullptr;
       outcome != nullptr && !complaint_.empty())
     *outcome = {Outcome::kFailed,
                 absl::StrCat(std::exchange(complaint_, {}), " ", outcome->message)};
   return message;
-}
-
-void Worker::Kill() {
-  if (process_ > 0) kill(process_, SIGKILL);
-  close(std::exchange(input_, -1));
-  close(std::exchange(output_, -1));
 }
 
 std::optional<Worker::Message> Worker::TakeLines() {
@@ -120,15 +85,6 @@ std::optional<Worker::Message> Worker::TakeLines() {
     if (!line.empty() && !absl::StartsWith(last_line_, "SUMMARY")) last_line_ = line;
   }
   return std::nullopt;
-}
-
-std::string Worker::Reap() {
-  Kill();
-  if (process_ <= 0) return "it could not be started";
-  int status = 0;
-  waitpid(std::exchange(process_, -1), &status, 0);
-  return WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
-                             : absl::StrCat("exit status ", WEXITSTATUS(status));
 }
 
 }  // namespace litegpu::conformance

@@ -1,8 +1,6 @@
 #ifndef LITEGPU_CONFORMANCE_WORKER_H_
 #define LITEGPU_CONFORMANCE_WORKER_H_
 
-#include <sys/types.h>
-
 #include <chrono>
 #include <cstddef>
 #include <functional>
@@ -11,6 +9,7 @@
 #include <variant>
 
 #include "absl/status/statusor.h"
+#include "common/os/process.h"
 #include "conformance/runner.h"
 
 namespace litegpu::conformance {
@@ -32,25 +31,18 @@ class Worker {
   using Message = std::variant<OpenedDevice, Outcome, absl::Status>;
 
   explicit Worker(const Setup& setup);
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
-  ~Worker();
 
   void Send(size_t index) const;
-  // To poll before Receive.
-  int output() const { return output_; }
+  // To await before Receive.
+  const os::Child& process() const { return process_; }
   // Reads once. What a validation layer has printed since the last outcome fails the next.
   std::optional<Message> Receive();
-  // Does not wait, as a process inside a hung driver may be slow to die.
-  void Kill();
+  void Kill() { process_.Kill(); }
 
  private:
   std::optional<Message> TakeLines();
-  std::string Reap();
 
-  pid_t process_ = -1;
-  int input_ = -1;
-  int output_ = -1;
+  os::Child process_;
   std::string pending_;
   std::string complaint_;
   std::string last_line_;

@@ -1,4 +1,4 @@
-"""Fails if a file includes one from a folder that is not below its own."""
+"""Fails if a file includes one from a folder above its own, or goes around common/os."""
 
 import re
 import sys
@@ -8,6 +8,7 @@ from pathlib import Path
 # Lowest first. A folder may include itself and those before it.
 ORDER = [
     "include/litegpu",
+    "common/os",
     "common/base",
     "common/shape",
     "common/device",
@@ -47,6 +48,9 @@ ORDER = [
 # The backends are low, as they know no op. But common/ knows no API, and neither knows the other.
 HIDDEN_FROM = {"common": {"cl", "vulkan"}, "vulkan": {"cl"}}
 _TOPS = {folder.partition("/")[0] for folder in ORDER}
+_SYSTEM = re.compile(
+    r"<(sys/\w+|unistd|dlfcn|fcntl|pthread|malloc|windows)\.h>|\b(_WIN32|__linux__|getenv)\b"
+)
 
 
 def faults(root: Path) -> Iterator[str]:
@@ -56,6 +60,8 @@ def faults(root: Path) -> Iterator[str]:
         if folder not in ORDER:
             yield f"{path}: add {folder} to ORDER in scripts/check_layers.py"
             continue
+        if folder != "common/os" and (found := _SYSTEM.search(file.read_text())):
+            yield f"{path}: only common/os may use {found[0]}"
         allowed = set(ORDER[: ORDER.index(folder) + 1]) - HIDDEN_FROM.get(path.parts[0], set())
         for included in map(Path, re.findall(r'^#include "(.+)"', file.read_text(), re.MULTILINE)):
             if (root / included).exists() and str(included.parent) not in allowed:

@@ -1,21 +1,18 @@
 #include "vulkan/instance.h"
 
 #include <algorithm>
-#include <array>
 #include <mutex>
 
 #include "common/base/catching.h"
 #include "common/device/shared_library.h"
+#include "common/os/os.h"
 
 namespace litegpu::vulkan {
 
 namespace {
 
 absl::StatusOr<PFN_vkGetInstanceProcAddr> OpenLoader() {
-  // Android has the second, and macOS the last two.
-  static constexpr std::array kNames = {"libvulkan.so.1", "libvulkan.so", "libvulkan.1.dylib",
-                                        "libMoltenVK.dylib"};
-  ASSIGN_OR_RETURN(void* const library, OpenAnyLibrary(kNames));
+  ASSIGN_OR_RETURN(void* const library, OpenAnyLibrary(os::VulkanLibraries()));
   ASSIGN_OR_RETURN(void* const symbol, FindSymbol(library, "vkGetInstanceProcAddr"));
   return reinterpret_cast<PFN_vkGetInstanceProcAddr>(symbol);
 }

@@ -1,8 +1,8 @@
 #include "common/base/fork.h"
 
-#include <pthread.h>
-
 #include <atomic>
+
+#include "common/os/os.h"
 
 namespace litegpu {
 
@@ -21,9 +21,8 @@ bool ForkedAfterUse() { return forked_after_use; }
 
 absl::Status BeginDriverUse() {
   if (ForkedAfterUse()) return absl::FailedPreconditionError(kForked);
-  static const int kFailure = pthread_atfork(nullptr, nullptr, [] { forked_after_use = true; });
-  return kFailure == 0 ? absl::OkStatus()
-                       : absl::ResourceExhaustedError("the host ran out of memory");
+  static const bool kWatched = os::CallAfterFork([] { forked_after_use = true; });
+  return kWatched ? absl::OkStatus() : absl::ResourceExhaustedError("the host ran out of memory");
 }
 
 }  // namespace litegpu

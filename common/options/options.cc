@@ -1,6 +1,5 @@
 #include "common/options/options.h"
 
-#include <cstdlib>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -10,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "common/os/os.h"
 
 namespace litegpu {
 
@@ -58,22 +58,16 @@ absl::Status ChooseFeatures(absl::string_view key, absl::string_view value,
   return absl::OkStatus();
 }
 
-std::filesystem::path FromEnvironment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr && value[0] == '/' ? value : "";
-}
-
 std::filesystem::path DefaultCacheDir() {
-  if (const std::filesystem::path cache = FromEnvironment("XDG_CACHE_HOME"); !cache.empty())
-    return cache / "litegpu";
-  const std::filesystem::path home = FromEnvironment("HOME");
-  return home.empty() ? home : home / ".cache" / "litegpu";
+  const std::filesystem::path cache = os::CacheFolder();
+  return cache.empty() ? cache : cache / "litegpu";
 }
 
 std::filesystem::path CacheDir(absl::string_view value) {
   if (absl::EqualsIgnoreCase(value, "none")) return {};
-  if (value == "~" || absl::StartsWith(value, "~/")) {
-    const std::filesystem::path home = FromEnvironment("HOME");
+  if (const std::filesystem::path path = std::string(value);
+      !path.empty() && *path.begin() == "~") {
+    const std::filesystem::path home = os::HomeFolder();
     return home.empty() ? home
                         : std::filesystem::path(absl::StrCat(home.string(), value.substr(1)));
   }
@@ -176,8 +170,8 @@ absl::Status SetOptionsFromText(absl::string_view text, Options& options) {
 absl::StatusOr<Options> ParseOptions(OptionList list) {
   Options options;
   options.cache_dir = DefaultCacheDir();
-  if (const char* text = std::getenv("LITEGPU_OPTIONS"))
-    RETURN_IF_ERROR(WithContext("LITEGPU_OPTIONS", SetOptionsFromText(text, options)));
+  if (const std::optional<std::string> text = os::Variable("LITEGPU_OPTIONS"))
+    RETURN_IF_ERROR(WithContext("LITEGPU_OPTIONS", SetOptionsFromText(*text, options)));
   RETURN_IF_ERROR(SetOptions(list, options));
   if (!options.cache_dir.empty()) options.tuning.file = options.cache_dir / "tuning.json";
   return options;

@@ -27,7 +27,7 @@ enum class Allocation : int {
 
 enum class QuantizationKind : int { kNone, kAffine, kBlockwise };
 
-// A count, with that many elements behind it, from malloc.
+// A count, with that many elements behind it. See MakeArray.
 template <typename T>
 struct Array {
   std::span<T> items() { return {reinterpret_cast<T*>(this + 1), static_cast<size_t>(size)}; }
@@ -65,15 +65,12 @@ struct Sparsity {
   int level_count;
 };
 
-// The C++ object that holds a model's file. In the Itanium ABI, its first word points to its
-// virtual functions, before which lies a pointer to its type.
-struct Mapping {
-  struct Functions {
-    void* destructors[2];
-    const uint8_t* (*base)(const Mapping*);
-    size_t (*bytes)(const Mapping*);
-  };
-  const Functions* functions;
+// The C++ object that holds a model's file.
+struct Mapping;
+// Its virtual functions, after the destructor.
+struct MappingFunctions {
+  const uint8_t* (*base)(const Mapping*);
+  size_t (*bytes)(const Mapping*);
 };
 
 struct Context;
@@ -167,6 +164,12 @@ struct Context {
   void* get_model_metadata;
   Status (*acquire_subgraph)(Context*, int index, Context** acquired);
   Status (*release_subgraph)(Context*, int index);
+};
+
+// Follows the Context of recent hosts on Windows, where a library may have a heap of its own.
+struct ArrayAllocator {
+  IntArray* (*create)(int size);
+  void (*free)(IntArray*);
 };
 
 inline constexpr int64_t kAllowDynamicTensors = 1;

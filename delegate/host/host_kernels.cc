@@ -61,7 +61,7 @@ HostKernels::~HostKernels() {
   for (const Kernel& kernel : kernels_) {
     if (!kernel.initialized) continue;
     kernel.calls.Free(context_, kernel.node);
-    FreeArray()(kernel.node.temporaries);
+    OwnArray(context_, kernel.node.temporaries).reset();
   }
 }
 
@@ -98,7 +98,7 @@ absl::Status HostKernels::PrepareKernel(Kernel& kernel) {
                        absl::CEscape(kernel.calls.custom_name()), ")");
   }
   if (!kernel.initialized) {
-    node.temporaries = MakeArray({}).release();
+    node.temporaries = MakeArray(context_, {}).release();
     node.user_data = kernel.calls.Init(context_, node);
     kernel.initialized = true;
   }

@@ -1,11 +1,9 @@
 #include "delegate/host/model_file.h"
 
 #include <algorithm>
-#include <array>
-#include <string_view>
-#include <typeinfo>
 #include <vector>
 
+#include "common/os/os.h"
 #include "flatbuffers/flatbuffers.h"
 
 namespace litegpu::host {
@@ -16,6 +14,7 @@ using flatbuffers::Table;
 using Tables = flatbuffers::Vector<flatbuffers::Offset<Table>>;
 
 // The numbers of fields in the schema's tables Model, SubGraph and Tensor.
+constexpr flatbuffers::voffset_t kVersionField = 0;
 constexpr flatbuffers::voffset_t kSubgraphsField = 2;
 constexpr flatbuffers::voffset_t kTensorsField = 0;
 constexpr flatbuffers::voffset_t kInputsField = 1;
@@ -30,16 +29,12 @@ const T* FieldOf(const Table& table, flatbuffers::voffset_t field) {
 
 // The layout is the host's private matter, so it is trusted only for the classes, and the C++ ABI,
 // that it has been checked for. A host that was built without type information has neither.
-bool HasKnownLayout([[maybe_unused]] const Mapping& mapping) {
-#if defined(__GXX_ABI_VERSION) && defined(__linux__)
-  constexpr std::array<std::string_view, 3> kClasses = {
-      "N6tflite14MMAPAllocationE", "N6tflite16MemoryAllocationE", "N6tflite18FileCopyAllocationE"};
-  const std::type_info* type =
-      reinterpret_cast<const std::type_info* const*>(mapping.functions)[-1];
-  return type != nullptr && std::ranges::count(kClasses, std::string_view(type->name())) > 0;
-#else
-  return false;
-#endif
+const MappingFunctions* KnownFunctionsOf(const Mapping* mapping) {
+  for (const char* name : {"MMAPAllocation", "MemoryAllocation", "FileCopyAllocation"}) {
+    if (const void* functions = os::VirtualFunctionsOf(mapping, "tflite", name))
+      return static_cast<const MappingFunctions*>(functions);
+  }
+  return nullptr;
 }
 
 std::optional<std::vector<int>> PortsOfSide(const Table& stored, flatbuffers::voffset_t field,
@@ -63,9 +58,10 @@ std::span<const uint8_t> FindModelFile(const Context& context) {
   constexpr size_t kHeaderBytes = 8;
   for (const Tensor& tensor : std::span(context.tensors, context.tensor_count)) {
     const Mapping* mapping = tensor.mapping;
-    if (tensor.allocation != Allocation::kMapped || mapping == nullptr || !HasKnownLayout(*mapping))
-      continue;
-    const std::span file(mapping->functions->base(mapping), mapping->functions->bytes(mapping));
+    if (tensor.allocation != Allocation::kMapped || mapping == nullptr) continue;
+    const MappingFunctions* functions = KnownFunctionsOf(mapping);
+    if (functions == nullptr) continue;
+    const std::span file(functions->base(mapping), functions->bytes(mapping));
     if (file.size() > kHeaderBytes && flatbuffers::BufferHasIdentifier(file.data(), "TFL3"))
       return file;
   }
@@ -75,7 +71,11 @@ std::span<const uint8_t> FindModelFile(const Context& context) {
 std::optional<Subgraph::Ports> ReadPorts(std::span<const uint8_t> file, int index,
                                          const Subgraph& subgraph) {
   if (file.empty()) return std::nullopt;
-  const auto* all = FieldOf<Tables>(*flatbuffers::GetRoot<Table>(file.data()), kSubgraphsField);
+  constexpr uint32_t kSchemaVersion = 3;
+  const Table& model = *flatbuffers::GetRoot<Table>(file.data());
+  if (model.GetField<uint32_t>(flatbuffers::FieldIndexToOffset(kVersionField), 0) != kSchemaVersion)
+    return std::nullopt;
+  const auto* all = FieldOf<Tables>(model, kSubgraphsField);
   if (all == nullptr || index < 0 || index >= static_cast<int64_t>(all->size()))
     return std::nullopt;
   const auto arguments = PortsOfSide(*all->Get(index), kInputsField, subgraph);

@@ -3,7 +3,6 @@
 
 // Small services on the host's tensors, arrays and nodes.
 
-#include <cstdlib>
 #include <memory>
 #include <span>
 #include <vector>
@@ -14,11 +13,18 @@
 namespace litegpu::host {
 
 struct FreeArray {
-  void operator()(IntArray* array) const { std::free(array); }
+  void operator()(IntArray* array) const;
+  // Null for the C library's.
+  decltype(ArrayAllocator::free) free = nullptr;
 };
 using OwnedArray = std::unique_ptr<IntArray, FreeArray>;
 
+// One that the host only borrows.
 OwnedArray MakeArray(std::span<const int> values);
+// One that the host may free, from its own allocator.
+OwnedArray MakeArray(const Context& context, std::span<const int> values);
+// Takes over one that the host may have made.
+OwnedArray OwnArray(const Context& context, IntArray* array);
 
 // Empty for null.
 std::vector<int> ToVector(const IntArray* array);

@@ -19,3 +19,11 @@ def test_the_linter_keeps_the_order_of_layers(file, included, allowed, tmp_path)
         (tmp_path / path).parent.mkdir(parents=True)
         (tmp_path / path).write_text(text)
     assert any(faults(tmp_path)) != allowed
+
+
+@pytest.mark.parametrize("folder", ["common/os", "common/base", "conformance"])
+@pytest.mark.parametrize("text", ["#include <sys/mman.h>", "#ifdef _WIN32", 'std::getenv("A");'])
+def test_one_folder_knows_the_operating_system(folder, text, tmp_path):
+    (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / folder / "a.cc").write_text(text)
+    assert any(faults(tmp_path)) != (folder == "common/os")
