@@ -15,7 +15,7 @@ extern "C" {
 // NOLINTBEGIN(modernize-use-using, readability-identifier-naming)
 
 // CMake and the wheel's build read the release's number from this line.
-#define LITEGPU_VERSION "0.1.0"
+#define LITEGPU_VERSION "0.2.0"
 #define LITEGPU_API_VERSION 2
 
 struct TfLiteDelegate;
