@@ -47,8 +47,7 @@ absl::StatusOr<Choice> ChoiceOfCase(const Case& test, const Variant& variant, co
   }
   ASSIGN_OR_RETURN(const NamedValues changes,
                    ParseValues(test.Has("choice") ? test.directives.at("choice") : ""));
-  ASSIGN_OR_RETURN(Choice choice,
-                   DefaultChoice(variant, op, target.device, /*varying=*/false).With(changes));
+  ASSIGN_OR_RETURN(Choice choice, DefaultChoice(variant, op, target.device).With(changes));
   Graph scratch = graph;
   RETURN_IF_ERROR(Scheduler(scratch, target).Schedule(op, choice));
   return choice;

@@ -58,12 +58,15 @@ absl::StatusOr<Json> ToJson(const Placement& placement, const ReportDetail& deta
 
 absl::StatusOr<std::string> ReportJson(Delegate& delegate, const ReportDetail& detail) {
   const absl::StatusOr<Engine*> engine = delegate.session().engines()->Current();
+  const ProgramCounts programs = engine.ok() ? (*engine)->program_counts() : ProgramCounts();
   Json json = {
       {"version", LITEGPU_VERSION},
       {"device", engine.ok() ? DeviceJson((*engine)->device()) : Json()},
       {"problem", engine.ok() ? Json() : Json(std::string(engine.status().message()))},
       {"shared_arena_bytes", engine.ok() ? (*engine)->shared_arena_bytes() : 0},
       {"uploaded_bytes", engine.ok() ? (*engine)->uploaded_bytes() : 0},
+      {"programs_compiled", programs.compiled},
+      {"programs_loaded", programs.loaded},
       {"resident_copied_in_bytes", delegate.session().engines()->traffic().to_device.load()},
       {"resident_copied_out_bytes", delegate.session().engines()->traffic().to_cpu.load()},
       {"unfinished_searches", engine.ok() ? (*engine)->unfinished_searches() : 0},

@@ -49,11 +49,12 @@ Access Repack(const ConstantPtr& constant, const Operand& operand, const Reading
           .constants = binding};
 }
 
-Access CopySpan(const ConstantPtr& constant, const Operand& operand, int64_t cols, DataType type,
+Access CopySpan(const ConstantPtr& constant, const Operand& operand,
+                std::pair<int64_t, int64_t> span, int64_t cols, DataType type,
                 ConstantBindings& constants) {
   // The panels of one row follow each other with no gap, so any width will do.
   constexpr int64_t kPanel = 32;
-  const auto [low, high] = operand.view.Extent();
+  const auto [low, high] = span;
   const auto [binding, start] = constants.Add({.source = constant,
                                                .source_type = operand.type,
                                                .rows = View(low, {}),
@@ -133,10 +134,11 @@ DataType StoredType(const Constant& constant, const Operand& operand, const Read
   return keep ? DataType::kFloat16 : DataType::kFloat32;
 }
 
-Access Pack(const ConstantPtr& constant, const Operand& operand, const Reading& reading,
-            DataType type, ConstantBindings& constants) {
-  return IsRepacked(operand, reading) ? Repack(constant, operand, reading, type, constants)
-                                      : CopySpan(constant, operand, reading.cols, type, constants);
+Access Pack(const ConstantPtr& constant, const Operand& operand, std::pair<int64_t, int64_t> span,
+            const Reading& reading, DataType type, ConstantBindings& constants) {
+  return IsRepacked(operand, reading)
+             ? Repack(constant, operand, reading, type, constants)
+             : CopySpan(constant, operand, span, reading.cols, type, constants);
 }
 
 Access BricksAsWords(Access bricks) {

@@ -5,6 +5,7 @@
 #define LITEGPU_COMMON_CODEGEN_ACCESS_H_
 
 #include <cstdint>
+#include <utility>
 
 #include "common/codegen/constant_bindings.h"
 #include "common/codegen/target.h"
@@ -76,9 +77,10 @@ bool IsRepacked(const Operand& operand, const Reading& reading);
 // Whether it is laid out so, and in bricks.
 bool HasBricks(const Operand& operand, const Reading& reading);
 
-// Adds a constant operand to `constants`, as `type`.
-Access Pack(const ConstantPtr& constant, const Operand& operand, const Reading& reading,
-            DataType type, ConstantBindings& constants);
+// Adds a constant operand to `constants`, as `type`. Unless it is repacked, all of `span` is
+// stored, which must hold the operand's extent.
+Access Pack(const ConstantPtr& constant, const Operand& operand, std::pair<int64_t, int64_t> span,
+            const Reading& reading, DataType type, ConstantBindings& constants);
 
 // Bricks as a matrix of words, in which a brick is a vector of four.
 Access BricksAsWords(Access bricks);

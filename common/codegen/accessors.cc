@@ -59,21 +59,32 @@ bool IsFetched(const Access& access, int width) {
 
 }  // namespace
 
-Access KernelWriter::Place(const Operand& operand, const Reading& reading) {
-  const ConstantPtr& constant = graph_.values[operand.value].constant;
-  const DataType type =
-      constant != nullptr ? StoredType(*constant, operand, reading, target_) : operand.type;
+Access KernelWriter::Place(const std::string& name, const Operand& operand,
+                           const Reading& reading) {
+  // A slice of a constant that grows with the input, as a table of positions does, is stored once.
+  constexpr int64_t kLargestWholeBytes = 16 << 20;
+  const Value& value = graph_.values[operand.value];
+  const ConstantPtr& constant = value.constant;
+  const auto [low, high] = operand.view.Extent();
+  const bool whole = constant != nullptr && !IsRepacked(operand, reading) &&
+                     Varies(name + " span", high - low) && value.bytes() <= kLargestWholeBytes &&
+                     operand.type == value.type;
+  const Operand stored = whole ? graph_.Whole(operand.value) : operand;
+  const DataType type = constant != nullptr
+                            ? StoredType(*constant, stored, whole ? Reading() : reading, target_)
+                            : operand.type;
   dispatch_.bytes += Traffic(operand, type) * reading.share;
   if (type == DataType::kFloat16 && !target_.half_storage)
     exact_halves_ |= constant == nullptr || HasSubnormals(*constant);
-  return constant != nullptr ? Pack(constant, operand, reading, type, constants_)
-                             : InPlace(operand, reading.cols);
+  return constant != nullptr
+             ? Pack(constant, operand, stored.view.Extent(), reading, type, constants_)
+             : InPlace(operand, reading.cols);
 }
 
 // An application's buffer may not have been made for use as a texture.
 BindingKind KernelWriter::BindingKindOf(const Operand& operand, const Access& access,
-                                        const Reading& reading) const {
-  if (!reading.texture || !IsFloat(access.type) || !IsFetched(access, reading.width) ||
+                                        const Reading& reading, bool vectors) const {
+  if (!reading.texture || !IsFloat(access.type) || !vectors ||
       graph_.values[operand.value].resident)
     return BindingKind::kBuffer;
   return access.type == DataType::kFloat16 ? BindingKind::kHalfTexture : BindingKind::kFloatTexture;
@@ -86,20 +97,29 @@ bool KernelWriter::IsOneMove(const Access& access, int width) const {
 }
 
 void KernelWriter::DefineAddress(const std::string& name, const Access& access, int unit) {
-  accessors_ += AddressMacro(name, access, unit, /*any_rows=*/target_.device.traits.slow_compiles,
-                             definitions_);
+  const bool any_rows =
+      target_.device.traits.slow_compiles ||
+      (Varies(name + " rows", access.row.count()) && access.row.dimensions().empty());
+  accessors_ += AddressMacro(name, access, unit, any_rows, definitions_);
 }
 
 std::optional<KernelWriter::Addressed> KernelWriter::DefineLoad(const std::string& name,
                                                                 const Operand& operand,
                                                                 const Reading& reading) {
   const int width = reading.width;
-  const Access access = Place(operand, reading);
-  const BindingKind kind = BindingKindOf(operand, access, reading);
+  const Access access = Place(name, operand, reading);
+  // What is repacked is made to be read in vectors, and cannot be read otherwise.
+  const auto holds = [&](absl::string_view what, bool condition) {
+    return access.layout == Reading::Layout::kAsGiven ? Holds(absl::StrCat(name, what), condition)
+                                                      : condition;
+  };
+  const bool vectors = holds(" fetched", IsFetched(access, width));
+  const bool uniform = holds(" uniform", access.Uniform(width));
+  const bool one_move = holds(" one move", IsOneMove(access, width));
+  const BindingKind kind = BindingKindOf(operand, access, reading, vectors);
   const std::string buffer = BindForReading(operand, access, kind);
   const bool texture = kind != BindingKind::kBuffer;
-  const bool fetched =
-      texture || (IsFetched(access, width) && !target_.device.traits.unaligned_vectors);
+  const bool fetched = texture || (vectors && !target_.device.traits.unaligned_vectors);
   DefineAddress(name, access, fetched ? kQuad : 1);
 
   const Arithmetic type = ArithmeticOf(access.type);
@@ -110,10 +130,10 @@ std::optional<KernelWriter::Addressed> KernelWriter::DefineLoad(const std::strin
     const std::string load = absl::StrCat("fetch_", texture ? "texel" : storage, "(", buffer, ", ");
     plain_reads_[name] = {load, name, access, kQuad};
     body = absl::StrCat("return ", load, name, "_at(row, col));");
-  } else if (access.Uniform(width)) {
+  } else if (uniform) {
     body = absl::Substitute("return SPLAT($0, load_$1(1, $2, $3_at(row, col)));", vector, storage,
                             buffer, name);
-  } else if (IsOneMove(access, width)) {
+  } else if (one_move) {
     body =
         absl::Substitute("return load_$0($1, $2, $3_at(row, col));", storage, width, buffer, name);
   } else {
@@ -222,13 +242,15 @@ bool KernelWriter::RawInput(absl::string_view name, Raw raw, const Expression& e
           ? IsRepacked(operand, reading) && StoredType(*constant, operand, reading, target_) == type
           : operand.type == type && reading.cols > 1 &&
                 InPlace(operand, reading.cols).Aligned(reading.width);
-  if (!fits || (reading.bricks && (constant == nullptr || !HasBricks(operand, reading))))
+  if (!Holds(absl::StrCat(name, " raw"), fits) ||
+      (reading.bricks && (constant == nullptr || !HasBricks(operand, reading))))
     return false;
 
-  const Access placed = Place(operand, reading);
+  const Access placed = Place(std::string(name), operand, reading);
   const Access access = reading.bricks ? BricksAsWords(placed) : placed;
-  const BindingKind kind =
-      raw == Raw::kHalves ? BindingKindOf(operand, access, reading) : BindingKind::kBuffer;
+  const BindingKind kind = raw == Raw::kHalves ? BindingKindOf(operand, access, reading,
+                                                               IsFetched(access, reading.width))
+                                               : BindingKind::kBuffer;
   const char* fetch = raw == Raw::kBytes             ? "fetch_i32"
                       : kind == BindingKind::kBuffer ? "fetch_halves"
                                                      : "fetch_half_texel";
@@ -247,15 +269,16 @@ void KernelWriter::Output(const Op& op, int64_t cols, int width, bool ragged,
   const Reading reading = {.cols = cols, .width = width};
   const std::string place = prefix + "destination";
   std::string body = Compute(prefix + "epilogue", op.epilogue, reading).statements;
-  const Access access = Place(op.destination, reading);
+  const Access access = Place(place, op.destination, reading);
   const std::string buffer =
       Bind({.value = op.destination.value, .written = true}, BindingKind::kBuffer);
   DefineAddress(place, access, /*unit=*/1);
+  ragged = !Holds(place + " whole vectors", cols % width == 0) || ragged;
   body += Watch(op, cols, width, ragged);
   const absl::string_view storage =
       graph_.values[op.destination.value].narrowed ? "watched" : StorageName(access.type);
-  const bool one_move = IsOneMove(access, width);
-  if (one_move && cols % width == 0 && !ragged) {
+  const bool one_move = Holds(place + " one move", IsOneMove(access, width));
+  if (one_move && !ragged) {
     absl::SubstituteAndAppend(&body, "  store_$0($1, $2, $3_at(row, col), value);\n", storage,
                               width, buffer, place);
   } else {

@@ -31,7 +31,12 @@ std::string DimensionsText(const std::string& name, const View::Dimensions& dime
     const auto [size, stride] = dimensions[i];
     std::string dimension = rest;
     if (i > 0) {
-      const std::string radix = definitions.Size(absl::StrCat(name, "_size", i), size, bake.sizes);
+      const std::string radix = absl::StrCat(name, "_size", i);
+      if (bake.sizes == Specialize::kAlways) {
+        definitions.Size(radix, size, Specialize::kAlways);
+      } else {
+        definitions.Divisor(radix, size);
+      }
       dimension = absl::StrCat("REMAINDER(", rest, ", ", radix, ")");
       rest = absl::StrCat("QUOTIENT(", rest, ", ", radix, ")");
     }
@@ -64,7 +69,8 @@ std::string AddressMacro(const std::string& name, const Access& access, int unit
   const int64_t offset = access.row.offset() / unit;
   const std::string col = unit == 1 ? "(col)" : absl::StrCat("QUOTIENT(col, ", unit, ")");
   const View::Dimensions rows = StridesIn(unit, access.row.dimensions());
-  std::string first = definitions.Size(name + "_offset", offset, SpecializeIf(offset == 0));
+  std::string first = definitions.Size(
+      name + "_offset", offset, SpecializeIf(definitions.Holds(name + " at start", offset == 0)));
   std::string second = "0";
   if (access.layout != Reading::Layout::kAsGiven) {
     // A constant's sizes never change, and one panel or many make the same program.

@@ -3,15 +3,22 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
+#include "common/codegen/dispatch.h"
+#include "common/codegen/varying_sizes.h"
 
 namespace litegpu {
 
-// Whether a size is compiled in whatever the kernel's `bake` parameter says.
-enum class Specialize { kAsChosen, kAlways };
+// When a size is compiled in.
+enum class Specialize {
+  kAsChosen,      // If the kernel's choice says so, and passing it would share no program.
+  kUnlessShared,  // Whatever the choice says, if passing it would share no program.
+  kAlways,
+};
 
 inline Specialize SpecializeIf(bool condition) {
   return condition ? Specialize::kAlways : Specialize::kAsChosen;
@@ -20,22 +27,34 @@ inline Specialize SpecializeIf(bool condition) {
 // The names that a program is given: macros, and sizes that are compiled in or passed.
 class Definitions {
  public:
-  // Up to `most_passed` sizes are passed, so that layers share programs; with `bake`, none is.
-  Definitions(bool bake, int most_passed) : most_passed_(bake ? 0 : most_passed) {}
+  // With `varying`, the program is to serve all sizes of the input. `scope` sets its names apart.
+  Definitions(bool specializes, VaryingSizes* varying, absl::string_view scope)
+      : specializes_(specializes && varying == nullptr), varying_(varying), scope_(scope) {}
 
   void Define(absl::string_view name, const absl::AlphaNum& value);
   // Gives `name`, for use in generated text.
-  std::string Size(absl::string_view name, int64_t value, Specialize bake = Specialize::kAsChosen);
+  std::string Size(absl::string_view name, int64_t value, Specialize when = Specialize::kAsChosen);
+  // A size that addresses are divided by. A loop may do that, so it is not passed only to share.
+  std::string Divisor(absl::string_view name, int64_t value);
+
+  bool for_any_size() const { return varying_ != nullptr; }
+  // Whether `value` follows the input's size. Never, unless the program is for any size.
+  bool Varies(absl::string_view name, int64_t value);
+  // Whether `condition` holds at all the sizes that the program is for.
+  bool Holds(absl::string_view name, bool condition) {
+    return !Varies(name, condition ? 1 : 0) && condition;
+  }
 
   const std::string& text() const { return text_; }
-  const std::vector<std::string>& passed_names() const { return passed_names_; }
-  const std::vector<int32_t>& passed_values() const { return passed_values_; }
+  // Of which no more than `most_passed` are passed.
+  std::vector<NamedSize> TakeSizes(int most_passed);
 
  private:
-  int most_passed_;
+  bool specializes_;
+  VaryingSizes* varying_;
+  std::string scope_;
   std::string text_;
-  std::vector<std::string> passed_names_;
-  std::vector<int32_t> passed_values_;
+  std::vector<NamedSize> sizes_;
 };
 
 }  // namespace litegpu

@@ -13,6 +13,23 @@
 
 namespace litegpu {
 
+// A number that a program is passed at each launch, or has compiled in.
+struct NamedSize {
+  // The line that compiles it in.
+  std::string Definition() const;
+
+  std::string name;
+  int32_t value = 0;
+  bool passed = true;
+};
+
+// Where the choice of a kernel is from.
+enum class ChosenBy {
+  kDefault,
+  kTuning,     // A result for this problem on this device and driver.
+  kBorrowing,  // A result for a similar problem or device.
+};
+
 // One run of a kernel, before memory is laid out.
 struct Dispatch {
   // These stand for one of `constants` and for the record of `guard` among the bindings.
@@ -32,6 +49,9 @@ struct Dispatch {
   ProgramSource Source(Api api) const;
   // Equal for dispatches that can share a program.
   Digest ProgramKey() const;
+  // Equal for those that could, if all their sizes were passed.
+  Digest FamilyKey() const;
+  std::vector<int32_t> PassedSizes() const;
 
   // The kernel's file in shaders/, less its ending, and the same less its folder.
   std::string path;
@@ -44,7 +64,7 @@ struct Dispatch {
   std::vector<BindingKind> binding_kinds;
   std::vector<PackedConstants> constants;
   Guard guard;
-  std::vector<int32_t> sizes;
+  std::vector<NamedSize> sizes;
   ProgramNeeds needs;
   Grid groups = {};
   Grid group_size = {};
@@ -53,6 +73,7 @@ struct Dispatch {
 
   // For reports and for cutting long work into submissions.
   std::string choice;
+  ChosenBy chosen_by = ChosenBy::kDefault;
   std::vector<int> origins;
   double flops = 0;
   double bytes = 0;

@@ -36,9 +36,8 @@ std::string KernelWriter::Watch(const Op& op, int64_t cols, int width, bool ragg
   if (in_range) WatchRange();
   dispatch_.guard.narrowed |= narrowed;
   guard_width_ = width;
-  const std::string lanes = ragged || cols % width != 0
-                                ? absl::StrCat(definitions_.Size("watched_cols", cols), " - col")
-                                : absl::StrCat(width);
+  const std::string lanes = ragged ? absl::StrCat(definitions_.Size("watched_cols", cols), " - col")
+                                   : absl::StrCat(width);
   std::string statements;
   if (sums) absl::StrAppend(&statements, "  WATCH_SUMS(first_lanes(result0, ", lanes, "));\n");
   if (narrowed) absl::StrAppend(&statements, "  WATCH_STORE(first_lanes(value, ", lanes, "));\n");

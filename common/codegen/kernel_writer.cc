@@ -18,7 +18,6 @@ namespace litegpu {
 namespace {
 
 constexpr std::array kBaseNames = {"BASE_X", "BASE_Y", "BASE_Z"};
-constexpr int kReservedSizes = kBaseNames.size() + 1;  // And Launch::MarkingGroup.
 
 // The most groups along each axis that one dispatch takes.
 Grid PartOf(const Grid& groups, double flops, const Target& target) {
@@ -42,7 +41,7 @@ KernelWriter::KernelWriter(const Graph& graph, const Target& target, absl::strin
                            const Options& options)
     : graph_(graph),
       target_(target),
-      definitions_(options.bake, target.device.limits.sizes - kReservedSizes),
+      definitions_(options.bake, options.varying, kernel),
       constants_(options.weights_apart),
       math_(target.device) {
   dispatch_.path = std::string(kernel);
@@ -161,17 +160,8 @@ void KernelWriter::DefineInterface(const Grid& group_size, bool in_parts) {
   }
   Define("BUFFERS(READ, WRITE, TEXTURE)", buffers);
 
-  std::vector<std::string> passed = definitions_.passed_names();
-  for (const char* base : kBaseNames) {
-    if (in_parts) {
-      passed.emplace_back(base);
-    } else {
-      Define(base, 0);
-    }
-  }
-  std::string sizes;
-  for (const std::string& name : passed) absl::StrAppend(&sizes, " SIZE(", name, ")");
-  Define("SIZES(SIZE)", sizes);
+  if (in_parts) return;
+  for (const char* base : kBaseNames) Define(base, 0);
 }
 
 absl::StatusOr<std::vector<Dispatch>> KernelWriter::Finish(const Grid& groups,
@@ -183,10 +173,11 @@ absl::StatusOr<std::vector<Dispatch>> KernelWriter::Finish(const Grid& groups,
   dispatch_.constants = constants_.all();
   RETURN_IF_ERROR(CheckLimits(group_size));
   const Grid step = PartOf(groups, flops, target_);
-  const bool in_parts = step != groups;
+  const bool in_parts = step != groups || definitions_.for_any_size();
   DefineInterface(group_size, in_parts);
   dispatch_.group_size = group_size;
-  dispatch_.sizes = definitions_.passed_values();
+  dispatch_.sizes =
+      definitions_.TakeSizes(MostPassedSizes(target_.device) - int{kBaseNames.size()});
   dispatch_.definitions = definitions_.text();
   for (const std::vector<SourcePiece>& pieces :
        {math_.Pieces(), {SourcePiece::Text(accessors_)}, parts_})
@@ -204,7 +195,7 @@ absl::StatusOr<std::vector<Dispatch>> KernelWriter::Finish(const Grid& groups,
         const Grid base = {x, y, z};
         for (size_t axis = 0; axis < base.size(); ++axis) {
           part.groups[axis] = std::min(step[axis], groups[axis] - base[axis]);
-          if (in_parts) part.sizes.push_back(static_cast<int32_t>(base[axis]));
+          if (in_parts) part.sizes.push_back({kBaseNames[axis], static_cast<int32_t>(base[axis])});
         }
         const double share = count(part.groups) / count(groups);
         part.flops = flops * share;

@@ -26,6 +26,8 @@ class KernelWriter {
     bool bake = false;
     // How many weight tensors may have a binding of their own.
     int weights_apart = 0;
+    // If set, the program is to serve every size of the model's input.
+    VaryingSizes* varying = nullptr;
   };
   // `kernel` is the file's path in shaders/, less its ending.
   KernelWriter(const Graph& graph, const Target& target, absl::string_view kernel,
@@ -41,6 +43,12 @@ class KernelWriter {
   void Size(absl::string_view name, int64_t value, Specialize bake = Specialize::kAsChosen) {
     definitions_.Size(name, value, bake);
   }
+  // For a program that serves every size of the input, these tell whether a number follows that
+  // size, and whether a condition holds at all sizes. Only then may the text depend on it.
+  bool Varies(absl::string_view name, int64_t value) { return definitions_.Varies(name, value); }
+  bool Holds(absl::string_view name, bool condition) { return definitions_.Holds(name, condition); }
+  // A Flag for a shortcut that the kernel can do without.
+  void Shortcut(absl::string_view name, bool allowed) { Flag(name, Holds(name, allowed)); }
   // Defines WIDTH, Scalar, Vector and INTEGERS.
   void DefineTypes(Arithmetic type, int width);
   // Puts another file of shaders/ before the kernel's own.
@@ -99,9 +107,10 @@ class KernelWriter {
 
  private:
   // Where an operand is read from. A constant joins the dispatch's own.
-  Access Place(const Operand& operand, const Reading& reading);
-  BindingKind BindingKindOf(const Operand& operand, const Access& access,
-                            const Reading& reading) const;
+  Access Place(const std::string& name, const Operand& operand, const Reading& reading);
+  // `vectors` says that it is read in aligned vectors of four.
+  BindingKind BindingKindOf(const Operand& operand, const Access& access, const Reading& reading,
+                            bool vectors) const;
   // Gives the binding's name in the program.
   std::string Bind(const Dispatch::Binding& binding, BindingKind kind);
   std::string BindForReading(const Operand& operand, const Access& access, BindingKind kind);

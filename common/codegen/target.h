@@ -16,6 +16,9 @@ inline bool HasSerialCores(const DeviceInfo& device) { return device.traits.thre
 // it.
 inline bool HasFewThreads(const DeviceInfo& device) { return device.traits.threads_per_core <= 16; }
 
+// One more number goes with every launch: Launch::MarkingGroup.
+inline int MostPassedSizes(const DeviceInfo& device) { return device.limits.sizes - 1; }
+
 // What kernels are generated for.
 struct Target {
   // May describe another GPU than the one that runs them.

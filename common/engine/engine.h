@@ -4,6 +4,7 @@
 // What the delegate runs graphs on: a device, or the CPU reference.
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -19,6 +20,7 @@ struct PlanReport {
   struct Step {
     std::string kernel;
     std::string choice;
+    ChosenBy chosen_by = ChosenBy::kDefault;
     std::vector<int> origins;
     double flops = 0;
     double bytes = 0;
@@ -91,6 +93,16 @@ class Executable {
   virtual absl::StatusOr<RunOutcome> Run(std::span<const std::byte* const> inputs,
                                          std::span<std::byte* const> outputs) = 0;
   virtual absl::StatusOr<PlanReport> Report(const ReportDetail& detail) = 0;
+  // About what dropping it would free, on the host and the device together.
+  virtual int64_t own_bytes() const { return 0; }
+};
+
+using Compiler = std::function<absl::StatusOr<std::unique_ptr<Executable>>(Graph graph)>;
+
+// How an engine has come by its programs.
+struct ProgramCounts {
+  int compiled = 0;
+  int loaded = 0;  // From the cache on disk.
 };
 
 // What it costs to hand work to a device. The defaults are a discrete GPU's.
@@ -117,6 +129,16 @@ class Engine {
   virtual DeviceCosts costs() { return {}; }
   virtual absl::StatusOr<DevicePeaks> MeasurePeaks() { return DevicePeaks(); }
   virtual absl::StatusOr<std::unique_ptr<Executable>> Compile(Graph graph) = 0;
+  // Compiles programs that serve a model at any size, of which `samples` are some, and gives what
+  // plans with those. That is for one thread at a time.
+  virtual absl::StatusOr<Compiler> CompilerForAnySize(std::vector<Graph> /*samples*/) {
+    return std::bind_front(&Engine::Compile, this);
+  }
+  // What later processes are to know of how the programs on disk were made. Only an engine that
+  // prepares those keeps a note.
+  virtual void KeepNote(const Digest& /*key*/, absl::string_view /*text*/) {}
+  virtual std::optional<std::string> FindNote(const Digest& /*key*/) { return std::nullopt; }
+  virtual ProgramCounts program_counts() { return {}; }
   // How many bytes of weights have gone to the device so far.
   virtual int64_t uploaded_bytes() = 0;
   // The device memory that all plans now have for their intermediate tensors.

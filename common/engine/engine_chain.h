@@ -39,6 +39,8 @@ class EngineChain : public std::enable_shared_from_this<EngineChain> {
     // Types that a device lacks are narrowed.
     bool auto_cast = false;
     Logger logger = Logger();
+    // Every size of an input gets programs of its own.
+    bool fixed_sizes = false;
   };
 
   // `first` is an error if there is no device.

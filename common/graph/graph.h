@@ -104,8 +104,6 @@ struct Graph {
   std::vector<ValueId> outputs;
   std::vector<RangeCheck> checks;
   std::vector<Loop> loops;
-  // The model has been planned for several shapes, so compiling sizes in would not pay.
-  bool shapes_vary = false;
   PrecisionPolicy policy;
   // False for a graph that runs on made-up inputs, only to be timed.
   bool checks_guards = true;

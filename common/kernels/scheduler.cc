@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -38,11 +39,31 @@ absl::Status Scheduler::Schedule(const Op& op) {
   }
   ASSIGN_OR_RETURN(const std::vector<Op> parts, CutToFitBindings(op, graph(), device()));
   for (const Op& part : parts) RETURN_IF_ERROR(Schedule(part));
-  if (!parts.empty()) return absl::OkStatus();
+  return parts.empty() ? ScheduleUncut(op) : absl::OkStatus();
+}
+
+absl::StatusOr<Choice> Scheduler::ScheduleChosen(const Op& op) {
   if (const std::optional<Choice> choice = chooser_ ? chooser_(op, graph()) : std::nullopt) {
-    if (Schedule(op, *choice).ok()) return absl::OkStatus();
+    if (Schedule(op, *choice).ok()) return *choice;
   }
-  return ScheduleDefault(op).status();
+  const size_t first = dispatches().size();
+  ASSIGN_OR_RETURN(Choice choice, ScheduleDefault(op));
+  // A variant that only schedules another op has left that op's dispatch.
+  if (shared_ != nullptr && dispatches().size() == first + 1 &&
+      dispatches().back().choice == choice.ToString())
+    Share(op, choice);
+  return choice;
+}
+
+void Scheduler::Share(const Op& op, Choice& choice) {
+  Dispatch dispatch = std::move(TakeDispatches(dispatches().size() - 1).front());
+  shared_->Share(choice, dispatch, device(), [&](const Choice& other) -> std::optional<Dispatch> {
+    const size_t first = dispatches().size();
+    Emit(op, other).IgnoreError();
+    std::vector<Dispatch> emitted = TakeDispatches(first);
+    return emitted.size() == 1 ? std::optional(std::move(emitted.front())) : std::nullopt;
+  });
+  dispatches().push_back(std::move(dispatch));
 }
 
 absl::Status Scheduler::Schedule(const Op& op, const Choice& choice) {
@@ -50,9 +71,9 @@ absl::Status Scheduler::Schedule(const Op& op, const Choice& choice) {
   return Emit(op, choice);
 }
 
-std::optional<Choice> Scheduler::DefaultFor(const Op& op) {
+std::optional<Choice> Scheduler::ChoiceFor(const Op& op) {
   const size_t first = dispatches().size();
-  const absl::StatusOr<Choice> choice = ScheduleDefault(op);
+  const absl::StatusOr<Choice> choice = ScheduleChosen(op);
   dispatches().resize(first);
   return choice.ok() ? std::optional(*choice) : std::nullopt;
 }
@@ -67,7 +88,7 @@ absl::StatusOr<Choice> Scheduler::ScheduleDefault(const Op& op) {
       if (step != Step::kPlain && variant.suits(op, graph(), model) == (step == Step::kUnsuited))
         continue;
       Choice choice = step == Step::kPlain ? Choice{&variant, variant.plain}
-                                           : DefaultChoice(variant, op, model, graph().shapes_vary);
+                                           : DefaultChoice(variant, op, model);
       const absl::Status status = Emit(op, choice);
       if (status.ok()) return choice;
       failure.Update(status);

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "common/kernels/base/launcher.h"
 #include "common/kernels/base/variant.h"
+#include "common/kernels/shared_choices.h"
 
 namespace litegpu {
 
@@ -18,21 +19,29 @@ using Chooser = std::function<std::optional<Choice>(const Op& op, const Graph& g
 // Turns ops into dispatches, by choosing a variant for each and running it.
 class Scheduler : public Launcher {
  public:
-  // Variants may add scratch values to `graph`.
-  Scheduler(Graph& graph, const Target& target, Chooser chooser = nullptr)
-      : Launcher(graph, target), chooser_(std::move(chooser)) {}
+  // Variants may add scratch values to `graph`. With `shared`, an op may take another's default.
+  Scheduler(Graph& graph, const Target& target, Chooser chooser = nullptr,
+            SharedChoices* shared = nullptr)
+      : Launcher(graph, target), chooser_(std::move(chooser)), shared_(shared) {}
 
   // Takes the chooser's choice if it fits, and otherwise the first default that does.
   absl::Status Schedule(const Op& op) override;
   // Leaves the dispatches as they were if it fails.
   absl::Status Schedule(const Op& op, const Choice& choice);
-  // The first default that fits, or nothing.
-  std::optional<Choice> DefaultFor(const Op& op);
+  // What Schedule would take for an op whose weights fit their bindings, or nothing.
+  std::optional<Choice> ChoiceFor(const Op& op);
+
+ protected:
+  virtual absl::Status ScheduleUncut(const Op& op) { return ScheduleChosen(op).status(); }
 
  private:
+  absl::StatusOr<Choice> ScheduleChosen(const Op& op);
+  // For the default `choice`, which has given the last dispatch.
+  void Share(const Op& op, Choice& choice);
   absl::StatusOr<Choice> ScheduleDefault(const Op& op);
 
   Chooser chooser_;
+  SharedChoices* shared_;
 };
 
 }  // namespace litegpu

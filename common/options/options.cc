@@ -87,6 +87,9 @@ absl::Status SetOption(const std::string& key, absl::string_view value, Options&
     return Choose<bool>(key, value, {{"cpu", true}, {"error", false}}, options.fall_back);
   if (key == "placement")
     return Choose<bool>(key, value, {{"profitable", false}, {"all", true}}, options.place_all);
+  if (key == "sizes")
+    return Choose<bool>(key, value, {{"auto", false}, {"fixed", true}}, options.fixed_sizes);
+  if (key == "prepare") return ChooseTruth(key, value, options.prepare);
   if (key == "tuning") {
     using enum TuningOptions::Mode;
     return Choose<TuningOptions::Mode>(
@@ -123,8 +126,8 @@ absl::Status SetOption(const std::string& key, absl::string_view value, Options&
   } else {
     return Invalid(
         "unknown option '", absl::CHexEscape(key),
-        "'; valid: backend, device, precision, fallback, placement, tuning, "
-        "tuning_seconds, defaults, target, disable, auto_cast, cache_dir, log, progress");
+        "'; valid: backend, device, precision, fallback, placement, sizes, tuning, "
+        "tuning_seconds, defaults, target, disable, auto_cast, cache_dir, prepare, log, progress");
   }
   return absl::OkStatus();
 }
@@ -173,6 +176,8 @@ absl::StatusOr<Options> ParseOptions(OptionList list) {
   if (const std::optional<std::string> text = os::Variable("LITEGPU_OPTIONS"))
     RETURN_IF_ERROR(WithContext("LITEGPU_OPTIONS", SetOptionsFromText(*text, options)));
   RETURN_IF_ERROR(SetOptions(list, options));
+  if (options.prepare && options.cache_dir.empty())
+    return Invalid("option prepare needs a cache_dir");
   if (!options.cache_dir.empty()) options.tuning.file = options.cache_dir / "tuning.json";
   return options;
 }

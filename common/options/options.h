@@ -23,6 +23,8 @@ struct Options {
   bool fp16 = false;
   bool fall_back = true;
   bool place_all = false;
+  bool fixed_sizes = false;
+  bool prepare = false;
   TuningOptions tuning;
   std::optional<DeviceClass> defaults;
   const Profile* imitated = nullptr;  // The option `defaults`.

@@ -6,7 +6,9 @@
 #include "absl/cleanup/cleanup.h"
 #include "common/base/catching.h"
 #include "common/base/interrupt.h"
+#include "common/codegen/target.h"
 #include "common/partition/resident_ports.h"
+#include "common/partition/size_samples.h"
 
 namespace litegpu {
 
@@ -127,10 +129,14 @@ absl::Status PartitionRunner::Relax(Attempt& attempt, const absl::StatusOr<RunOu
 
 absl::StatusOr<RunOutcome> PartitionRunner::RunStages(const Attempt& attempt, Bindings& io) try {
   for (size_t begin = 0;;) {
-    CompiledStage* compiled = plans_[{begin, attempt.assumes_shapes}].Find(io);
+    PlanCache& cache = plans_[{begin, attempt.assumes_shapes}];
+    CompiledStage* compiled = cache.Find(io);
     if (compiled == nullptr) {
       ASSIGN_OR_RETURN(compiled, Compile(begin, attempt, io));
     }
+    // A size that is only planned for may be the model's placeholder.
+    if (!cache.first_size && (io.running() || engine_->device().planning_only))
+      cache.first_size = compiled->key.inputs;
     if (!io.running()) return RunOutcome();
     ASSIGN_OR_RETURN(RunOutcome outcome, RunStage(*compiled, io));
     if (outcome.kind != RunOutcome::kDone || IsLast(*compiled)) return outcome;
@@ -150,7 +156,6 @@ absl::StatusOr<CompiledStage*> PartitionRunner::Compile(size_t begin, const Atte
   PlanCache& cache = plans_[{begin, attempt.assumes_shapes}];
   Stage& stage = compiled.stage;
   Graph& graph = stage.graph;
-  graph.shapes_vary = cache.MakeRoomFor(compiled.key);
   graph.policy = policy_;
   if (begin == 0 && IsLast(compiled) && engine_->driver() != nullptr)
     compiled.residents = MarkResidentPorts(stage, io);
@@ -162,11 +167,36 @@ absl::StatusOr<CompiledStage*> PartitionRunner::Compile(size_t begin, const Atte
   if (stage.bounded_sizes > 0)
     compiled.outputs.push_back(std::as_writable_bytes(std::span(compiled.bounded_sizes)).data());
   RETURN_IF_ERROR(CancelScope::RunBeside([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(compiled.plan, engine_->Compile(std::exchange(graph, {})));
+    RETURN_IF_ERROR(ExpectAnySize(cache, compiled.key.inputs, begin, capabilities));
+    cache.MakeRoom();
+    ASSIGN_OR_RETURN(compiled.plan, cache.for_any_size
+                                        ? cache.for_any_size(std::exchange(graph, {}))
+                                        : engine_->Compile(std::exchange(graph, {})));
     return absl::OkStatus();
   }));
   ++plans_made_;
   return &cache.Add(std::move(compiled));
+}
+
+absl::Status PartitionRunner::ExpectAnySize(PlanCache& cache, const PlanKey::Inputs& inputs,
+                                            size_t begin, const Capabilities& capabilities) {
+  if (cache.for_any_size || engines_->settings().fixed_sizes) return absl::OkStatus();
+  const Digest key = StageKey(partition_, begin);
+  std::optional<SizeSamples> samples = SizeSamples::Parse(engine_->FindNote(key).value_or(""));
+  const std::optional<PlanKey::Inputs>& first = cache.first_size;
+  const bool second = first && *first != inputs;
+  // The programs that were prepared are those for the note's first size, and those for any.
+  if (!second && (!samples || samples->first == inputs)) return absl::OkStatus();
+  if (!samples) {
+    samples = {*first, inputs};
+    engine_->KeepNote(key, samples->ToText());
+  }
+  // A CPU's tiles for a large size lose little at a small one.
+  std::vector<Graph> graphs = samples->Lower(partition_, begin, capabilities,
+                                             /*largest_first=*/HasFewThreads(engine_->device()));
+  for (Graph& graph : graphs) graph.policy = policy_;
+  ASSIGN_OR_RETURN(cache.for_any_size, engine_->CompilerForAnySize(std::move(graphs)));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<RunOutcome> PartitionRunner::BindResidents(CompiledStage& compiled, Bindings& io) {

@@ -51,6 +51,9 @@ class PartitionRunner {
   absl::Status Relax(Attempt& attempt, const absl::StatusOr<RunOutcome>& outcome);
   absl::StatusOr<RunOutcome> RunStages(const Attempt& attempt, Bindings& io);
   absl::StatusOr<CompiledStage*> Compile(size_t begin, const Attempt& attempt, Bindings& io);
+  // Gives `cache` its compiler for any size, if a plan for `inputs` should come from that.
+  absl::Status ExpectAnySize(PlanCache& cache, const PlanKey::Inputs& inputs, size_t begin,
+                             const Capabilities& capabilities);
   absl::StatusOr<RunOutcome> RunStage(CompiledStage& compiled, Bindings& io);
   absl::StatusOr<RunOutcome> BindResidents(CompiledStage& compiled, Bindings& io);
   void Deoptimize(const GuardFailure& failure);

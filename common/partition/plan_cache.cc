@@ -1,9 +1,21 @@
 #include "common/partition/plan_cache.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 namespace litegpu {
+
+namespace {
+
+// A plan has its own memory for inputs, results and commands; all else is shared.
+constexpr int64_t kMostBytesOfAllPlans = 48 << 20;
+// A driver may also limit the number of its allocations.
+constexpr int64_t kLeastPlanBytes = 256 << 10;
+
+std::atomic<int64_t> all_plans_bytes = 0;
+
+}  // namespace
 
 PlanKey PlanKey::Of(const Stage& stage, Bindings& io) {
   PlanKey key;
@@ -27,28 +39,29 @@ bool PlanKey::HoldsFor(Bindings& io) const {
          });
 }
 
+PlanCache::Entry::Entry(CompiledStage stage)
+    : compiled(std::move(stage)), bytes(std::max(compiled.plan->own_bytes(), kLeastPlanBytes)) {
+  all_plans_bytes += bytes;
+}
+
+PlanCache::Entry::~Entry() { all_plans_bytes -= bytes; }
+
 CompiledStage* PlanCache::Find(Bindings& io) {
   const auto found = std::ranges::find_if(
-      entries_, [&](const CompiledStage& entry) { return entry.key.HoldsFor(io); });
+      entries_, [&](const Entry& entry) { return entry.compiled.key.HoldsFor(io); });
   if (found == entries_.end()) return nullptr;
   entries_.splice(entries_.begin(), entries_, found);
   return latest();
 }
 
-bool PlanCache::MakeRoomFor(const PlanKey& key) {
-  // Each plan has its own memory for inputs and results; all else is shared.
-  constexpr size_t kPlansKept = 4;
-  constexpr size_t kVaryingShapes = 3;
-  if (entries_.size() >= kPlansKept) entries_.pop_back();
-  if (shapes_seen_.size() < kVaryingShapes && std::ranges::count(shapes_seen_, key.inputs) == 0)
-    shapes_seen_.push_back(key.inputs);
-  return shapes_seen_.size() == kVaryingShapes;
+void PlanCache::MakeRoom() {
+  while (entries_.size() > 1 && all_plans_bytes > kMostBytesOfAllPlans) entries_.pop_back();
 }
 
 CompiledStage& PlanCache::Add(CompiledStage compiled) {
   // Such a plan was for the model's stored shapes, which the application does not use.
-  entries_.remove_if([](const CompiledStage& entry) { return !entry.has_run; });
-  return entries_.emplace_front(std::move(compiled));
+  entries_.remove_if([](const Entry& entry) { return !entry.compiled.has_run; });
+  return entries_.emplace_front(std::move(compiled)).compiled;
 }
 
 }  // namespace litegpu

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <list>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "common/engine/engine.h"
@@ -27,7 +28,8 @@ struct PlanKey {
     // Empty unless it decides a shape.
     std::vector<std::byte> value = {};
   };
-  std::vector<Input> inputs;
+  using Inputs = std::vector<Input>;
+  Inputs inputs;
   // For each of the bindings' ports.
   std::vector<int> first_sharers;
 };
@@ -54,20 +56,35 @@ struct CompiledStage {
   bool has_run = false;
 };
 
+// The two latest plans are always kept. Older ones stay while those of all the process's caches
+// together take little memory.
 class PlanCache {
  public:
   // Null if there is none. It counts as just used.
   CompiledStage* Find(Bindings& io);
-  // To be called before a plan takes memory: the oldest goes, and the others keep the weights on
-  // the device. Tells whether so many sets of shapes have come that more are to be expected.
-  bool MakeRoomFor(const PlanKey& key);
+  // To be called before a plan takes memory. The plans that stay keep the weights on the device.
+  void MakeRoom();
   CompiledStage& Add(CompiledStage compiled);
   // What was found or added last, or null.
-  CompiledStage* latest() { return entries_.empty() ? nullptr : &entries_.front(); }
+  CompiledStage* latest() { return entries_.empty() ? nullptr : &entries_.front().compiled; }
+
+  // The size of the first call, and what plans for all others.
+  std::optional<PlanKey::Inputs> first_size;
+  Compiler for_any_size = nullptr;
 
  private:
-  std::list<CompiledStage> entries_;  // The most recently used first.
-  std::vector<std::vector<PlanKey::Input>> shapes_seen_;
+  // Counts a plan's bytes towards the process's total.
+  struct Entry {
+    explicit Entry(CompiledStage stage);
+    Entry(const Entry&) = delete;
+    Entry& operator=(const Entry&) = delete;
+    ~Entry();
+
+    CompiledStage compiled;
+    int64_t bytes;
+  };
+
+  std::list<Entry> entries_;  // The most recently used first.
 };
 
 }  // namespace litegpu

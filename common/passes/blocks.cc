@@ -52,7 +52,6 @@ class Block {
  public:
   Block(Graph& whole, const BlockBorders& borders, std::span<const Op> ops)
       : whole_(whole), borders_(borders) {
-    graph_.shapes_vary = whole.shapes_vary;
     graph_.policy = whole.policy;
     for (const Op& op : ops) {
       const ValueId written = op.destination.value;

@@ -16,7 +16,8 @@ DeviceEngine::DeviceEngine(std::unique_ptr<Device> device, const Settings& setti
       target_(settings.target),
       logger_(settings.logger),
       crashes_(settings.crashes),
-      programs_(*device_, ProgramCache(settings.program_folder), crashes_, logger_),
+      programs_(*device_, ProgramCache(settings.program_folder), crashes_, logger_,
+                settings.prepares),
       weights_(*device_),
       arenas_(*device_),
       tuner_(target_, settings.tuning, logger_),
@@ -44,7 +45,30 @@ absl::StatusOr<std::unique_ptr<Executable>> DeviceEngine::Compile(Graph graph) {
   ASSIGN_OR_RETURN(const Speed speed, speedometer_.For(graph));
   if (tuner_.searches()) RETURN_IF_ERROR(Search(graph, speed));
   RETURN_IF_ERROR(interrupt.Check());
-  return PlanWithStoredChoices(graph, speed);
+  return PlanWithStoredChoices(graph, speed, nullptr);
+}
+
+absl::StatusOr<Compiler> DeviceEngine::CompilerForAnySize(std::vector<Graph> samples) {
+  PassOptions passes = PassOptionsFor(target_);
+  // That holds only for a few rows of a small image.
+  passes.fuse_small_layers = false;
+  for (Graph& sample : samples) Optimize(sample, passes);
+  const auto kernel_set = std::make_shared<KernelSet>();
+  // A CPU's driver compiles at a program's first launch, so a spare one would make a call wait.
+  const bool one_each = HasFewThreads(target_.device);
+  const std::vector<Dispatch> needed =
+      kernel_set->Learn(samples, target_, std::bind_front(&Tuner::Choose, &tuner_), one_each);
+  // A plan that needs a refused program steps down.
+  Refusals refusals;
+  const auto programs = programs_.Get(needed, refusals);
+  if (EndsPlanning(programs.status())) return programs.status();
+  // The store drops programs that nobody holds.
+  return [this, passes, kernel_set,
+          held = programs](Graph graph) -> absl::StatusOr<std::unique_ptr<Executable>> {
+    Optimize(graph, passes);
+    ASSIGN_OR_RETURN(const Speed speed, speedometer_.For(graph));
+    return PlanWithStoredChoices(graph, speed, kernel_set.get());
+  };
 }
 
 absl::Status DeviceEngine::Search(const Graph& graph, const Speed& speed) {
@@ -62,8 +86,9 @@ absl::Status DeviceEngine::Search(const Graph& graph, const Speed& speed) {
 }
 
 absl::StatusOr<std::unique_ptr<Executable>> DeviceEngine::PlanWithStoredChoices(
-    Graph& graph, const Speed& speed) {
-  bool chosen = false;
+    Graph& graph, const Speed& speed, KernelSet* kernel_set) {
+  // The set's choices were made for earlier plans.
+  bool chosen = kernel_set != nullptr;
   const Chooser stored = [&](const Op& op, const Graph& current) {
     auto choice = tuner_.Choose(op, current);
     chosen |= choice.has_value();
@@ -71,7 +96,7 @@ absl::StatusOr<std::unique_ptr<Executable>> DeviceEngine::PlanWithStoredChoices(
   };
   const PlanResources resources = ResourcesWith(programs_, speed);
   absl::StatusOr<std::unique_ptr<Executable>> plan =
-      PlanSteppingDown(graph, target_, stored, resources, logger_);
+      PlanSteppingDown(graph, target_, stored, resources, logger_, kernel_set);
   if (plan.ok() || !chosen || EndsPlanning(plan.status())) return plan;
   // A choice that was made on another device may need more memory than this one has.
   return PlanSteppingDown(graph, target_, nullptr, resources, logger_);

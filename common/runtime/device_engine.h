@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/engine/engine.h"
+#include "common/kernels/kernel_set.h"
 #include "common/passes/passes.h"
 #include "common/runtime/plan.h"
 #include "common/tuning/tuner.h"
@@ -28,6 +29,8 @@ class DeviceEngine : public Engine {
     Logger logger = Logger();
     // Whether long work is cut by the device's measured speed, and not by the target's traits.
     bool measures_speed = false;
+    // The cache on disk is being filled for later processes.
+    bool prepares = false;
   };
   DeviceEngine(std::unique_ptr<Device> device, const Settings& settings);
 
@@ -36,6 +39,14 @@ class DeviceEngine : public Engine {
   DeviceCosts costs() override;
   absl::StatusOr<DevicePeaks> MeasurePeaks() override;
   absl::StatusOr<std::unique_ptr<Executable>> Compile(Graph graph) override;
+  absl::StatusOr<Compiler> CompilerForAnySize(std::vector<Graph> samples) override;
+  void KeepNote(const Digest& key, absl::string_view text) override {
+    programs_.KeepNote(key, text);
+  }
+  std::optional<std::string> FindNote(const Digest& key) override {
+    return programs_.FindNote(key);
+  }
+  ProgramCounts program_counts() override { return programs_.counts(); }
   int64_t uploaded_bytes() override { return weights_.uploaded_bytes(); }
   int64_t shared_arena_bytes() override { return arenas_.bytes(); }
   int unfinished_searches() const override { return tuner_.unfinished_searches(); }
@@ -50,7 +61,8 @@ class DeviceEngine : public Engine {
   Builder BuilderWith(ProgramStore& programs, const Speed& speed);
   absl::Status Search(const Graph& graph, const Speed& speed);
   absl::StatusOr<std::unique_ptr<Executable>> PlanWithStoredChoices(Graph& graph,
-                                                                    const Speed& speed);
+                                                                    const Speed& speed,
+                                                                    KernelSet* kernel_set);
 
   std::unique_ptr<Device> device_;
   Target target_;

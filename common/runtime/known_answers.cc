@@ -28,7 +28,7 @@ Dispatch CheckDispatch(absl::string_view kernel, const ProgramNeeds& needs = {},
                        int threads = kCheckGroup, bool integers = false) {
   const std::string common = absl::Substitute(
       "#define QUADS $0\n#define GROUP_SIZE_X $1\n#define GROUP_SIZE_Y 1\n"
-      "#define BASE_X 0\n#define SIZES(SIZE) SIZE(SHIFT)\n"
+      "#define BASE_X 0\n"
       "#define BUFFERS(READ, WRITE, TEXTURE) $2(0, buffer0) WRITE(1, buffer1)\n"
       "#define USES_HALF $3\n#define USES_DOT $4\n#define USES_SUBGROUPS $5\n"
       "#define USES_MATRICES $6\n#define NARROW_STORES $7\n#define INTEGERS $8\n"
@@ -39,7 +39,7 @@ Dispatch CheckDispatch(absl::string_view kernel, const ProgramNeeds& needs = {},
   return {.path = absl::StrCat("checks/", kernel),
           .definitions = absl::StrCat(common, definitions),
           .binding_kinds = {input, BindingKind::kBuffer},
-          .sizes = {kShift},
+          .sizes = {{"SHIFT", kShift}},
           .needs = needs,
           .groups = {needs.matrices ? 1 : kCheckedQuads / threads, 1, 1},
           .group_size = {threads, 1, 1}};
@@ -156,7 +156,7 @@ absl::Status Ask(Device& device, const KnownAnswer& question, const Program& pla
   const auto launch = [&](int step, const Program& which, const Dispatch& dispatch) {
     return Launch{.program = &which,
                   .bindings = {{range(step), false}, {range(step + 1), true}},
-                  .sizes = dispatch.sizes,
+                  .sizes = dispatch.PassedSizes(),
                   .groups = dispatch.groups,
                   .group_size = dispatch.group_size};
   };

@@ -95,6 +95,14 @@ class Plan : public Executable {
     return RunOutcome::Of(transfers_.CheckAndCopyOut(inputs, *recording, outputs));
   }
 
+  int64_t own_bytes() const override {
+    // Its text, and what the driver has recorded.
+    constexpr int64_t kDispatchBytes = 12 << 10;
+    // A port may have a staging area too.
+    return arena_.bytes() - arena_.shared_bytes() + copied_in_bytes_ + copied_out_bytes_ +
+           kDispatchBytes * std::ssize(dispatches_);
+  }
+
   absl::StatusOr<PlanReport> Report(const ReportDetail& detail) override {
     PlanReport report{.arena_bytes = arena_.bytes(),
                       .peak_live_bytes = arena_.peak_live_bytes(),
@@ -164,7 +172,7 @@ class Plan : public Executable {
   Launch LaunchOf(size_t index) const {
     const Dispatch& dispatch = dispatches_[index];
     Launch launch{.program = programs_[index]->program.get(),
-                  .sizes = dispatch.sizes,
+                  .sizes = dispatch.PassedSizes(),
                   .groups = dispatch.groups,
                   .group_size = dispatch.group_size,
                   .ends_submission = index + 1 < times_.size() &&
@@ -189,6 +197,7 @@ class Plan : public Executable {
     const Dispatch& dispatch = dispatches_[index];
     return {.kernel = dispatch.kernel,
             .choice = dispatch.choice,
+            .chosen_by = dispatch.chosen_by,
             .origins = dispatch.origins,
             .flops = dispatch.flops,
             .bytes = dispatch.bytes,

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "common/codegen/shared_programs.h"
 #include "common/runtime/concurrency.h"
 
 namespace litegpu {
@@ -11,19 +12,26 @@ namespace litegpu {
 namespace {
 
 absl::StatusOr<Schedule> ScheduleGraph(Graph& graph, Target target, const Chooser& chooser,
-                                       const Speed& speed) {
+                                       const Speed& speed, KernelSet* kernel_set) {
   target.most_dispatch_flops = std::min(target.most_dispatch_flops, speed.MostDispatchFlops());
-  Scheduler scheduler(graph, target, chooser);
+  // A CPU pays more for a size that is passed, or a tile that is not the best, than a GPU does.
+  const bool shares = kernel_set == nullptr && !HasFewThreads(target.device);
+  SharedChoices shared;
+  const std::unique_ptr<Scheduler> scheduler =
+      kernel_set != nullptr
+          ? kernel_set->SchedulerFor(graph, target, chooser)
+          : std::make_unique<Scheduler>(graph, target, chooser, shares ? &shared : nullptr);
   std::vector<size_t> positions = {0};
   for (const Op& op : graph.ops) {
-    RETURN_IF_ERROR(scheduler.Schedule(op));
-    positions.push_back(scheduler.dispatches().size());
+    RETURN_IF_ERROR(scheduler->Schedule(op));
+    positions.push_back(scheduler->dispatches().size());
   }
-  Schedule schedule{std::move(scheduler.dispatches()), graph.loops};
+  Schedule schedule{std::move(scheduler->dispatches()), graph.loops};
   MoveLoops(schedule.loops, positions);
   // An OpenCL queue runs one kernel after the other.
   if (graph.loops.empty() && target.device.api == Api::kVulkan && !HasFewThreads(target.device))
     GroupIndependentDispatches(graph, schedule.dispatches);
+  if (shares) SharePrograms(schedule.dispatches, target);
   return schedule;
 }
 
@@ -33,7 +41,7 @@ absl::StatusOr<std::unique_ptr<Executable>> PlanOnce(Graph& graph, Target target
                                                      const Chooser& chooser,
                                                      const PlanResources& resources) {
   ASSIGN_OR_RETURN(Schedule schedule,
-                   ScheduleGraph(graph, std::move(target), chooser, resources.speed));
+                   ScheduleGraph(graph, std::move(target), chooser, resources.speed, nullptr));
   Refusals refusals;
   return CreatePlan(graph, std::move(schedule), resources, refusals);
 }
@@ -41,7 +49,8 @@ absl::StatusOr<std::unique_ptr<Executable>> PlanOnce(Graph& graph, Target target
 absl::StatusOr<std::unique_ptr<Executable>> PlanSteppingDown(Graph& graph, Target target,
                                                              const Chooser& chooser,
                                                              const PlanResources& resources,
-                                                             const Logger& logger) {
+                                                             const Logger& logger,
+                                                             KernelSet* kernel_set) {
   Refusals refusals;
   // The driver's words for the last program that the scheduler had to pass over.
   absl::Status passed_over;
@@ -52,7 +61,8 @@ absl::StatusOr<std::unique_ptr<Executable>> PlanSteppingDown(Graph& graph, Targe
   };
   // A further round needs a further refusal, and an op has only so many kernels.
   while (true) {
-    absl::StatusOr<Schedule> schedule = ScheduleGraph(graph, target, chooser, resources.speed);
+    absl::StatusOr<Schedule> schedule =
+        ScheduleGraph(graph, target, chooser, resources.speed, kernel_set);
     if (!schedule.ok() && !passed_over.ok())
       return WithContext(schedule.status().message(), passed_over);
     RETURN_IF_ERROR(schedule.status());

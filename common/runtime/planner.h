@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "common/kernels/scheduler.h"
+#include "common/kernels/kernel_set.h"
 #include "common/runtime/plan.h"
 
 namespace litegpu {
@@ -17,10 +17,12 @@ absl::StatusOr<std::unique_ptr<Executable>> PlanOnce(Graph& graph, Target target
                                                      const PlanResources& resources);
 
 // As above, but an op whose program is refused gets the next simpler kernel, while it has one.
+// With `kernel_set`, the programs are those that serve any size.
 absl::StatusOr<std::unique_ptr<Executable>> PlanSteppingDown(Graph& graph, Target target,
                                                              const Chooser& chooser,
                                                              const PlanResources& resources,
-                                                             const Logger& logger);
+                                                             const Logger& logger,
+                                                             KernelSet* kernel_set = nullptr);
 
 }  // namespace litegpu
 

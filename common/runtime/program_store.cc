@@ -22,6 +22,10 @@ constexpr std::chrono::milliseconds kSavingTimeAtEnd(500);
 // Where the driver's words are kept if it refuses the program of `disk_key`.
 Digest RefusalKey(const Digest& disk_key) { return DigestOf("refused " + ToHex(disk_key)); }
 
+Digest NoteKey(const DeviceInfo& device, const Digest& key) {
+  return DigestOf(absl::StrCat("note ", DriverKey(device), ToHex(key)));
+}
+
 }  // namespace
 
 ProgramStore::Compiled ProgramStore::LoadOrCompile(const Dispatch& dispatch) const {
@@ -67,6 +71,7 @@ absl::Status ProgramStore::Add(const std::map<Digest, const Dispatch*>& missing,
     }
     RETURN_IF_ERROR(stored.status());
     programs_[key] = *stored;
+    ++((*stored)->cold ? counts_.compiled : counts_.loaded);
     if ((*stored)->cold && cache_.enabled()) unsaved_.emplace_back(disk_key, *stored);
     return absl::OkStatus();
   });
@@ -127,16 +132,29 @@ void ProgramStore::Ban(const absl::Status& failure) {
 
 ProgramStore::~ProgramStore() {
   Catching([&] {
-    Save(Clock::now() + kSavingTimeAtEnd);
+    Save(prepares_ ? Clock::time_point::max() : Clock::now() + kSavingTimeAtEnd);
     return absl::OkStatus();
   }).IgnoreError();
 }
 
 void ProgramStore::SaveAfterRun() {
   const std::lock_guard lock(mutex_);
-  if (!device_.info().quirks.slow_binaries) Save(Clock::time_point::max());
+  if (prepares_ || !device_.info().quirks.slow_binaries) Save(Clock::time_point::max());
   // Far more than the store's end has time for, and each keeps its program alive.
   if (unsaved_.size() > kMostPrograms / 2) unsaved_.resize(kMostPrograms / 2);
+}
+
+void ProgramStore::KeepNote(const Digest& key, absl::string_view text) const {
+  if (prepares_) cache_.Store(NoteKey(device_.info(), key), text);
+}
+
+std::optional<std::string> ProgramStore::FindNote(const Digest& key) const {
+  return cache_.Load(NoteKey(device_.info(), key));
+}
+
+ProgramCounts ProgramStore::counts() {
+  const std::lock_guard lock(mutex_);
+  return counts_;
 }
 
 void ProgramStore::Save(Clock::time_point deadline) {

@@ -6,12 +6,15 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "common/base/log.h"
 #include "common/codegen/dispatch.h"
+#include "common/engine/engine.h"
 #include "common/runtime/crash_log.h"
 #include "common/runtime/program_cache.h"
 
@@ -37,11 +40,14 @@ using Refusals = std::map<Digest, Refusal>;
 // refuses. Thread-safe.
 class ProgramStore {
  public:
-  ProgramStore(Device& device, ProgramCache cache, CrashLog crashes, Logger logger)
+  // One that `prepares` saves every program, however long that takes.
+  ProgramStore(Device& device, ProgramCache cache, CrashLog crashes, Logger logger,
+               bool prepares = false)
       : device_(device),
         cache_(std::move(cache)),
         crashes_(std::move(crashes)),
-        logger_(std::move(logger)) {}
+        logger_(std::move(logger)),
+        prepares_(prepares) {}
 
   ProgramStore(const ProgramStore&) = delete;
   ProgramStore& operator=(const ProgramStore&) = delete;
@@ -65,6 +71,11 @@ class ProgramStore {
   // program runs. Where binaries are slow to get, it waits for the store's end.
   void SaveAfterRun();
 
+  // See Engine.
+  void KeepNote(const Digest& key, absl::string_view text) const;
+  std::optional<std::string> FindNote(const Digest& key) const;
+  ProgramCounts counts();
+
  private:
   struct Compiled {
     Digest disk_key;
@@ -79,8 +90,10 @@ class ProgramStore {
   ProgramCache cache_;
   CrashLog crashes_;
   Logger logger_;
+  bool prepares_;
   std::mutex mutex_;
   std::map<Digest, std::shared_ptr<StoredProgram>> programs_;
+  ProgramCounts counts_;
   Refusals remembered_;
   std::atomic<size_t> ban_count_ = 0;
   std::vector<std::pair<Digest, std::shared_ptr<StoredProgram>>> unsaved_;

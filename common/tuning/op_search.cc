@@ -55,7 +55,7 @@ absl::StatusOr<std::unique_ptr<Executable>> OpSearch::Build(const Choice& choice
 
 absl::Status OpSearch::Start() {
   Graph scratch = trial_.graph();
-  const std::optional<Choice> plain = Scheduler(scratch, target_).DefaultFor(op());
+  const std::optional<Choice> plain = Scheduler(scratch, target_).ChoiceFor(op());
   if (!plain) return Unsupported("no kernel fits ", problem_.ToString());
   // The default's result, which conformance vouches for, is the expected one.
   ASSIGN_OR_RETURN(best_, Build(choice_ = *plain));
@@ -105,8 +105,7 @@ bool OpSearch::Try(const Choice& choice) {
 std::vector<Choice> OpSearch::Openings() const {
   std::vector<Choice> choices;
   for (const Variant& variant : Variants()) {
-    if (variant.applies(op()))
-      choices.push_back(DefaultChoice(variant, op(), target_.device, /*varying=*/false));
+    if (variant.applies(op())) choices.push_back(DefaultChoice(variant, op(), target_.device));
   }
   return choices;
 }

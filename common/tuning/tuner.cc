@@ -229,13 +229,17 @@ std::optional<Choice> Tuner::Lookup(const Problem& problem) {
   const std::lock_guard lock(mutex_);
   for (const TuningResults* results : {&std::as_const(results_), &shipped}) {
     const TuningResult* exact = results->Find(device, problem);
-    if (std::optional<Choice> choice = exact != nullptr ? exact->AsChoice() : std::nullopt)
+    if (std::optional<Choice> choice = exact != nullptr ? exact->AsChoice() : std::nullopt) {
+      choice->by = ChosenBy::kTuning;
       return choice;
+    }
   }
-  if (std::optional<Choice> choice = results_.Suggest(device, problem)) return choice;
+  std::optional<Choice> choice = results_.Suggest(device, problem);
   // Another GPU's tiles suit its own number of cores, which the defaults know of.
-  return HasFewThreads(target_.device) || shipped.Knows(device) ? shipped.Suggest(device, problem)
-                                                                : std::nullopt;
+  if (!choice && (HasFewThreads(target_.device) || shipped.Knows(device)))
+    choice = shipped.Suggest(device, problem);
+  if (choice) choice->by = ChosenBy::kBorrowing;
+  return choice;
 }
 
 bool Tuner::IsFinished(const Problem& problem) {

@@ -62,8 +62,12 @@ Json DeviceJson(const DeviceInfo& device) {
 }
 
 Json DispatchJson(const PlanReport::Step& step, const ReportDetail& detail) {
+  const char* tuning = step.chosen_by == ChosenBy::kTuning      ? "tuned"
+                       : step.chosen_by == ChosenBy::kBorrowing ? "borrowed"
+                                                                : "default";
   Json json = {{"kernel", step.kernel},
                {"choice", step.choice},
+               {"tuning", tuning},
                {"nodes", step.origins},
                {"flops", step.flops},
                {"bytes", step.bytes},

@@ -27,7 +27,8 @@ absl::StatusOr<std::unique_ptr<Engine>> MakeEngine(std::unique_ptr<Device> devic
       .tuning = options.tuning,
       .logger = logger,
       // Only a real GPU has a watchdog.
-      .measures_speed = !device->info().software() && !device->info().planning_only};
+      .measures_speed = !device->info().software() && !device->info().planning_only,
+      .prepares = options.prepare};
   return std::make_unique<DeviceEngine>(std::move(device), settings);
 }
 

@@ -20,8 +20,10 @@ Session::Session(Options options, Logger logger, absl::StatusOr<std::unique_ptr<
                  EngineSource successors)
     : options_(std::move(options)),
       engines_(std::make_shared<EngineChain>(
-          std::move(engine), EngineChain::Settings{std::move(successors), options_.fall_back,
-                                                   options_.auto_cast, std::move(logger)})),
+          std::move(engine),
+          EngineChain::Settings{
+              std::move(successors), options_.fall_back, options_.auto_cast, std::move(logger),
+              options_.fixed_sizes || options_.tuning.mode == TuningOptions::Mode::kSearch})),
       handles_(FirstHome(*engines_)) {}
 
 Session::~Session() {
@@ -31,7 +33,8 @@ Session::~Session() {
 std::shared_ptr<EngineChain> Session::OnTheReference() const {
   return std::make_shared<EngineChain>(
       std::make_unique<ReferenceEngine>(),
-      EngineChain::Settings{.auto_cast = options_.auto_cast, .logger = logger()});
+      EngineChain::Settings{
+          .auto_cast = options_.auto_cast, .logger = logger(), .fixed_sizes = true});
 }
 
 Capabilities Session::capabilities() const {

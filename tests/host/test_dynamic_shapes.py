@@ -85,15 +85,6 @@ def test_an_empty_output_can_be_read_between_others(backend):
         assert result.tolist() == (-values[:size]).tolist()
 
 
-def test_programs_are_shared_from_the_third_shape_on():
-    runner = on_device(small_convnet(), "vulkan", defaults="h100")
-    sources = []
-    for side in (16, 20, 24, 28, 32):
-        runner([floats(1, side, side, 3)])
-        sources.append(dispatches(runner, sources=True)[0]["source"])
-    assert sources[0] != sources[1] and sources[2] == sources[3] == sources[4]
-
-
 def test_the_report_counts_the_bytes_that_a_call_copies():
     runner = on_device(small_convnet(), "vulkan")
     runner([floats(2, 5, 7, 3)])

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -13,6 +15,13 @@ namespace litegpu {
 
 Operand Launcher::Scratch(DataType type, int64_t count) {
   return graph_.Whole(graph_.AddValue({type, count}));
+}
+
+std::vector<Dispatch> Launcher::TakeDispatches(size_t first) {
+  std::vector<Dispatch> taken;
+  std::ranges::move(std::span(dispatches_).subspan(first), std::back_inserter(taken));
+  dispatches_.resize(first);
+  return taken;
 }
 
 absl::Status Launcher::Launch(KernelWriter& kernel, const Grid& groups, const Grid& group_size,
@@ -43,13 +52,13 @@ absl::Status Launcher::Launch(KernelWriter& kernel, const Grid& groups, const Gr
   return absl::OkStatus();
 }
 
-absl::Status Launcher::Emit(const Op& op, const Choice& choice) {
+absl::Status Launcher::Emit(const Op& op, const Choice& choice, VaryingSizes* varying) {
   const size_t first = dispatches_.size();
   const KernelWriter::Options outer = options_;
   absl::Status status;
   // Where bindings run short, weights give up their own, and with it their sharing.
   for (int apart = device().limits.bindings - 1; apart >= 0; --apart) {
-    options_ = {.bake = choice.specializes(), .weights_apart = apart};
+    options_ = {.bake = choice.specializes(), .weights_apart = apart, .varying = varying};
     status = choice.variant->emit(op, choice.values, *this);
     if (!status.ok()) dispatches_.resize(first);
     if (!HasCause(status, Cause::kTooManyBuffers)) break;
@@ -57,7 +66,9 @@ absl::Status Launcher::Emit(const Op& op, const Choice& choice) {
   options_ = outer;
   for (size_t i = first; i < dispatches_.size(); ++i) {
     dispatches_[i].origins = op.origins;
-    if (dispatches_[i].choice.empty()) dispatches_[i].choice = choice.ToString();
+    if (!dispatches_[i].choice.empty()) continue;
+    dispatches_[i].choice = choice.ToString();
+    dispatches_[i].chosen_by = choice.by;
   }
   return WithContext(choice.variant->name, status);
 }

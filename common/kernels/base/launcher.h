@@ -2,6 +2,7 @@
 #define LITEGPU_COMMON_KERNELS_BASE_LAUNCHER_H_
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -35,16 +36,26 @@ class Launcher {
   Graph& graph() { return graph_; }
   bool half_storage() const { return target_.half_storage; }
   std::vector<Dispatch>& dispatches() { return dispatches_; }
+  // Removes those from `first` on.
+  std::vector<Dispatch> TakeDispatches(size_t first);
 
   // `path` is the kernel's file in shaders/, less its ending.
   KernelWriter Kernel(absl::string_view path) const { return {graph_, target_, path, options_}; }
+  // As KernelWriter's, for what a variant decides before it has a kernel.
+  bool Varies(const std::string& name, int64_t value) const {
+    return options_.varying != nullptr && options_.varying->Varies(name, value);
+  }
+  bool Holds(const std::string& name, bool condition) const {
+    return !Varies(name, condition ? 1 : 0) && condition;
+  }
   Operand Scratch(DataType type, int64_t count);
   absl::Status Launch(KernelWriter& kernel, const Grid& groups, const Grid& group_size,
                       const Cost& cost);
 
  protected:
-  // Leaves the dispatches as they were if it fails.
-  absl::Status Emit(const Op& op, const Choice& choice);
+  const Target& target() const { return target_; }
+  // Leaves the dispatches as they were if it fails. With `varying`, they are for any size.
+  absl::Status Emit(const Op& op, const Choice& choice, VaryingSizes* varying = nullptr);
 
  private:
   Graph& graph_;

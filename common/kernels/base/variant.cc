@@ -35,7 +35,7 @@ std::string Choice::ToString() const {
   return absl::StrCat(variant->name, " ", absl::StrJoin(Named(), " ", absl::PairFormatter("=")));
 }
 
-Choice DefaultChoice(const Variant& variant, const Op& op, const DeviceInfo& device, bool varying) {
+Choice DefaultChoice(const Variant& variant, const Op& op, const DeviceInfo& device) {
   // A smaller op gains less than a microsecond from a program of its own.
   constexpr double kLeastSpecializedFlops = 1e6;
   // The many numbers of a long formula would each take a register if they were passed.
@@ -43,7 +43,7 @@ Choice DefaultChoice(const Variant& variant, const Op& op, const DeviceInfo& dev
   Choice choice = {&variant, variant.defaults(op, device)};
   const bool pays =
       Flops(op) >= kLeastSpecializedFlops || op.epilogue.terms().size() >= kLeastSpecializedTerms;
-  const bool bake = !device.traits.slow_compiles && !varying && !Is<Map>(op) && pays;
+  const bool bake = !device.traits.slow_compiles && !Is<Map>(op) && pays;
   choice.values.back() = bake ? 1 : 0;
   return choice;
 }

@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "common/codegen/dispatch.h"
 #include "common/device/device_info.h"
 #include "common/graph/graph.h"
 
@@ -45,10 +46,17 @@ struct Variant {
 using NamedValues = std::map<std::string, int, std::less<>>;
 
 struct Choice {
-  bool operator==(const Choice&) const = default;
+  bool operator==(const Choice& other) const {
+    return variant == other.variant && values == other.values;
+  }
 
   // Whether all sizes are compiled in.
   bool specializes() const { return values.back() != 0; }
+  Choice Unspecialized() const {
+    Choice general = *this;
+    general.values.back() = 0;
+    return general;
+  }
   NamedValues Named() const;
   // This choice with the named parameters changed. Each must be listed, and so must its value.
   absl::StatusOr<Choice> With(const NamedValues& changes) const;
@@ -57,10 +65,10 @@ struct Choice {
 
   const Variant* variant = nullptr;
   Values values;
+  ChosenBy by = ChosenBy::kDefault;
 };
 
-// `varying` says that the graph's shapes change from call to call.
-Choice DefaultChoice(const Variant& variant, const Op& op, const DeviceInfo& device, bool varying);
+Choice DefaultChoice(const Variant& variant, const Op& op, const DeviceInfo& device);
 
 template <typename T>
 bool Is(const Op& op) {

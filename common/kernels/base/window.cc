@@ -12,7 +12,7 @@ void DefineWindow(KernelWriter& kernel, const Window& window, Specialize strides
       return absl::StrCat(field, kAxisSuffixes[i]);
     };
     // An axis that the image lacks costs no arithmetic.
-    const bool absent = axis == WindowAxis{};
+    const bool absent = kernel.Holds(name("no axis"), axis == WindowAxis{});
     kernel.Size(name("INPUT"), axis.input, SpecializeIf(absent));
     kernel.Size(name("OUTPUT"), axis.output, SpecializeIf(absent));
     kernel.Size(name("STRIDE"), axis.stride, absent ? Specialize::kAlways : strides);
@@ -21,7 +21,7 @@ void DefineWindow(KernelWriter& kernel, const Window& window, Specialize strides
     kernel.Define(name("FILTER"), axis.filter);
   }
   kernel.Define("TAPS", window.taps());
-  kernel.Flag("PADDED", window.padded());
+  kernel.Flag("PADDED", !kernel.Holds("no padding", !window.padded()));
   kernel.Include("parts/window");
 }
 

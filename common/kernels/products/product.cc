@@ -110,8 +110,9 @@ absl::Status DefineProduct(KernelWriter& kernel, const Product& product, Arithme
 }
 
 Specialize WeightSizes(const Op& op, Launcher& launcher) {
-  return SpecializeIf(!launcher.device().traits.slow_compiles &&
-                      (Is<Convolution>(op) || IsConstant(WeightsOf(op), launcher.graph())));
+  const bool fixed = Is<Convolution>(op) || IsConstant(WeightsOf(op), launcher.graph());
+  return fixed && !launcher.device().traits.slow_compiles ? Specialize::kUnlessShared
+                                                          : Specialize::kAsChosen;
 }
 
 bool FitsTexture(const Expression& expression, Launcher& launcher) {

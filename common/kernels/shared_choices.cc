@@ -1,0 +1,68 @@
+#include "common/kernels/shared_choices.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+namespace litegpu {
+
+namespace {
+
+double GroupCount(const Dispatch& dispatch) {
+  return static_cast<double>(dispatch.groups[0] * dispatch.groups[1] * dispatch.groups[2]);
+}
+
+double ThreadCount(const Dispatch& dispatch) {
+  return GroupCount(dispatch) *
+         static_cast<double>(dispatch.group_size[0] * dispatch.group_size[1]);
+}
+
+// More threads load the same operands more often, and fewer leave the device emptier.
+bool FillsAsWell(const Dispatch& other, const Dispatch& own, const Traits& traits) {
+  constexpr double kMostThreads = 1.35;
+  constexpr double kLeastThreads = 0.6;
+  constexpr double kLeastCores = 0.85;
+  const double cores = traits.cores;
+  const double full = cores * traits.threads_per_core;
+  return ThreadCount(other) <= kMostThreads * ThreadCount(own) &&
+         ThreadCount(other) >= kLeastThreads * std::min(ThreadCount(own), 2 * full) &&
+         GroupCount(other) >= std::min(kLeastCores * GroupCount(own), cores);
+}
+
+Digest SkeletonOf(const Dispatch& dispatch) {
+  std::string text = dispatch.path;
+  for (const SourcePiece& piece : dispatch.pieces) text += piece.content;
+  return DigestOf(text);
+}
+
+}  // namespace
+
+void SharedChoices::Share(Choice& choice, Dispatch& dispatch, const DeviceInfo& device,
+                          Emitter emit) {
+  // This bounds the time that an op takes to plan.
+  constexpr ptrdiff_t kMostTried = 8;
+  // A round must do nearly as much as in the op's own tiling, and idle little more than it did for
+  // the op that it was made for.
+  constexpr double kLeastMultiplyAdds = 0.8;
+  std::vector<Taken>& taken = taken_[SkeletonOf(dispatch)];
+  const Digest family = dispatch.FamilyKey();
+  if (std::ranges::count(taken, family, &Taken::family) > 0) return;
+  // A copy, as the steps that `emit` schedules may add to the list.
+  const std::vector<Taken> latest(taken.rbegin(),
+                                  taken.rbegin() + std::min(std::ssize(taken), kMostTried));
+  for (const Taken& earlier : latest) {
+    if (earlier.choice.variant != choice.variant) continue;
+    std::optional<Dispatch> other = emit(earlier.choice);
+    if (!other || other->FamilyKey() != earlier.family ||
+        !FillsAsWell(*other, dispatch, device.traits) ||
+        other->loop_multiply_adds <
+            kLeastMultiplyAdds * std::max(dispatch.loop_multiply_adds, earlier.loop_multiply_adds))
+      continue;
+    choice = earlier.choice;
+    dispatch = *std::move(other);
+    return;
+  }
+  taken.push_back({choice, family, dispatch.loop_multiply_adds});
+}
+
+}  // namespace litegpu
