@@ -1,5 +1,6 @@
 """An object in a process of its own, which has its memory and ends with its crashes."""
 
+import atexit
 import contextlib
 import multiprocessing
 from collections.abc import Callable, Iterator
@@ -24,7 +25,7 @@ def _call(method: str, *arguments: Any) -> Any:
 def _drop() -> None:
     with native_log.without_the_hosts_notes():
         _held.clear()
-    native_log.drop_the_hosts_last_notes()
+    atexit.register(native_log.exit_before_the_hosts_last_notes, 0)
 
 
 class _Proxy:

@@ -4,10 +4,10 @@ import ctypes
 import functools
 import json
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
+from litegpu import _system
 from litegpu._signals import cancel_when_a_handler_raises
 
 _REPORT_TIMES = 1
@@ -20,8 +20,8 @@ class LitegpuError(ValueError):
 
 
 def library_path() -> str:
-    """The path of liblitegpu.so, for any host's own `load_delegate`."""
-    return str(Path(__file__).with_name("liblitegpu.so"))
+    """The path of the shared library, for any host's own `load_delegate`."""
+    return str(Path(__file__).with_name("liblitegpu" + _system.LIBRARY_ENDING))
 
 
 def version() -> str:
@@ -62,8 +62,7 @@ def environment_of(delegate: Any, library: str) -> Any:
     from ai_edge_litert.environment import Environment
 
     # All that an environment tells an accelerator is the folder that it was loaded from.
-    with tempfile.TemporaryDirectory(prefix="litegpu-") as folder:
-        Path(folder, "libLiteRtGpuAccelerator.so").symlink_to(Path(library).absolute())
+    with _system.accelerator_folder(Path(library).absolute()) as folder:
         ctypes.CDLL(library).litegpu_serve_environments(pointer_of(delegate), os.fsencode(folder))
         created = Environment.create(runtime_path=folder)
     created.delegate = delegate

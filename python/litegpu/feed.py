@@ -24,24 +24,39 @@ class Source:
     tensor: Details
     reader: ImageInput | SoundInput
 
-    def frames(self) -> Iterator[Frame]:
+    def frames(self, on_unreadable: Callable[[Path, str], None] | None = None) -> Iterator[Frame]:
+        """Of several files, one that cannot be read goes to `on_unreadable`, with the reason."""
+        any_frame = False
         for path in self.paths:
-            if isinstance(self.reader, SoundInput):
-                for frame in self.reader.frames_of(path):
-                    frame.value = inputs.fit(frame.value, self.tensor, path)
+            try:
+                for frame in self._frames_of(path):
+                    any_frame = True
                     yield frame
-            else:
-                # Only pictures need Pillow, which the field kit goes without.
-                from litegpu.media import pictures
+            except (LitegpuError, OSError) as error:
+                if on_unreadable is None or len(self.paths) == 1:
+                    raise
+                why = f"{str(path)!r}: {error.strerror}" if isinstance(error, OSError) else error
+                on_unreadable(path, str(why))
+        if not any_frame:
+            raise LitegpuError(f"none of the {len(self.paths)} files can be read")
 
-                yield from pictures.frames_of(path, self.reader.layout)
+    def _frames_of(self, path: Path) -> Iterator[Frame]:
+        if isinstance(self.reader, SoundInput):
+            for frame in self.reader.frames_of(path):
+                frame.value = inputs.fit(frame.value, self.tensor, path)
+                yield frame
+        else:
+            # Only pictures need Pillow, which the field kit goes without.
+            from litegpu.media import pictures
+
+            yield from pictures.frames_of(path, self.reader.layout)
 
     def first_value(self) -> Array:
         if len(self.paths) > 1:
             raise LitegpuError(
                 f"{str(self.paths[1])!r} is one file too many for input {self.tensor['name']!r}"
             )
-        value = next(self.frames()).value
+        value = next(self._frames_of(self.paths[0])).value
         return self.reader.prepared(value) if isinstance(self.reader, ImageInput) else value
 
 

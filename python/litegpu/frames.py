@@ -91,9 +91,8 @@ class ImageInput:
         known = metadata.read(content, runner.subgraph)
         expects = known.of_input(tensor["index"])
         self.head = yolo.head_of(layout, runner.outputs, known)
-        chosen = asked.over(Preparation(mean=expects.mean, std=expects.std)).over(
-            self._convention(known)
-        )
+        self._stated = asked.over(Preparation(mean=expects.mean, std=expects.std))
+        chosen = self._stated.over(self._convention(known))
         self.fit = chosen.fit or Fit.STRETCH
         self.swap_red_blue = bool(chosen.swap_red_blue) and layout.channels > 1
         self.mean, self.std = self._normalisation(asked, chosen)
@@ -133,6 +132,19 @@ class ImageInput:
         width, height = ("any" if side == OPEN else side for side in self.layout.size)
         size = f"{verb} to {width}x{height}" if self.layout.is_fixed else f"{width}x{height}"
         return f"{size}, {'BGR, ' * self.swap_red_blue}(pixel - {mean}) / {std}"
+
+    def guesses(self) -> list[str]:
+        """What neither the caller nor the model's metadata has said, as flags."""
+        flags, stated = [], self._stated
+        if stated.fit is None and self.layout.is_fixed:
+            flags.append(f"--fit={self.fit}")
+        if np.dtype(self._tensor["dtype"]).kind == "f" or self._tensor["quantization"][0]:
+            for name in ("mean", "std"):
+                if getattr(stated, name) is None:
+                    flags.append(f"--{name}={','.join(f'{x:g}' for x in getattr(self, name))}")
+        if stated.swap_red_blue is None and self.layout.channels > 1:
+            flags.append("--bgr" if self.swap_red_blue else "--no-bgr")
+        return flags
 
     def region_of(self, frame: Size) -> Region:
         """Where a frame lies in the input."""

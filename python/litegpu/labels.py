@@ -1,5 +1,7 @@
 """The names of a model's classes, from a file with one a line."""
 
+import ast
+import csv
 import dataclasses
 import json
 import re
@@ -10,6 +12,10 @@ from litegpu._library import LitegpuError
 
 _NUMBERED = re.compile(r"""[{"' ]*(\d{1,9})(?:\.0)?["']?(?:(?:\s*[:,;=|]|[.)]?\s)\s*(.*)|$)""")
 _INDEX_HEADING = re.compile(r"""(^|[,;\t])["\s]*(id|index)["\s]*([,;\t]|$)""", re.IGNORECASE)
+# The headings of a table's column of names, the likeliest first.
+_NAME_HEADINGS = ("displayname", "label", "labelname", "classname", "name", "class", "category")
+_JSON = re.compile(r'\s*[\[{]\s*"')
+_PYTHON_LITERAL = re.compile(r"""\s*([\[{]\s*'|\{\s*\d+\s*:\s*["'])""")
 _BACKGROUND = re.compile(r"[\W_]*(background|dummy|unlabell?ed|\?\?\?)[\W_]*", re.IGNORECASE)
 
 
@@ -34,11 +40,8 @@ class Labels:
             text = "\0"
         if "\0" in text:
             raise LitegpuError(f"the labels in {source} are not UTF-8 text; save them as UTF-8")
-        if re.match(r'\s*[\[{]\s*"', text):
-            try:
-                return cls.from_json(json.loads(text), source)
-            except json.JSONDecodeError as error:
-                raise LitegpuError(f"the labels in {source} are not JSON: {error}") from None
+        if (value := literal_in(text, f"the labels in {source}")) is not None:
+            return cls.from_json(value, source)
         lines = [
             line.replace("\N{NO-BREAK SPACE}", " ").strip()
             for line in re.split("\r\n?|\n", text.rstrip())
@@ -46,6 +49,7 @@ class Labels:
         filled = {number: line for number, line in enumerate(lines) if line}
         if not filled:
             raise LitegpuError(f"there are no labels in {source}")
+        filled = _without_other_columns(filled, source)
         if (names := _by_number(filled, source)) is not None:
             return cls(source, names, numbered=True)
         if _INDEX_HEADING.search(next(iter(filled.values()))):
@@ -56,8 +60,14 @@ class Labels:
     @classmethod
     def from_json(cls, value: Any, source: str) -> "Labels":
         """A list of names, or names by index. Keras gives each as a code and a name."""
+        if isinstance(value, dict) and "names" in value:  # As Ultralytics describes a model.
+            value = value["names"]
         items = dict(enumerate(value)) if isinstance(value, list) else value
-        if not items or not all(str(key).isdecimal() for key in items):
+        if (
+            not items
+            or not isinstance(items, dict)
+            or not all(str(key).isdecimal() for key in items)
+        ):
             raise LitegpuError(f"the labels in {source} are not a list, nor names by index")
         names = {
             int(key): str(name[-1] if name and isinstance(name, list) else name)
@@ -100,6 +110,41 @@ class Labels:
             f"line {self.blanks[0] + 1} of {self.source} is blank, and may or may not stand for a "
             "class; delete it, or write a name there"
         )
+
+
+def literal_in(text: str, what: str) -> Any:
+    """The list or table that a text holds, as JSON or as Python prints it; or else None."""
+    try:
+        if _JSON.match(text):
+            return json.loads(text)
+        return ast.literal_eval(text.strip()) if _PYTHON_LITERAL.match(text) else None
+    except (ValueError, SyntaxError, TypeError, RecursionError) as error:
+        kind = "JSON" if _JSON.match(text) else "a Python literal"
+        raise LitegpuError(f"{what} are not {kind}: {error}") from None
+
+
+def _without_other_columns(lines: dict[int, str], source: str) -> dict[int, str]:
+    """A table of three or more columns becomes lines of an index and a name. Others stay."""
+    for delimiter in ",;\t":
+        try:
+            rows = {n: next(csv.reader([line], delimiter=delimiter)) for n, line in lines.items()}
+        except csv.Error as error:
+            raise LitegpuError(f"the labels in {source} cannot be read: {error}") from None
+        wide = {n: row for n, row in rows.items() if sum(bool(cell.strip()) for cell in row) > 2}
+        for start, row in list(wide.items())[:1]:
+            heading = [re.sub(r"[\W_]", "", cell).lower() for cell in row]
+            index = next((heading.index(one) for one in ("index", "id") if one in heading), None)
+            name = next((heading.index(one) for one in _NAME_HEADINGS if one in heading), None)
+            if index is not None and name is not None:
+                below = {n: row + [""] * len(heading) for n, row in rows.items() if n > start}
+                return {n: f"{row[index]}\t{row[name]}" for n, row in below.items()} or lines
+        numbered = {n for n, row in rows.items() if re.fullmatch(r"\d+(\.0)?", row[0].strip())}
+        if len(numbered) > len(rows) / 2 and numbered <= wide.keys():
+            raise LitegpuError(
+                f"the table in {source} has several columns; give it a first line that calls one "
+                "`index` and one `name`"
+            )
+    return lines
 
 
 def _by_number(lines: dict[int, str], source: str) -> dict[int, str] | None:

@@ -7,7 +7,6 @@ reader, and in a zip archive at the end of the file.
 import dataclasses
 import enum
 import io
-import json
 import struct
 import zipfile
 import zlib
@@ -17,12 +16,13 @@ import flatbuffers
 
 from litegpu import model_file
 from litegpu._library import LitegpuError
-from litegpu.labels import Labels
+from litegpu.labels import Labels, literal_in
 
 _NORMALIZATION_OPTIONS = 1
 _AUDIO_PROPERTIES = 4
 _LABEL_FILE_TYPES = (2, 3)  # TENSOR_AXIS_LABELS and TENSOR_VALUE_LABELS
-_ULTRALYTICS_FILE = "metadata.json"
+# The last holds a Python literal, and is listed as the output's labels.
+_ULTRALYTICS_FILES = ("metadata.json", "TFLITE_ULTRALYTICS_METADATA.json", "temp_meta.txt")
 _MOST_PACKED_BYTES = 16 << 20
 
 
@@ -108,8 +108,9 @@ def read(content: bytes, subgraph: int = 0) -> Metadata:
                 root = _Table(bytes(model.buffers[entry.buffer].data), 0)
                 for graph in root.tables(_Field.MODEL_SUBGRAPHS)[:1]:
                     _read_subgraph(graph, model.subgraphs[0].inputs, content, found)
-        if packed := _packed_file(content, _ULTRALYTICS_FILE):
-            _read_ultralytics(json.loads(packed), found)
+        for name in _ULTRALYTICS_FILES:
+            if packed := _packed_file(content, name):
+                _read_ultralytics(literal_in(packed.decode(), f"the metadata in {name!r}"), found)
     except LitegpuError:
         raise
     except (struct.error, LookupError, TypeError, ValueError, zipfile.error, zlib.error) as error:

@@ -1,6 +1,5 @@
 """What native code writes to standard error, which `contextlib.redirect_stderr` does not reach."""
 
-import atexit
 import contextlib
 import io
 import os
@@ -8,6 +7,7 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Iterator
+from typing import NoReturn
 
 from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Runner
@@ -48,9 +48,11 @@ def without_the_hosts_notes() -> Iterator[None]:
                 print(line, file=sys.stderr)
 
 
-def drop_the_hosts_last_notes() -> None:
-    """CompiledModel keeps an environment of its own, and logs its end after Python's."""
-    atexit.register(lambda: os.dup2(os.open(os.devnull, os.O_WRONLY), 2))
+def exit_before_the_hosts_last_notes(status: int) -> NoReturn:
+    """CompiledModel keeps an environment of its own, and would log its end after Python's."""
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+    os._exit(status)
 
 
 def spend_the_hosts_notice() -> None:

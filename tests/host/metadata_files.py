@@ -44,13 +44,13 @@ def _with_file(content, name, text):
     return file.getvalue()
 
 
-def with_metadata(content, *, mean=None, std=None, labels=None, sample_rate=None):
+def with_metadata(content, *, mean=None, std=None, labels=None, sample_rate=None, name="names.txt"):
     first_input = {}
     if mean:
         first_input[4] = [{0: 1, 1: {0: np.float32(mean), 1: np.float32(std)}}]
     if sample_rate:
         first_input[3] = {0: 4, 1: {0: sample_rate}}
-    first_output = {6: [{0: b"names.txt", 2: 2}]} if labels else {}
+    first_output = {6: [{0: name.encode(), 2: 2}]} if labels else {}
     builder = flatbuffers.Builder()
     builder.Finish(_table(builder, {3: [{2: [first_input], 3: [first_output]}]}), b"M001")
 
@@ -59,9 +59,12 @@ def with_metadata(content, *, mean=None, std=None, labels=None, sample_rate=None
     model.metadata[0].name, model.metadata[0].buffer = "TFLITE_METADATA", len(model.buffers)
     model.buffers.append(schema.BufferT())
     model.buffers[-1].data = np.frombuffer(builder.Output(), np.uint8)
-    return _with_file(model_file.pack(model), "names.txt", "\n".join(labels or []))
+    return _with_file(model_file.pack(model), name, "\n".join(labels or []))
 
 
-def as_from_ultralytics(content, task, names):
+def as_from_ultralytics(content, task, names, older=False):
     description = {"task": task, "names": dict(enumerate(names))}
+    if older:
+        literal = str({"description": "Ultralytics' model", "nms": False} | description)
+        return with_metadata(content, labels=[literal], name="temp_meta.txt")
     return _with_file(content, "metadata.json", json.dumps(description))

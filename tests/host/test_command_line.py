@@ -281,3 +281,9 @@ def test_conformance_reports_and_exit_statuses(tmp_path):
     assert ET.parse(tmp_path / "r.xml").getroot().get("failures") == "1"
     for flags in ("--filter=no such op", "--seed=x", "--device=nothing", "--bogus"):
         assert conformance(flags).returncode == 2
+
+
+def test_a_path_in_the_environment_keeps_its_backslashes(litegpu, monkeypatch, tmp_path):
+    monkeypatch.setenv("LITEGPU_OPTIONS", r"cache_dir=a\b#c backend=vulkan")
+    litegpu("verify", "m.tflite")
+    assert (tmp_path / r"a\b#c/programs").is_dir()

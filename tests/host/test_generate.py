@@ -100,6 +100,18 @@ def test_plain_output_is_the_reply_and_ends_with_the_rate(generate):
     assert "tokens a second" in result.stderr.splitlines()[-1] and "INFO" not in result.stderr
 
 
+def test_standard_error_is_never_turned_off(generate):
+    script = """
+import atexit, os, sys
+from litegpu import cli
+atexit.register(os.write, 2, b"last words")
+end = os._exit
+os._exit = lambda status: (atexit._run_exitfuncs(), end(status))
+sys.exit(cli.main())"""
+    result = python("-c", script, "generate", "m.litertlm", "--prompt=Hi", *NO_DEVICE)
+    assert result.returncode == 0 and result.stderr.endswith("last words")
+
+
 def test_a_terminal_gets_all_but_control_codes(capfd, monkeypatch):
     kept = "\U0001f469\u200d\U0001f4bb \u0645\u06cc\u200c\u0631 \xa0\u3000\t\n"
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)

@@ -1,14 +1,17 @@
 """`litegpu run`: what it makes of a model's outputs, what it saves, and streams of frames."""
 
 import sys
+from pathlib import Path
 
 import av
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image
 
 from litegpu import cli
 from litegpu.model_builder import ModelBuilder
+from litegpu.results import fonts
 from metadata_files import as_from_ultralytics, with_metadata
 from support import python
 from test_sound import tone, write_sound
@@ -102,10 +105,11 @@ def test_yolo_boxes_leave_their_letterbox(run, head):
     assert result["input"].endswith("BGR, (pixel - 0) / 1" if "yolox" in head else "/ 255")
 
 
-def test_ultralytics_metadata_tells_classes_from_key_points(run):
+@pytest.mark.parametrize("older", [False, True])
+def test_ultralytics_metadata_tells_classes_from_key_points(run, older):
     output = yolo_output("v8")
     output[-1] = 30
-    content = as_from_ultralytics(answering([output]), "pose", ["dog", "own"])
+    content = as_from_ultralytics(answering([output]), "pose", ["dog", "own"], older)
     assert [box["label"] for box in run(content, "wide.png", "--json")["boxes"]] == ["own"]
 
 
@@ -191,6 +195,94 @@ def test_state_is_carried_from_frame_to_frame(run, shades, files, state):
     )
 
 
+@pytest.mark.parametrize("name", ["f0.png", "f3.jpg", "f3.heic", "f11.mkv"])
+def test_a_run_names_an_unreadable_file_and_goes_on(run, shades, tmp_path, capfd, name):
+    (tmp_path / "folder" / name).write_bytes(b"\0\0\0\x18ftypheic and no more")
+    words = ["folder", "--mean=0", "--std=1", "--save=out.npz"]
+    result = run(summing("input"), *words, "--json", status=1)
+    assert totals(result) == [10, 30, 70] and len(np.load("out.npz")) == 3
+    assert [found["file"] for found in result["unreadable"]] == [f"folder/{name}"]
+    assert cli.main(["run", "m.tflite", *ON_THE_CPU, *words]) == 1
+    assert name in capfd.readouterr().err
+
+
+def test_unreadable_files_do_not_change_the_form_of_the_result(run, tmp_path):
+    (tmp_path / "bad.png").write_text("no picture")
+    content = answering([[0.1, 0.9]])
+    assert len(run(content, "bad.png", "wide.png", "--json", status=1)["frames"]) == 1
+    assert "none of the 2 files" in run(content, "bad.png", "bad.png", status=2)
+
+
+@pytest.mark.parametrize("tile_size", [0, 64])
+@pytest.mark.parametrize("is_turned", [False, True])
+def test_a_heic_photograph_is_whole_and_upright(run, tile_size, is_turned):
+    """Phones store a grid of tiles, as the sensor lies."""
+    pixels = np.uint8(np.dstack([*np.indices((128, 192)), np.full((128, 192), 70)]))
+    image = Image.fromarray(np.rot90(pixels) if is_turned else pixels)
+    image.getexif()[0x0112] = 6 if is_turned else 1
+    pillow_heif.register_heif_opener()
+    image.save("in.HEIC", quality=90, tile_size=tile_size)
+    model = ModelBuilder()
+    content = model.build(model.op("MUL", model.input([1, -1, -1, 3]), np.float32(1)))
+    Path("m.tflite").write_bytes(content)
+    words = ["m.tflite", "in.HEIC", "--mean=0", "--std=1", "--save=out.npy", *ON_THE_CPU]
+    assert python("-m", "litegpu", "run", *words).returncode == 0
+    np.testing.assert_allclose(np.load("out.npy")[0], pixels, atol=6)
+
+
+def drawn_with(run, label):
+    Path("labels").write_text(f"other\n{label}", encoding="utf-8")
+    run(answering([[0.1, 0.9]]), "wide.png", "--labels=labels", "--save=out.png")
+    return Image.open("out.png").tobytes()
+
+
+@pytest.mark.parametrize("labels", [("café", "cafè"), ("кот", "кит"), ("猫", "犬"), ("개", "소")])
+def test_labels_are_drawn_in_their_own_letters(run, labels):
+    """Empty boxes, or the class's number, would be the same for both."""
+    assert drawn_with(run, labels[0]) != drawn_with(run, labels[1])
+
+
+def test_a_label_that_no_font_has_is_drawn_as_its_number(run, monkeypatch):
+    monkeypatch.setattr(fonts, "_NAMES", ())
+    assert drawn_with(run, "猫") == drawn_with(run, "class 1")
+    Path("labels").write_text("other\n\U00013000", encoding="utf-8")
+    words = ["m.tflite", "wide.png", "--labels=labels", "--save=out.png", *ON_THE_CPU]
+    assert python("-m", "litegpu", "run", *words).stderr.count("no installed font") == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "file", "guessed"),
+    [
+        (
+            answering([[0.1, 0.9]]),
+            "wide.png",
+            "--fit=stretch --mean=127.5 --std=127.5 --no-bgr --task=classify",
+        ),
+        (
+            with_metadata(answering([yolo_output("yolox")]), mean=[1], std=[2]),
+            "wide.png",
+            "--fit=letterbox --bgr --task=detect",
+        ),
+        (
+            summing("input"),
+            "folder",
+            "--fit=stretch --mean=127.5 --std=127.5 --no-bgr --state=before=after",
+        ),
+        (
+            answering([[3, 4]], shape=[1, 1600]),
+            "a.wav",
+            "--features=samples --sample-rate=16000 --hop=0.1",
+        ),
+    ],
+    ids=["classifier", "metadata", "state", "sound"],
+)
+def test_each_guess_is_named_by_the_flag_that_overrules_it(run, shades, content, file, guessed):
+    write_sound("a.wav", tone(seconds=0.2))
+    assert f"these flags: {guessed}\n" in run(content, file)
+    told = run(content, file, *guessed.split(), "--json")
+    assert told == run(content, file, "--json") | {"guessed": []}
+
+
 def test_state_by_name(run, shades):
     assert "before" in run(summing("input"), "folder/f1.png", status=2)
     assert "before=after" in run(summing("input"), "folder/f1.png", "--state=before=after")
@@ -236,7 +328,7 @@ def test_a_sound_is_listed_by_its_changes(run, tmp_path):
     model = ModelBuilder()
     loudest = model.op("REDUCE_MAX", model.input([1, 1600]), [1], shape=[1])
     write_sound("a.wav", np.concatenate([np.zeros(8000), tone(seconds=0.3) * 1.8, np.zeros(3200)]))
-    assert run(model.build(loudest), "a.wav").splitlines()[2:5] == [
+    assert run(model.build(loudest), "a.wav").splitlines()[3:6] == [
         "a.wav at 0.00 s: nothing",
         "a.wav at 0.50 s: class 0 0.90",
         "a.wav at 0.80 s: nothing",

@@ -37,7 +37,13 @@ def _parse(words: list[str]) -> argparse.Namespace:
 
 
 def main(argv: list[str] | None = None) -> int:
-    words = sys.argv[1:] if argv is None else argv
+    status = _execute(sys.argv[1:] if argv is None else argv)
+    if argv is None and sys.argv[1:2] in (["generate"], ["chat"]):
+        native_log.exit_before_the_hosts_last_notes(status)
+    return status
+
+
+def _execute(words: list[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A label may have letters that the terminal lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -46,8 +52,6 @@ def main(argv: list[str] | None = None) -> int:
             conformance.replace_process(words[1:])
         arguments = _parse(words)
         native_log.spend_the_hosts_notice()
-        if argv is None and arguments.execute in (generate.execute, chat.execute):
-            native_log.drop_the_hosts_last_notes()
         try:
             return int(arguments.execute(arguments))
         finally:

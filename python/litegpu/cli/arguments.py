@@ -59,8 +59,11 @@ def numbers(text: str) -> list[float]:
 
 def _from_environment() -> dict[str, str]:
     """The library reads these too, but a command's own defaults would win over them there."""
+    reader = shlex.shlex(os.environ.get("LITEGPU_OPTIONS", ""), posix=True)
+    # As in the library, so that a path keeps its backslashes.
+    reader.whitespace_split, reader.escape, reader.commenters = True, "", ""
     try:
-        words = shlex.split(os.environ.get("LITEGPU_OPTIONS", ""))
+        words = list(reader)
     except ValueError:
         raise LitegpuError("LITEGPU_OPTIONS: a quote is not closed") from None
     pairs = (word.partition("=") for word in words)

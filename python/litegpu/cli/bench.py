@@ -2,11 +2,10 @@
 
 import argparse
 import json
-import os
 from pathlib import Path
 from typing import Any
 
-from litegpu import model_file, profile, timing
+from litegpu import _system, model_file, profile, timing
 from litegpu._library import LitegpuError, report
 from litegpu.check.measures import Verdict, worst
 from litegpu.cli.arguments import (
@@ -47,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--threads",
         type=count,
-        default=len(os.sched_getaffinity(0)),
+        default=_system.usable_cores(),
         help="XNNPACK's (default: all cores)",
     )
 

@@ -128,5 +128,5 @@ def _dump(state: dict[str, Any], folder: Path) -> None:
     for number, dispatch in enumerate(d for stage in stages for d in stage["dispatches"]):
         ending = "comp" if state["device"]["backend"] == "vulkan" else "cl"
         file = folder / f"{number:03}_{dispatch['kernel']}.{ending}"
-        file.write_text(dispatch.pop("source"))
+        file.write_text(dispatch.pop("source"), "utf-8")
         dispatch["source_file"] = str(file)

@@ -4,7 +4,9 @@ import argparse
 import dataclasses
 import functools
 import itertools
+import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,7 @@ from litegpu.cli.arguments import (
     feed_of,
     share,
 )
-from litegpu.cli.output import device_line, print_json, print_table, printable, progress
+from litegpu.cli.output import counted, device_line, print_json, print_table, printable, progress
 from litegpu.frames import ImageInput
 from litegpu.labels import Labels
 from litegpu.layout import Size
@@ -29,6 +31,7 @@ from litegpu.results import Boxes, Classes, Finding, Mask, NewImage, Result
 from litegpu.results.tasks import Interpretation, Reader, Task
 from litegpu.runner import Array, Cpu, Details, Runner
 
+_SOME_FILES_UNREADABLE = 1
 _JSON_KEYS = {Classes: "top", Boxes: "boxes", Mask: "mask"}
 
 
@@ -85,15 +88,20 @@ class _Run:
 
         self._feed = feed_of(arguments, original, arguments.signature)
         stream = self._feed.stream
-        self._frames = stream.frames() if stream else iter([])
+        self.unreadable: list[dict[str, str]] = []
+        self._frames = stream.frames(self._pass_over) if stream else iter([])
         ahead = list(itertools.islice(self._frames, 2))
-        self._frames, self.several = itertools.chain(ahead, self._frames), len(ahead) > 1
+        self._frames = itertools.chain(ahead, self._frames)
+        self.several = len(ahead) + len(self.unreadable) > 1
         self.reading = str(stream.reader) if stream else None
         if arguments.output and arguments.state:
             raise LitegpuError("--output replaces the outputs that --state reads")
         is_timed = any(frame.seconds is not None for frame in ahead)
         by_shape = (self.several or is_timed) and not arguments.output
         self.state = self._feed.carry_state(arguments.state, by_shape)
+        # Each as the flag that would overrule it.
+        self.guesses = stream.reader.guesses() if stream else []
+        self.guesses += [f"--state={pair}" for pair in self.state[len(arguments.state) :]]
         self.state += ["its own variables"] * (self.several and self._feed.has_variables)
 
         image = stream.reader if stream and isinstance(stream.reader, ImageInput) else None
@@ -108,6 +116,11 @@ class _Run:
             arguments.top,
             arguments.threshold,
         )
+
+    def _pass_over(self, path: Path, why: str) -> None:
+        progress("")
+        print(printable(f"litegpu: {why}"), file=sys.stderr)
+        self.unreadable.append({"file": str(path), "error": why})
 
     @functools.cached_property
     def delegate(self) -> Any:
@@ -132,6 +145,8 @@ class _Run:
         # Nobody asked what an inner tensor, or the answer to noise, means.
         wanted = arguments.labels or (arguments.input and not arguments.output)
         task = arguments.task or (self._interpretation.recognise(reals, size) if wanted else None)
+        if task and not arguments.task:
+            self.guesses.append(f"--task={task}")
         return self._interpretation.reader(task, reals, size) if task else None
 
     def __iter__(self) -> Iterator[tuple[Frame | None, list[Array], Result | None]]:
@@ -169,9 +184,13 @@ def execute(arguments: argparse.Namespace) -> int:
         progress("")
         device = report(run.delegate)["device"]
         whole = {"device": device, "input": run.reading, "state": run.state}
+        whole |= {"guessed": run.guesses, "unreadable": run.unreadable}
         print_json(whole | ({"frames": records} if run.several else records[0]))
     else:
         timeline.finish()
+    if run.unreadable:
+        print(f"litegpu: {counted(len(run.unreadable), 'file')} could not be read", file=sys.stderr)
+        return _SOME_FILES_UNREADABLE
     return 0
 
 
@@ -216,6 +235,8 @@ def _print_heading(run: _Run) -> None:
         print(f"Input: {run.reading}")
     if run.state:
         print(printable(f"State carried from frame to frame: {', '.join(run.state)}"))
+    if run.guesses:
+        print(printable(f"Guessed, unless you give these flags: {' '.join(run.guesses)}"))
 
 
 def _print_call(outputs: list[dict[str, Any]], result: Result | None) -> None:

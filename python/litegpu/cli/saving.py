@@ -21,7 +21,7 @@ from litegpu.runner import Array
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_PICTURE_ENDINGS = media.IMAGE_ENDINGS - {".heic"}
+_PICTURE_ENDINGS = media.IMAGE_ENDINGS - media.HEIF_ENDINGS
 _SLIDES_PER_SECOND = 1
 
 # Takes one call's frame, outputs by name, and result.
@@ -29,7 +29,7 @@ Writer = Callable[[Frame | None, dict[str, Array], Result | None], None]
 
 
 def is_folder(destination: str) -> bool:
-    return destination.endswith("/") or Path(destination).expanduser().is_dir()
+    return destination.endswith(("/", os.sep)) or Path(destination).expanduser().is_dir()
 
 
 def writer_for(destination: str | None, several: bool) -> contextlib.AbstractContextManager[Writer]:

@@ -16,9 +16,11 @@ if TYPE_CHECKING:
 
 SOUND_ENDINGS = {".aiff", ".flac", ".m4a", ".mp3", ".ogg", ".opus", ".wav"}
 VIDEO_ENDINGS = {".avi", ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ts", ".webm"}
+HEIF_ENDINGS = {".heic", ".heif", ".hif"}
 IMAGE_ENDINGS = {
-    *(".avif", ".bmp", ".gif", ".heic", ".jfif", ".jpeg", ".jpg"),
+    *(".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg"),
     *(".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"),
+    *HEIF_ENDINGS,
 }
 
 

@@ -16,6 +16,7 @@ from litegpu.media import Frame, Picture
 from litegpu.runner import Array
 
 _MOST_PIXELS = 100_000_000
+_HEIF_SIGNS = {b"ftyp" + brand for brand in (b"heic", b"heix", b"hevc", b"mif1", b"msf1")}
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 # What a file of wide numbers may take for white, and by how much resampling may overshoot it.
 _WHITES = (1, 255, 65535)
@@ -53,10 +54,13 @@ def _decoding(path: Path) -> Iterator[None]:
 
 def _image(path: Path, layout: ImageLayout) -> Iterator[Frame]:
     with path.open("rb") as file:
+        # Not FFmpeg, which would give one of the tiles that a phone's photograph is made of.
+        if file.read(12)[4:] in _HEIF_SIGNS:
+            media.extra("pillow_heif", path).register_heif_opener()
         with _decoding(path):
             opened = Image.open(file)
-            # A phone's JPEG may hold a depth map or a preview as a second picture.
-            count = 1 if opened.format == "MPO" else getattr(opened, "n_frames", 1)
+            # A phone's photograph may hold a depth map or a preview as a second picture.
+            count = 1 if opened.format in ("MPO", "HEIF") else getattr(opened, "n_frames", 1)
         seconds = 0.0
         for number in range(count):
             with _decoding(path):

@@ -52,7 +52,7 @@ class Listening:
 
 class SoundInput:
     def __init__(self, tensor: Details, asked: Listening, keeps_state: bool) -> None:
-        self._tensor = tensor
+        self._tensor, self._asked = tensor, asked
         self._shape: list[int] = tensor["shape"].tolist()
         self._sides: list[int] = [size for size in self._shape if size != 1]
         self._size = math.prod(self._shape)
@@ -75,6 +75,15 @@ class SoundInput:
         what = "samples" if self._features is Features.SAMPLES else f"{self._features} features"
         window, hop = (f"{1000 * n / self._rate:.0f} ms" for n in (self._window, self._hop))
         return f"{what} at {self._rate} Hz" + f", {window} every {hop}" * (not self._takes_all)
+
+    def guesses(self) -> list[str]:
+        """What neither the caller nor the model's metadata has said, as flags."""
+        stated = {
+            f"--features={self._features}": self._asked.features,
+            f"--sample-rate={self._rate}": self._asked.sample_rate,
+            f"--hop={self._hop / self._rate:g}": self._asked.hop_seconds or self._takes_all,
+        }
+        return [flag for flag, given in stated.items() if not given]
 
     @property
     def _takes_all(self) -> bool:

@@ -1,12 +1,15 @@
 """Draws a result on its picture."""
 
 import colorsys
+import functools
+import sys
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from litegpu.media import Picture
-from litegpu.results import Boxes, Classes, Mask, NewImage, Result
+from litegpu.results import Boxes, Classes, Finding, Mask, NewImage, Result
+from litegpu.results.fonts import font_for
 
 # Steps of this size around the circle of hues keep any few classes apart.
 _GOLDEN_RATIO = 0.618034
@@ -28,15 +31,14 @@ def draw(result: Result, picture: Picture) -> Image.Image:
         scale = image.width / picture.size.width
         for found in reversed(result.findings):
             box = [scale * side for side in found.box or []]
-            pen.box(box, f"{found.label} {found.score:.2f}", _colour(found.index))
+            pen.box(box, found)
     elif isinstance(result, Classes):
         for found in result.findings[:1]:
-            pen.caption(0, 0, f"{found.label} {found.score:.2f}", _colour(found.index))
+            pen.caption(0, 0, found)
     else:
         shown = [f for f in result.findings if f.index and f.score >= _LEAST_CAPTIONED_SHARE]
         for row, found in enumerate(shown[:_MOST_CAPTIONS]):
-            text = f"{found.label} {found.score:.0%}"
-            pen.caption(0, row * pen.line_height, text, _colour(found.index))
+            pen.caption(0, row * pen.line_height, found, ".0%")
     return image
 
 
@@ -63,21 +65,35 @@ def _masked(result: Mask, image: Image.Image) -> Image.Image:
     return image
 
 
+@functools.cache
+def _say_that_a_font_is_missing() -> None:
+    print(
+        "litegpu: no installed font has the letters of some labels, so their classes are drawn as "
+        "numbers; install DejaVu Sans, or Noto Sans CJK",
+        file=sys.stderr,
+    )
+
+
 class _Pen:
     def __init__(self, image: Image.Image) -> None:
         self._draw, self._image_width = ImageDraw.Draw(image), image.width
         self._stroke = max(round(max(image.size) / 250), 2)
-        self._font = ImageFont.load_default(8 * self._stroke)
         self.line_height = 11 * self._stroke
 
-    def box(self, corners: list[float], text: str, colour: Colour) -> None:
+    def box(self, corners: list[float], found: Finding) -> None:
+        colour = _colour(found.index)
         (left, right), (top, bottom) = sorted(corners[::2]), sorted(corners[1::2])
         self._draw.rectangle((left, top, right, bottom), outline=colour, width=self._stroke)
-        self.caption(left, top - self.line_height if top >= self.line_height else top, text, colour)
+        self.caption(left, top - self.line_height if top >= self.line_height else top, found)
 
-    def caption(self, left: float, top: float, text: str, colour: Colour) -> None:
-        text = " ".join(text.split())[:_MOST_LETTERS]
-        width = self._draw.textlength(text, self._font) + 4 * self._stroke
+    def caption(self, left: float, top: float, found: Finding, form: str = ".2f") -> None:
+        score, size = format(found.score, form), 8 * self._stroke
+        text = f"{' '.join(found.label.split())[:_MOST_LETTERS]} {score}"
+        if font_for(text, size) is None:
+            _say_that_a_font_is_missing()
+            text = f"class {found.index} {score}"
+        font, colour = font_for(text, size), _colour(found.index)
+        width = self._draw.textlength(text, font) + 4 * self._stroke
         left = max(min(left, self._image_width - width), 0)
         self._draw.rectangle((left, top, left + width, top + self.line_height), fill=colour)
-        self._draw.text((left + 2 * self._stroke, top + self._stroke), text, "black", self._font)
+        self._draw.text((left + 2 * self._stroke, top + self._stroke), text, "black", font)
