@@ -75,6 +75,11 @@ absl::StatusOr<int> MergeTuning(const Options& options, const char* from, const 
     return Invalid("there is no file '", absl::Utf8SafeCEscape(from), "'");
   ASSIGN_OR_RETURN(const TuningResults source,
                    LoadResults(from != nullptr ? from : options.tuning.file));
+  if (from != nullptr) {
+    RETURN_IF_ERROR(WithContext(
+        absl::StrCat("the tuning file '", absl::Utf8SafeCEscape(from), "' is not imported"),
+        source.CheckBackends()));
+  }
   RETURN_IF_ERROR(
       UpdateResults(into != nullptr ? std::filesystem::absolute(into) : options.tuning.file,
                     [&](TuningResults& results) { results.Merge(source); }));
@@ -162,6 +167,18 @@ int litegpu_merge_tuning(TfLiteDelegate* delegate, const char* from, const char*
   return Or(-1, [&]() -> absl::StatusOr<int> {
     ASSIGN_OR_RETURN(Delegate* const ours, FromHandle(delegate));
     return MergeTuning(ours->session().options(), from, into);
+  });
+}
+
+char* litegpu_tuning_fit(TfLiteDelegate* delegate, const char* path) {
+  return Or<char*>(nullptr, [&]() -> absl::StatusOr<char*> {
+    ASSIGN_OR_RETURN(Delegate* const ours, FromHandle(delegate));
+    if (path == nullptr) return Invalid("the path is null");
+    ASSIGN_OR_RETURN(const TuningResults results, LoadResults(path));
+    const absl::StatusOr<Engine*> engine = ours->session().engines()->Current();
+    const TuningResults::Fit fit =
+        engine.ok() ? results.FitFor(DeviceKey::Of((*engine)->device())) : TuningResults::Fit();
+    return Copy(JsonText({{"exact", fit.exact}, {"similar", fit.similar}}));
   });
 }
 

@@ -70,6 +70,7 @@ absl::StatusOr<std::string> ReportJson(Delegate& delegate, const ReportDetail& d
       {"resident_copied_in_bytes", delegate.session().engines()->traffic().to_device.load()},
       {"resident_copied_out_bytes", delegate.session().engines()->traffic().to_cpu.load()},
       {"unfinished_searches", engine.ok() ? (*engine)->unfinished_searches() : 0},
+      {"too_busy_to_tune", engine.ok() && (*engine)->too_busy_to_tune()},
       {"subgraphs", Json::array()}};
   if (detail.peaks && engine.ok()) {
     ASSIGN_OR_RETURN(const DevicePeaks peaks, (*engine)->MeasurePeaks());

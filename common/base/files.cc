@@ -40,9 +40,11 @@ absl::Status MakePrivateFolder(const std::filesystem::path& path) {
   ASSIGN_OR_RETURN(const bool is_private, os::IsPrivateFolder(path));
   if (!is_private) {
     return absl::PermissionDeniedError(
-        absl::StrCat(path.string(), " is not a folder that only this user can write to"));
+        absl::StrCat(path.string(), " is not a folder that only this user or root can write to"));
   }
-  return absl::OkStatus();
+  std::error_code unreadable;
+  const std::filesystem::directory_iterator first(path, unreadable);
+  return unreadable ? os::Failure(path, unreadable) : absl::OkStatus();
 }
 
 }  // namespace litegpu

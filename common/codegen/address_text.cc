@@ -14,6 +14,7 @@ namespace {
 struct DimensionSpecialization {
   Specialize sizes = Specialize::kAsChosen;
   Specialize strides = Specialize::kAsChosen;
+  Specialize unit_strides = Specialize::kAlways;
 };
 
 // " + dimension * stride" for each dimension of `index`.
@@ -43,7 +44,7 @@ std::string DimensionsText(const std::string& name, const View::Dimensions& dime
     if (stride == 0) continue;
     absl::StrAppend(&text, " + ", dimension, " * ",
                     definitions.Size(absl::StrCat(name, "_stride", i), stride,
-                                     stride == 1 ? Specialize::kAlways : bake.strides));
+                                     stride == 1 ? bake.unit_strides : bake.strides));
   }
   return text;
 }
@@ -69,8 +70,11 @@ std::string AddressMacro(const std::string& name, const Access& access, int unit
   const int64_t offset = access.row.offset() / unit;
   const std::string col = unit == 1 ? "(col)" : absl::StrCat("QUOTIENT(col, ", unit, ")");
   const View::Dimensions rows = StridesIn(unit, access.row.dimensions());
-  std::string first = definitions.Size(
-      name + "_offset", offset, SpecializeIf(definitions.Holds(name + " at start", offset == 0)));
+  const bool at_start = definitions.Holds(name + " at start", offset == 0);
+  const Specialize if_at_start =
+      definitions.for_any_size() ? Specialize::kAlways : Specialize::kUnlessShared;
+  std::string first =
+      definitions.Size(name + "_offset", offset, at_start ? if_at_start : Specialize::kAsChosen);
   std::string second = "0";
   if (access.layout != Reading::Layout::kAsGiven) {
     // A constant's sizes never change, and one panel or many make the same program.
@@ -93,7 +97,8 @@ std::string AddressMacro(const std::string& name, const Access& access, int unit
                              {.sizes = Specialize::kAlways, .strides = SpecializeIf(panels)},
                              definitions);
   } else if (access.separable) {
-    const std::string row = DimensionsText(name + "_row", rows, "row", {}, definitions);
+    const std::string row = DimensionsText(
+        name + "_row", rows, "row", {.unit_strides = Specialize::kUnlessShared}, definitions);
     first +=
         row.empty() && any_rows ? " + (row) * " + definitions.Size(name + "_row_stride0", 0) : row;
     second += DimensionsText(name + "_col", ColumnIn(unit, access.col.dimensions()), col, {},

@@ -10,17 +10,18 @@ namespace {
 
 void ShareOne(const std::vector<Dispatch*>& family, const Target& target) {
   Dispatch shared = *family.front();
+  std::vector<size_t> passed_anyway;
   for (size_t i = 0; i < shared.sizes.size(); ++i) {
+    shared.sizes[i].passed = std::ranges::any_of(
+        family, [&](const Dispatch* one) { return one->sizes[i].value != shared.sizes[i].value; });
     const auto passes = [&](const Dispatch* one) { return one->sizes[i].passed; };
-    const auto differs = [&](const Dispatch* one) {
-      return one->sizes[i].value != shared.sizes[i].value;
-    };
-    shared.sizes[i].passed =
-        std::ranges::all_of(family, passes) || std::ranges::any_of(family, differs);
+    if (!shared.sizes[i].passed && std::ranges::all_of(family, passes)) passed_anyway.push_back(i);
   }
-  if (std::ssize(shared.PassedSizes()) > MostPassedSizes(target.device) ||
-      (target.refuses && target.refuses(shared)))
-    return;
+  auto room = MostPassedSizes(target.device) - std::ssize(shared.PassedSizes());
+  if (room < 0) return;
+  // Other plans may then share the program too.
+  for (const size_t i : passed_anyway) shared.sizes[i].passed = room-- > 0;
+  if (target.refuses && target.refuses(shared)) return;
   for (Dispatch* dispatch : family) {
     for (size_t i = 0; i < shared.sizes.size(); ++i)
       dispatch->sizes[i].passed = shared.sizes[i].passed;

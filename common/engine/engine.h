@@ -145,6 +145,8 @@ class Engine {
   virtual int64_t shared_arena_bytes() { return 0; }
   // How many searches for faster kernels have run out of time.
   virtual int unfinished_searches() const { return 0; }
+  // Whether one has stopped because the machine was too busy to time kernels.
+  virtual bool too_busy_to_tune() const { return false; }
 };
 
 }  // namespace litegpu

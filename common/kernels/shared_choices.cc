@@ -17,16 +17,35 @@ double ThreadCount(const Dispatch& dispatch) {
          static_cast<double>(dispatch.group_size[0] * dispatch.group_size[1]);
 }
 
-// More threads load the same operands more often, and fewer leave the device emptier.
-bool FillsAsWell(const Dispatch& other, const Dispatch& own, const Traits& traits) {
+// Whether `other` should take about as long as `own`. `full_round` is the multiply-adds of a
+// round of its hot loop with few threads idle.
+bool IsAsGood(const Dispatch& other, double full_round, const Dispatch& own, const Traits& traits) {
+  constexpr double kLeastMultiplyAdds = 0.8;
+  constexpr double kLeastBusyShare = 0.7;
+  if (other.loop_multiply_adds <
+      std::max(kLeastMultiplyAdds * own.loop_multiply_adds, kLeastBusyShare * full_round))
+    return false;
+
+  // Such work takes a microsecond at the peak. Its time is the launch's, and one thread's.
+  constexpr double kShortSeconds = 1e-5;
+  constexpr int64_t kMostExtraRounds = 2;
+  constexpr double kShortThreadFlops = 1024;
+  if (own.flops <= kShortSeconds * traits.flops_per_second) {
+    return other.rounds <= std::max(own.rounds + kMostExtraRounds, own.rounds * 3 / 2) &&
+           ThreadCount(other) <= 2 * ThreadCount(own) &&
+           other.flops / ThreadCount(other) <=
+               std::max(kShortThreadFlops, 1.5 * own.flops / ThreadCount(own));
+  }
+
+  // More threads load the same operands more often, and fewer leave the device emptier.
   constexpr double kMostThreads = 1.35;
   constexpr double kLeastThreads = 0.6;
-  constexpr double kLeastCores = 0.85;
+  constexpr double kLeastGroups = 0.85;
   const double cores = traits.cores;
   const double full = cores * traits.threads_per_core;
   return ThreadCount(other) <= kMostThreads * ThreadCount(own) &&
          ThreadCount(other) >= kLeastThreads * std::min(ThreadCount(own), 2 * full) &&
-         GroupCount(other) >= std::min(kLeastCores * GroupCount(own), cores);
+         GroupCount(other) >= std::min(kLeastGroups * GroupCount(own), cores);
 }
 
 Digest SkeletonOf(const Dispatch& dispatch) {
@@ -41,9 +60,6 @@ void SharedChoices::Share(Choice& choice, Dispatch& dispatch, const DeviceInfo& 
                           Emitter emit) {
   // This bounds the time that an op takes to plan.
   constexpr ptrdiff_t kMostTried = 8;
-  // A round must do nearly as much as in the op's own tiling, and idle little more than it did for
-  // the op that it was made for.
-  constexpr double kLeastMultiplyAdds = 0.8;
   std::vector<Taken>& taken = taken_[SkeletonOf(dispatch)];
   const Digest family = dispatch.FamilyKey();
   if (std::ranges::count(taken, family, &Taken::family) > 0) return;
@@ -54,9 +70,7 @@ void SharedChoices::Share(Choice& choice, Dispatch& dispatch, const DeviceInfo& 
     if (earlier.choice.variant != choice.variant) continue;
     std::optional<Dispatch> other = emit(earlier.choice);
     if (!other || other->FamilyKey() != earlier.family ||
-        !FillsAsWell(*other, dispatch, device.traits) ||
-        other->loop_multiply_adds <
-            kLeastMultiplyAdds * std::max(dispatch.loop_multiply_adds, earlier.loop_multiply_adds))
+        !IsAsGood(*other, earlier.loop_multiply_adds, dispatch, device.traits))
       continue;
     choice = earlier.choice;
     dispatch = *std::move(other);

@@ -13,6 +13,7 @@
 #include <fstream>
 #include <limits>
 #include <locale>
+#include <random>
 #include <tuple>
 #include <typeinfo>
 
@@ -24,6 +25,10 @@ namespace litegpu::os {
 
 namespace {
 
+// Before the umask. A driver runs what the cache holds, so only the owner may ever write.
+constexpr mode_t kFileMode = 0644;
+constexpr mode_t kFolderMode = 0755;
+
 absl::Status LastFailure(const std::filesystem::path& path) {
   return Failure(path, {errno, std::generic_category()});
 }
@@ -31,8 +36,9 @@ absl::Status LastFailure(const std::filesystem::path& path) {
 }  // namespace
 
 absl::Status WriteAndRename(const std::filesystem::path& path, absl::string_view contents) {
-  std::string temporary = path.string() + ".XXXXXX";
-  const int file = mkstemp(temporary.data());
+  // Unlike mkstemp's file, this one has the mode that the umask leaves.
+  const std::string temporary = absl::StrCat(path.string(), ".", std::random_device()());
+  const int file = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kFileMode);
   if (file < 0) return LastFailure(path);
   absl::Status status;
   while (status.ok() && !contents.empty()) {
@@ -73,14 +79,14 @@ absl::Status WithFolderLocked(const std::filesystem::path& folder,
 }
 
 absl::Status MakeFolder(const std::filesystem::path& path) {
-  if (mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) return LastFailure(path);
+  if (mkdir(path.c_str(), kFolderMode) != 0 && errno != EEXIST) return LastFailure(path);
   return absl::OkStatus();
 }
 
 absl::StatusOr<bool> IsPrivateFolder(const std::filesystem::path& path) {
   struct stat facts{};
   if (stat(path.c_str(), &facts) != 0) return LastFailure(path);
-  return S_ISDIR(facts.st_mode) && facts.st_uid == geteuid() &&
+  return S_ISDIR(facts.st_mode) && (facts.st_uid == geteuid() || facts.st_uid == 0) &&
          (facts.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 

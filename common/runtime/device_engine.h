@@ -50,6 +50,7 @@ class DeviceEngine : public Engine {
   int64_t uploaded_bytes() override { return weights_.uploaded_bytes(); }
   int64_t shared_arena_bytes() override { return arenas_.bytes(); }
   int unfinished_searches() const override { return tuner_.unfinished_searches(); }
+  bool too_busy_to_tune() const override { return tuner_.met_busy_machine(); }
 
   // Compile is Optimize with these options, and then Build, but that Build reports a
   // refused program where Compile takes a simpler kernel.

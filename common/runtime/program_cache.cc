@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "common/base/files.h"
+#include "common/os/os.h"
 
 namespace litegpu {
 
@@ -20,6 +21,7 @@ std::string Checksum(const Digest& key, absl::string_view bytes) {
 ProgramCache::ProgramCache(fs::path folder, int64_t most_bytes)
     : folder_(std::move(folder)), most_bytes_(most_bytes) {
   if (enabled() && !MakePrivateFolder(folder_).ok()) folder_.clear();
+  writable_ = enabled() && os::IsWritable(folder_);
 }
 
 std::string ProgramCache::Encode(const Digest& key, absl::string_view bytes) {
@@ -44,7 +46,7 @@ std::optional<std::string> ProgramCache::Load(const Digest& key) const {
 }
 
 void ProgramCache::Store(const Digest& key, absl::string_view bytes) const {
-  if (enabled()) WriteFileAtomically(folder_ / ToHex(key), Encode(key, bytes)).IgnoreError();
+  if (writable()) WriteFileAtomically(folder_ / ToHex(key), Encode(key, bytes)).IgnoreError();
 }
 
 void ProgramCache::Trim() const {

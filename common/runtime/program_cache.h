@@ -15,7 +15,7 @@ namespace litegpu {
 //
 // An entry is a checksum and the bytes, in a file that appears by renaming, so
 // processes can share the folder and damage never reaches a driver. A driver
-// runs what it is given, so only a folder private to the user is trusted.
+// runs what it is given, so only a folder that no other user can write to is trusted.
 class ProgramCache {
  public:
   static constexpr int64_t kDefaultBytes = int64_t{256} << 20;
@@ -24,6 +24,7 @@ class ProgramCache {
   explicit ProgramCache(std::filesystem::path folder, int64_t most_bytes = kDefaultBytes);
 
   bool enabled() const { return !folder_.empty(); }
+  bool writable() const { return writable_; }
   std::optional<std::string> Load(const Digest& key) const;
   void Store(const Digest& key, absl::string_view bytes) const;
   // Removes the entries used longest ago until the folder is within its size.
@@ -35,6 +36,7 @@ class ProgramCache {
  private:
   std::filesystem::path folder_;
   int64_t most_bytes_;
+  bool writable_ = false;
 };
 
 }  // namespace litegpu

@@ -72,7 +72,7 @@ absl::Status ProgramStore::Add(const std::map<Digest, const Dispatch*>& missing,
     RETURN_IF_ERROR(stored.status());
     programs_[key] = *stored;
     ++((*stored)->cold ? counts_.compiled : counts_.loaded);
-    if ((*stored)->cold && cache_.enabled()) unsaved_.emplace_back(disk_key, *stored);
+    if ((*stored)->cold && cache_.writable()) unsaved_.emplace_back(disk_key, *stored);
     return absl::OkStatus();
   });
   return compiled.ok() ? interrupt.Check() : compiled;

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
+#include <numeric>
+#include <thread>
 #include <utility>
 
 #include "common/base/status.h"
@@ -67,12 +70,33 @@ absl::Status OpSearch::Start() {
     }
   }
   tried_.insert(choice_.ToString());
-  std::vector<double> samples(3);
-  for (double& sample : samples) {
-    ASSIGN_OR_RETURN(sample, DeviceSeconds(*best_, dispatch_seconds_));
+  return Time();
+}
+
+absl::Status OpSearch::Time() {
+  constexpr int kAttempts = 10;
+  constexpr std::chrono::milliseconds kPause(100);
+  constexpr size_t kSamples = 9;
+  // Other work holds a core or a GPU for a time slice, which is far longer than any jitter.
+  constexpr double kHarmlessSpread = 1e-3;
+  constexpr double kSteadySpread = 0.3;
+  if (best_ == nullptr) {
+    ASSIGN_OR_RETURN(best_, Build(choice_));
   }
-  seconds_ = Median(samples);
-  return absl::OkStatus();
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    std::vector<double> samples;
+    while (samples.size() < 3 || (samples.size() < kSamples &&
+                                  std::reduce(samples.begin(), samples.end()) < kLongestRace)) {
+      ASSIGN_OR_RETURN(samples.emplace_back(), DeviceSeconds(*best_, dispatch_seconds_));
+    }
+    const double spread = Quantile(samples, 0.75) - Quantile(samples, 0.25);
+    if (spread <= std::max(kHarmlessSpread, kSteadySpread * Median(samples))) {
+      seconds_ = Median(samples);
+      return absl::OkStatus();
+    }
+    std::this_thread::sleep_for(kPause);
+  }
+  return absl::UnavailableError("the machine is too busy to time kernels");
 }
 
 // The two take turns, so that a busy machine slows both alike.
@@ -88,6 +112,8 @@ absl::StatusOr<bool> OpSearch::Race(Executable& candidate) {
     }
     if (!(Median(ratios) <= limit)) return false;
   }
+  // Noise can give a good median, but hardly three wins in every four rounds.
+  if (Quantile(ratios, 0.75) >= 1) return false;
   seconds_ = Median(times);
   return true;
 }

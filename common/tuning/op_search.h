@@ -24,8 +24,10 @@ class OpSearch {
   OpSearch(Graph alone, const Target& target, Builder builder, Lookup lookup,
            double dispatch_seconds);
 
-  // Makes the default, or the stored choice if there is one, the best.
+  // Makes the default, or the stored choice if there is one, the best. Fails as Time does.
   absl::Status Start();
+  // Times the best one again. Gives kUnavailable if the machine stays too busy for that.
+  absl::Status Time();
   // Whether `choice` took the best one's place. It loses if it was tried before,
   // does not build, is wrong, or is not clearly faster.
   bool Try(const Choice& choice);

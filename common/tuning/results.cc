@@ -203,6 +203,27 @@ size_t TuningResults::size() const {
   return count;
 }
 
+TuningResults::Fit TuningResults::FitFor(const DeviceKey& device) const {
+  Fit fit;
+  for (const auto& [other, results] : devices_) {
+    const std::optional<int> remoteness = Remoteness(device, other);
+    for (const auto& [problem, result] : results) {
+      if (remoteness && result.AsChoice()) ++(other == device ? fit.exact : fit.similar);
+    }
+  }
+  return fit;
+}
+
+absl::Status TuningResults::CheckBackends() const {
+  for (const auto& [device, results] : devices_) {
+    if (device.backend != Name(Api::kVulkan) && device.backend != Name(Api::kOpenCl)) {
+      return Invalid("it has the unknown backend '", absl::CHexEscape(device.backend),
+                     "'; valid: vulkan, opencl");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<TuningResults> LoadResults(const std::filesystem::path& path) {
   const absl::StatusOr<std::string> text = ReadFile(path, kMostFileBytes);
   if (absl::IsNotFound(text.status())) return TuningResults();

@@ -64,6 +64,16 @@ class TuningResults {
   void Merge(const TuningResults& other);
   size_t size() const;
 
+  // How many results a device would take: those that were measured on it, and those of a similar
+  // device or another driver.
+  struct Fit {
+    int exact = 0;
+    int similar = 0;
+  };
+  Fit FitFor(const DeviceKey& device) const;
+  // Fails if a device's backend is none of ours.
+  absl::Status CheckBackends() const;
+
  private:
   std::map<DeviceKey, std::map<Problem, TuningResult>> devices_;
 };

@@ -79,9 +79,9 @@ absl::StatusOr<double> DeviceSeconds(Executable& executable, double dispatch_sec
   return seconds;
 }
 
-double Median(std::vector<double> samples) {
+double Quantile(std::vector<double> samples, double share) {
   std::ranges::sort(samples);
-  return samples[samples.size() / 2];
+  return samples[static_cast<size_t>(share * static_cast<double>(samples.size()))];
 }
 
 }  // namespace litegpu

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -49,7 +50,9 @@ class Trial {
 // The seconds that the dispatches take on the device, with `dispatch_seconds` for each.
 absl::StatusOr<double> DeviceSeconds(Executable& executable, double dispatch_seconds);
 
-double Median(std::vector<double> samples);
+// The sample that this share of them are below.
+double Quantile(std::vector<double> samples, double share);
+inline double Median(std::vector<double> samples) { return Quantile(std::move(samples), 0.5); }
 
 }  // namespace litegpu
 

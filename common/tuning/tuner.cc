@@ -73,6 +73,14 @@ class Tuner::Run {
     return !cut_short_;
   }
 
+  bool IsTimed(const absl::Status& timing) {
+    if (absl::IsUnavailable(timing) && !EndsPlanning(timing)) {
+      tuner_.logger_.Log(LogLevel::kWarning, "tuning stopped: ", timing.message());
+      tuner_.met_busy_machine_ = cut_short_ = true;
+    }
+    return timing.ok();
+  }
+
   void Enter(Graph alone) {
     const Problem problem = Problem::Of(alone.ops.front(), alone);
     if (const auto known = entries_.find(problem); known != entries_.end()) {
@@ -84,7 +92,7 @@ class Tuner::Run {
     const auto lookup = [this](const Problem& one) { return tuner_.Lookup(one); };
     Entry entry = {
         OpSearch(std::move(alone), tuner_.target_, builder_, lookup, costs_.dispatch_seconds)};
-    if (!entry.search.Start().ok()) return;
+    if (!IsTimed(entry.search.Start())) return;
     entry.first = entry.search.choice();
     entry.first_seconds = entry.search.seconds();
     // Pinned, or a neighbour's result would stand in for it unmeasured.
@@ -155,7 +163,9 @@ class Tuner::Run {
     ++entry.climbs;
     TryWithWinners(entry, {});
     if (TryEach(entry, entry.search.Neighbours(), /*until_gain=*/true)) return;
-    entry.finished = !cut_short_;
+    // On a busy machine the neighbours may only have seemed no better.
+    entry.finished = !cut_short_ && IsTimed(entry.search.Time());
+    cut_short_ |= !entry.finished;
     Save(entry);
   }
 

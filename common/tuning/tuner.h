@@ -36,6 +36,8 @@ class Tuner {
                       const DeviceCosts& costs);
   // How many searches have run out of time, so that another would go on with them.
   int unfinished_searches() const { return unfinished_searches_; }
+  // Whether one has stopped because its times were too noisy.
+  bool met_busy_machine() const { return met_busy_machine_; }
 
  private:
   class Run;
@@ -51,6 +53,7 @@ class Tuner {
   std::mutex mutex_;
   TuningResults results_;
   std::atomic<int> unfinished_searches_ = 0;
+  std::atomic<bool> met_busy_machine_ = false;
 };
 
 }  // namespace litegpu

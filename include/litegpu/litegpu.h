@@ -109,6 +109,10 @@ int litegpu_merge_tuning(struct TfLiteDelegate* delegate, const char* from, cons
 
 char* litegpu_devices(void);
 
+// How many results of a tuning file were measured on the delegate's device and
+// driver ("exact"), and how many others it would borrow ("similar").
+char* litegpu_tuning_fit(struct TfLiteDelegate* delegate, const char* path);
+
 enum {
   // Runs each partition once more, on its last inputs, to time its dispatches.
   LITEGPU_REPORT_TIMES = 1,

@@ -93,6 +93,13 @@ def merge_tuning(delegate: Any, source: str | None, destination: str | None) -> 
     return count
 
 
+def tuning_fit(delegate: Any, path: str) -> dict[str, int]:
+    """How many of a file's results are `exact` for the delegate's device, or `similar`."""
+    return call_for_json(
+        "litegpu_tuning_fit", pointer_of(delegate), os.fsencode(Path(path).expanduser())
+    )
+
+
 def _last_error() -> LitegpuError:
     return LitegpuError(_library().litegpu_last_error().decode(errors="replace"))
 

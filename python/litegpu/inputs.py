@@ -1,5 +1,6 @@
 """A model's inputs, from files or from a seed."""
 
+import re
 import tokenize
 import zipfile
 import zlib
@@ -42,6 +43,27 @@ def positions_by_name(runner: Runner) -> dict[str, int]:
     positions = {f"in{i}": i for i in range(len(details))}
     positions |= {tensor["name"]: i for i, tensor in enumerate(details)}
     return positions | {name: i for i, name in enumerate(runner.input_names)}
+
+
+def with_shapes(runner: Runner, text: str) -> list[Details]:
+    """The runner's inputs, with the shapes of `--shape`: [NAME=]1x2x3, with commas between."""
+    tensors, positions = runner.inputs, positions_by_name(runner)
+    for place, part in enumerate(text.split(",") if text else []):
+        name, _, sizes = part.strip().rpartition("=")
+        if not re.fullmatch(r"\d+(x\d+)*", sizes):
+            raise LitegpuError(f"--shape has {part!r}, which is not of the form 1x320x320x3")
+        position = positions.get(name or f"in{place}")
+        if position is None:
+            names = [tensor["name"] for tensor in tensors]
+            raise LitegpuError(f"--shape has {part!r}, but the model's inputs are {names}")
+        shape = [int(size) for size in sizes.split("x")]
+        if len(shape) != len(tensors[position]["shape"]):
+            raise LitegpuError(
+                f"--shape has {part!r}, but input {tensors[position]['name']!r} has "
+                f"{len(tensors[position]['shape'])} axes"
+            )
+        tensors[position]["shape"] = shape
+    return tensors
 
 
 def assign(runner: Runner, files: list[str]) -> dict[int, Array | list[Path]]:

@@ -22,10 +22,10 @@ def use(backend, folder):
     assert_right(content, on_device(content, backend, cache_dir=str(folder)))
 
 
-def test_entries_are_private_reused_and_replaced_when_damaged(backend, tmp_path):
+def test_entries_are_reused_and_replaced_when_damaged(backend, tmp_path):
     use(backend, tmp_path)
     entries = list((tmp_path / "programs").iterdir())
-    assert entries and all(p.stat().st_mode & 0o077 == 0 for p in [tmp_path / "programs", *entries])
+    assert entries and all(p.stat().st_mode & 0o022 == 0 for p in [tmp_path / "programs", *entries])
     written = [entry.stat().st_ino for entry in entries]
     use(backend, tmp_path)
     assert [entry.stat().st_ino for entry in entries] == written

@@ -183,6 +183,40 @@ TEST(OpSearch, CountsOnlyCandidatesThatBuildAndAreRight) {
     EXPECT_EQ(search.Try(Threads(threads).AsChoice().value()), threads == 32);
 }
 
+// One run in three waits for other work.
+class DisturbedPlan : public MadeUpPlan {
+ public:
+  DisturbedPlan(double seconds, double wait) : MadeUpPlan(1), seconds_(seconds), wait_(wait) {}
+  absl::StatusOr<PlanReport> Report(const ReportDetail&) override {
+    return PlanReport{{{.seconds = seconds_ + (++runs_ % 3 == 0 ? wait_ : 0)}}};
+  }
+
+ private:
+  double seconds_;
+  double wait_;
+  int runs_ = 0;
+};
+
+TEST(OpSearch, TakesNoNoiseForAGain) {
+  GraphBuilder builder;
+  builder.Output(-builder.Input(DataType::kFloat32, {8}));
+  const Graph graph = std::move(builder).Finish().value();
+  const Target target = {{.limits = {.group_size = 256}}};
+  std::pair<double, double> next;
+  const Builder build = [&](const Graph&, const Chooser&) {
+    return std::make_unique<DisturbedPlan>(next.first, next.second);
+  };
+  OpSearch search(graph, target, build, [](const Problem&) { return std::nullopt; }, 0);
+  next = {1e-3, 4e-3};
+  EXPECT_TRUE(absl::IsUnavailable(search.Start()));
+  next = {1e-3, 0};
+  ASSERT_TRUE(search.Start().ok());
+  next = {0.9e-3, 4e-3};
+  EXPECT_FALSE(search.Try(Threads(32).AsChoice().value()));
+  next = {0.9e-3, 0};
+  EXPECT_TRUE(search.Try(Threads(1).AsChoice().value()));
+}
+
 }  // namespace
 
 }  // namespace litegpu

@@ -1,6 +1,7 @@
 #include "common/kernels/base/row_grid.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "absl/status/status.h"
@@ -57,15 +58,12 @@ absl::Status LaunchRows(Launcher& launcher, KernelWriter& kernel, const RowGrid&
 
   // The widest group that leaves few threads past the end of a row idle.
   const int64_t vectors = CeilDiv(grid.cols, grid.width);
-  const bool one_row = kernel.Holds("one row", grid.rows == 1);
   int64_t across = std::min<int64_t>(grid.threads, CeilPowerOfTwo(vectors));
-  while (across > 2 && !one_row && RoundUp(vectors, across) * 8 > vectors * 9) across /= 2;
-  constexpr int kAcrossAnyRow = 16;
-  if (kernel.Varies("row length", grid.cols))
-    across = one_row ? grid.threads : std::min(grid.threads, kAcrossAnyRow);
+  while (across > 2 && grid.rows > 1 && RoundUp(vectors, across) * 8 > vectors * 9) across /= 2;
+  kernel.Size("ACROSS_BITS", std::countr_zero(static_cast<uint64_t>(across)));
   const int64_t down = grid.threads / across;
   return launcher.Launch(kernel, {CeilDiv(vectors, across), CeilDiv(grid.rows, down), 1},
-                         {across, down, 1}, cost);
+                         {grid.threads, 1, 1}, cost);
 }
 
 }  // namespace litegpu

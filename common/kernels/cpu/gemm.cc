@@ -86,12 +86,13 @@ struct PanelGemm {
     const Product product = Product::Of(op);
     const int64_t split_depth = SplitDepth(product);
     const int64_t parts = CeilDiv(product.depth, split_depth);
+    const int step =
+        launcher.Holds("whole steps", product.depth % source_width == 0) ? source_width : 1;
     RETURN_IF_ERROR(
         DefineProduct(kernel, product, SourceOf(op).type(), width, Specialize::kAsChosen));
     kernel.Define("TILE_ROWS", tile_rows);
     kernel.Define("TILE_VECTORS", tile_vectors);
-    DefineSource(kernel, SourceOf(op),
-                 {.cols = product.source_cols(), .width = SourceWidth(product)});
+    DefineSource(kernel, SourceOf(op), {.cols = product.source_cols(), .width = step});
     // A convolution gets one tile at all but the smallest sizes, so its panels can follow that.
     const Reading weights = Is<MatMul>(op) ? WeightsReading(product, WeightsOf(op), width,
                                                             /*texture=*/false, launcher.device())
@@ -105,10 +106,10 @@ struct PanelGemm {
     Grid tiles = {CeilDiv(product.cols, tile_cols()), CeilDiv(product.rows, block_rows),
                   product.batch * parts};
     if (rows_first) std::swap(tiles[0], tiles[1]);
-    RETURN_IF_ERROR(launcher.Launch(
-        kernel, {CeilDiv(tiles[0], group_x), CeilDiv(tiles[1], group_y), tiles[2]},
-        {group_x, group_y, 1},
-        {.flops = flops, .rounds = product.taps() * (split_depth / SourceWidth(product) + 2)}));
+    RETURN_IF_ERROR(
+        launcher.Launch(kernel, {CeilDiv(tiles[0], group_x), CeilDiv(tiles[1], group_y), tiles[2]},
+                        {group_x, group_y, 1},
+                        {.flops = flops, .rounds = product.taps() * (split_depth / step + 2)}));
     return result.Finish(launcher);
   }
 

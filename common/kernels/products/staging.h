@@ -22,8 +22,8 @@ struct Staging {
   // For parts/staging.kernel.
   void Define(KernelWriter& kernel, const Product& product) const {
     kernel.Define("BLOCK_K", block_depth);
-    kernel.Flag("WHOLE_BLOCKS", product.all_depth() % block_depth == 0);
-    kernel.Flag("BLOCK_IN_ONE_TAP", product.depth % block_depth == 0);
+    kernel.Shortcut("WHOLE_BLOCKS", product.all_depth() % block_depth == 0);
+    kernel.Shortcut("BLOCK_IN_ONE_TAP", product.depth % block_depth == 0);
   }
 
   int64_t block_depth;

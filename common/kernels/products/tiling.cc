@@ -88,11 +88,11 @@ absl::StatusOr<int64_t> Tiling::Define(KernelWriter& kernel, const Product& prod
   kernel.Define("SLICES", slices);
   kernel.Define("STEP", step);
   kernel.Define("RUN", run);
-  kernel.Flag("ONE_STEP", Rounds(product.depth, step) == 1);
-  kernel.Flag("WHOLE_STEPS", product.depth % (int64_t{step} * slices) == 0);
+  kernel.Shortcut("ONE_STEP", Rounds(product.depth, step) == 1);
+  kernel.Shortcut("WHOLE_STEPS", product.depth % (int64_t{step} * slices) == 0);
   kernel.Define("PASS_VECTORS", pass_vectors);
   kernel.Define("PASS_PITCH", pitch);
-  kernel.Flag("WHOLE_COLS", product.cols % (int64_t{group_x} * tile_vectors * width) == 0);
+  kernel.Shortcut("WHOLE_COLS", product.cols % (int64_t{group_x} * tile_vectors * width) == 0);
   return slices > 1 ? pass_vectors * vector_bytes : 0;
 }
 

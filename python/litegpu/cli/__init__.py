@@ -7,7 +7,18 @@ from typing import NoReturn
 
 from litegpu import native_log
 from litegpu._library import LitegpuError, version
-from litegpu.cli import bench, chat, conformance, devices, explain, generate, run, tune, verify
+from litegpu.cli import (
+    bench,
+    chat,
+    conformance,
+    devices,
+    explain,
+    generate,
+    prepare,
+    run,
+    tune,
+    verify,
+)
 from litegpu.cli.output import printable, progress
 
 _FAILED = 2
@@ -22,7 +33,7 @@ class _Parser(argparse.ArgumentParser):
 def _parse(words: list[str]) -> argparse.Namespace:
     parser = _Parser(prog="litegpu", description="Run LiteRT models on a GPU.")
     commands = parser.add_subparsers(dest="command", required=True)
-    for module in (devices, run, generate, chat, explain, verify, bench, tune):
+    for module in (devices, run, generate, chat, explain, verify, bench, tune, prepare):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.add_argument("--json", action="store_true", help="print the result as JSON")

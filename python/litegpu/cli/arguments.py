@@ -24,6 +24,7 @@ _OPTIONS = {
     "precision": "fp32 or fp16",
     "fallback": "cpu or error",
     "placement": "profitable or all",
+    "sizes": "auto, or fixed for programs of its own for every input size",
     "tuning": "stored, search or off",
     "tuning_seconds": "how long a search may take for each graph",
     "defaults": "auto, or a GPU profile whose kernels to run, such as h100 or mali-g610",

@@ -1,6 +1,7 @@
 """Show each signature's dispatches, copies and memory, and why a node stays on the CPU."""
 
 import argparse
+import collections
 import json
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,7 @@ def execute(arguments: argparse.Namespace) -> int:
         print(placement_line(state))
     for signature in signatures:
         plan_summary.print_signature(signature, state, model)
+    _print_origins(state)
     if arguments.all:
         _print_all(state)
     return 0
@@ -97,14 +99,24 @@ def _ports(tensors: list[Details], names: list[str]) -> list[dict[str, Any]]:
     ]
 
 
+def _print_origins(state: dict[str, Any]) -> None:
+    kinds = collections.Counter(dispatch["tuning"] for dispatch in profile.dispatches(state))
+    if kinds:
+        choices = ", ".join(f"{kinds[kind]} {kind}" for kind in ("tuned", "borrowed", "default"))
+        print(
+            f"\nKernel choices: {choices}. Programs: {state['programs_compiled']} compiled, "
+            f"{state['programs_loaded']} loaded from the cache"
+        )
+
+
 def _print_all(state: dict[str, Any]) -> None:
     if dispatches := profile.dispatches(state):
         print("\nEvery dispatch, in order:")
         print_table(
-            ["subgraph", "partition", "kernel", "MFLOP", "MB", "nodes"],
+            ["subgraph", "partition", "kernel", "choice", "MFLOP", "MB", "nodes"],
             (
                 [
-                    *(d[key] for key in ("subgraph", "partition", "kernel")),
+                    *(d[key] for key in ("subgraph", "partition", "kernel", "tuning")),
                     *(f"{d[key] / 1e6:.2f}" for key in ("flops", "bytes")),
                     d["label"],
                 ]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from litegpu import inputs, model_file, native_log, profile, timing
-from litegpu._library import LitegpuError, merge_tuning, report
+from litegpu._library import LitegpuError, merge_tuning, report, tuning_fit
 from litegpu.cli.arguments import CHECKING, add_options, delegate_of, positive
 from litegpu.cli.output import counted, device_line, print_json, print_table, progress
 from litegpu.cli.time_limit import results_in_time
@@ -23,7 +23,13 @@ _LEAST_ROUND_SHARE = 0.1
 _LEAST_TELLING_RATIO = 1.05
 # A search plans to end with the budget. This share of it later, the search is ended.
 _GRACE_SHARE = 0.1
-_NO_TIME = {"milliseconds": None, "dispatches_changed": 0, "searched": False, "finished": False}
+_NO_TIME = {
+    "milliseconds": None,
+    "dispatches_changed": 0,
+    "searched": False,
+    "finished": False,
+    "too_busy": False,
+}
 
 # A model's path, and one of its signatures.
 Job = tuple[str, str | None]
@@ -37,6 +43,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=120.0,
         metavar="SECONDS",
         help="in all, shared among the models and their signatures (default: 120)",
+    )
+    parser.add_argument(
+        "--shape",
+        default="",
+        metavar="[NAME=]SHAPE[,...]",
+        help="the inputs' sizes, as for prepare",
     )
     parser.add_argument(
         "--import",
@@ -65,6 +77,7 @@ def execute(arguments: argparse.Namespace) -> int:
     count = merge_tuning(store, arguments.source, None)
     if arguments.source:
         result["imported"] = count
+        result["fit"] = tuning_fit(store, arguments.source)
 
     if jobs:
         # A search has saved all that it found at any moment.
@@ -101,7 +114,7 @@ def _tune(
 ) -> dict[str, Any]:
     def ready(**options: str) -> Runner:
         runner = Runner(content, delegate_of(arguments, **options), signature=signature)
-        runner(inputs.random_inputs(runner.inputs, 0))
+        runner(inputs.random_inputs(inputs.with_shapes(runner, arguments.shape), 0))
         runner.require_device()
         return runner
 
@@ -123,9 +136,11 @@ def _tune(
     # Beside its searches, a round plans the model again, with most programs in the cache.
     overhead = min(planned - start, max(_MOST_PLANNING_SHARE * (deadline - start), 0))
     least = max(_LEAST_ROUND_SHARE * (deadline - start), 0)
-    while unfinished and (left := deadline - time.perf_counter() - overhead) > least:
+    busy = False
+    while unfinished and not busy and (left := deadline - time.perf_counter() - overhead) > least:
         after = ready(tuning="search", tuning_seconds=str(left / unfinished))
-        unfinished = report(after.delegate)["unfinished_searches"]
+        state = report(after.delegate)
+        unfinished, busy = state["unfinished_searches"], state["too_busy_to_tune"]
 
     changed = (profile.choices(report(after.delegate)) - profile.choices(first)).total()
     progress("timing")
@@ -138,6 +153,7 @@ def _tune(
         "dispatches_changed": changed,
         "searched": after is not before,
         "finished": not unfinished,
+        "too_busy": busy,
     }
 
 
@@ -162,8 +178,15 @@ def _print(result: dict[str, Any]) -> None:
         )
         if all(model["finished"] for model in result["models"]):
             print("The search is finished.")
+        elif any(model["too_busy"] for model in result["models"]):
+            print("The machine was too busy to time kernels. Run this again when it is quiet.")
         else:
             print("The budget ran out. Another run goes on from here.")
-    for action in ("imported", "exported"):
-        if action in result:
-            print(f"{result[action]} results {action}")
+    if "imported" in result:
+        exact, similar = result["fit"]["exact"], result["fit"]["similar"]
+        print(
+            f"{result['imported']} results imported: {exact} for this device and driver, "
+            f"{similar} that it can borrow, {result['imported'] - exact - similar} that do not fit"
+        )
+    if "exported" in result:
+        print(f"{result['exported']} results exported")
