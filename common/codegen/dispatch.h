@@ -75,6 +75,8 @@ struct Dispatch {
   std::string choice;
   ChosenBy chosen_by = ChosenBy::kDefault;
   std::vector<int> origins;
+  // Under precision=fp16, why its result or its weights stay float32.
+  std::vector<std::string> why_float32;
   double flops = 0;
   double bytes = 0;
   // At most how often one thread goes round its loops.

@@ -131,6 +131,8 @@ std::string Pattern(const Term& term, Arithmetic from, int width, MathLibrary& m
       return function("op_rescale");
     case kRescaleOnce:
       return function("op_rescale_once");
+    case kRescaleSmall:
+      return function("op_rescale_small");
     case kSelect: {
       const std::string mask = MaskType(term.type, width);
       return absl::StrCat("WHERE(EQUAL(CAST(", mask, ", $0), SPLAT(", mask, ", 0)), $2, $1)");

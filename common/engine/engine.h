@@ -30,6 +30,7 @@ struct PlanReport {
     double loop_multiply_adds = 0;
     int inner_trips = 0;
     int64_t rounds = 0;
+    std::vector<std::string> why_float32 = {};
     // The submission that it goes to the driver in, and its share of that one's time.
     int submission = 0;
     double planned_seconds = 0;

@@ -71,8 +71,9 @@ enum class Opcode : uint8_t {
   // Three arguments.
   kSelect,  // a != 0 ? b : c.
   // a * b / 2^(31 + c) in int, with halves rounded away from zero.
-  kRescale,      // Rounds at 2^31 first, with halves up, as LiteRT's fixed point does.
-  kRescaleOnce,  // Needs b >= 0 and c > 0.
+  kRescale,       // Rounds at 2^31 first, with halves up, as LiteRT's fixed point does.
+  kRescaleOnce,   // Needs b >= 0 and c > 0.
+  kRescaleSmall,  // kRescale in fewer instructions. Needs |a| < 2^29, b >= 0 and c > 0.
 };
 
 int ArgumentCount(Opcode opcode);

@@ -37,6 +37,8 @@ struct Value {
   bool in_range = false;
   // A Loop writes it again.
   bool carried = false;
+  // Under precision=fp16, why it stays float32. A literal.
+  absl::string_view why_float32 = {};
 };
 
 // destination = epilogue(primitive(inputs))
@@ -105,6 +107,8 @@ struct Graph {
   std::vector<RangeCheck> checks;
   std::vector<Loop> loops;
   PrecisionPolicy policy;
+  // The nodes whose float activations the host itself quantises, so that fp16 may too.
+  std::vector<int> dynamic_range_nodes;
   // False for a graph that runs on made-up inputs, only to be timed.
   bool checks_guards = true;
 };

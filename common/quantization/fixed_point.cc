@@ -45,6 +45,24 @@ Tensor Rescale(const Tensor& x, const std::vector<Multiplier>& multipliers, Roun
                ByChannel(builder, mantissas), ByChannel(builder, right, DataType::kInt8));
 }
 
+Tensor RescaleBounded(const Tensor& x, const Dims& largest,
+                      const std::vector<Multiplier>& multipliers) {
+  constexpr int64_t kSmall = int64_t{1} << 29;
+  Dims mantissas;
+  Dims shifts;
+  for (const auto& [mantissa, exponent] : multipliers) {
+    const int64_t most =
+        largest.size() == multipliers.size() ? largest[shifts.size()] : std::ranges::max(largest);
+    if (most >= kSmall || mantissa < 0 || (mantissa > 0 && exponent >= 0))
+      return Rescale(x, multipliers);
+    mantissas.push_back(mantissa);
+    shifts.push_back(std::max(-exponent, 1));
+  }
+  // As int32, the shifts need no unpacking.
+  return Apply(Opcode::kRescaleSmall, x, ByChannel(*x.builder, mantissas),
+               ByChannel(*x.builder, shifts));
+}
+
 Tensor Rescale(const Tensor& x, const Multipliers& multipliers) {
   return Apply(Opcode::kRescale, Apply(Opcode::kShiftLeft, x, Max(multipliers.exponent, 0)),
                multipliers.mantissa, Max(-multipliers.exponent, 0));

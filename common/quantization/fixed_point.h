@@ -37,6 +37,11 @@ inline Tensor Rescale(const Tensor& x, double factor) {
   return Rescale(x, {Multiplier::Of(factor)});
 }
 
+// The same bits as Rescale with kTwice, in fewer instructions if `x` is known to be small.
+// It is at most `largest` in size: one bound, or one for each multiplier.
+Tensor RescaleBounded(const Tensor& x, const Dims& largest,
+                      const std::vector<Multiplier>& multipliers);
+
 // A Multiplier that the device computes. Its exponent is from -31 to 31.
 struct Multipliers {
   Tensor mantissa;

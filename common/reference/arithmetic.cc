@@ -145,8 +145,8 @@ int64_t Rescale(Opcode opcode, int64_t a, int64_t b, int64_t shift) {
     return value < 0 ? -magnitude : magnitude;
   };
   shift &= 31;
-  return opcode == kRescale ? round_away((a * b + (1 << 30)) >> 31, shift)
-                            : round_away(a * b, 31 + shift);
+  return opcode != kRescaleOnce ? round_away((a * b + (1 << 30)) >> 31, shift)
+                                : round_away(a * b, 31 + shift);
 }
 
 }  // namespace
@@ -155,7 +155,7 @@ Number Calculate(Opcode opcode, Arithmetic from, Arithmetic to, const Number& a,
                  const Number& c) {
   const bool from_float = from == Arithmetic::kFloat;
   if (opcode == kSelect) return a.integer != 0 ? b : c;
-  if (opcode == kRescale || opcode == kRescaleOnce)
+  if (opcode == kRescale || opcode == kRescaleOnce || opcode == kRescaleSmall)
     return NumberOfInteger(Rescale(opcode, a.integer, b.integer, c.integer));
   if (IsComparison(opcode)) {
     return NumberOfInteger(

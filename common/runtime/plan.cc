@@ -207,6 +207,7 @@ class Plan : public Executable {
             .loop_multiply_adds = dispatch.loop_multiply_adds,
             .inner_trips = dispatch.inner_trips,
             .rounds = dispatch.rounds,
+            .why_float32 = dispatch.why_float32,
             .submission = times_[index].submission,
             .planned_seconds = times_[index].seconds,
             .source = detail.sources ? dispatch.Source(resources_.info.api).text : ""};

@@ -82,6 +82,7 @@ Json DispatchJson(const PlanReport::Step& step, const ReportDetail& detail) {
                {"loop_multiply_adds", step.loop_multiply_adds},
                {"inner_trips", step.inner_trips},
                {"rounds", step.rounds},
+               {"why_float32", step.why_float32},
                {"submission", step.submission},
                {"planned_seconds", step.planned_seconds}};
   if (detail.times) json["seconds"] = step.seconds;

@@ -40,17 +40,16 @@ absl::Status Accumulation::Finish(const Tensor& data, const Tensor& weights,
       kernel_ == Kernel::kFullyConnected && BitsOf(node_.Info(inputs_.weights).type) <= 8;
   if (!IsWide()) {
     const Tensor total = WithBias(product(data, weights));
-    return fixed_.Finish(
-        Rescale(total, multipliers, in_double ? Rounding::kOnce : Rounding::kTwice), activation_);
+    return fixed_.Finish(in_double ? Rescale(total, multipliers, Rounding::kOnce)
+                                   : RescaleBounded(total, LargestSums(data, weights), multipliers),
+                         activation_);
   }
 
   RETURN_IF_ERROR(node_.RequireInt64("a sum of 16-bit activations"));
   if (data.rank() == 0 || weights.rank() == 0) return Invalid("an operand is a scalar");
-  const int64_t depth = kernel_ == Kernel::kConvolution
-                            ? ElementCount(Subshape(weights.shape, 0, weights.rank() - 1))
-                            : data.shape.back();
-  const Tensor total = WithBias(ExactSums(product, WithBound(data, inputs_.data),
-                                          WithBound(weights, inputs_.weights), depth));
+  const Tensor total =
+      WithBias(ExactSums(product, WithBound(data, inputs_.data),
+                         WithBound(weights, inputs_.weights), Depth(data, weights)));
   return fixed_.Finish(in_double ? RescaleFinely(total, factors) : RescaleShort(total, multipliers),
                        activation_);
 }
@@ -94,6 +93,27 @@ std::vector<double> Accumulation::Factors() const {
   for (const float scale : fixed_.Parameters(node_.InputTensor(inputs_.weights)).scales)
     factors.push_back(data_scale * scale / output_scale);
   return factors;
+}
+
+int64_t Accumulation::Depth(const Tensor& data, const Tensor& weights) const {
+  return kernel_ == Kernel::kConvolution
+             ? ElementCount(Subshape(weights.shape, 0, weights.rank() - 1))
+             : data.shape.back();
+}
+
+Dims Accumulation::LargestSums(const Tensor& data, const Tensor& weights) const {
+  GraphBuilder& builder = node_.builder();
+  if (!builder.status().ok() || data.rank() == 0 || weights.rank() == 0) return {INT32_MAX};
+  const int64_t products = Depth(data, weights) * WithBound(data, inputs_.data).largest *
+                           WithBound(weights, inputs_.weights).largest;
+  if (!HasBias()) return {products};
+  const Tensor bias = node_.Indices(inputs_.bias);
+  if (!builder.status().ok() || !builder.IsConstant(bias) || bias.type != DataType::kInt32)
+    return {INT32_MAX};
+  Dims largest;
+  for (const Number& one : builder.Numbers(bias))
+    largest.push_back(products + std::abs(one.integer));
+  return largest;
 }
 
 Bounded Accumulation::WithBound(const Tensor& view, int input) const {

@@ -41,6 +41,10 @@ class Accumulation {
   Tensor WithBias(const Tensor& sums) const;
   // From the scale of the sums to the output's: one, or one for each channel.
   std::vector<double> Factors() const;
+  // The terms of a sum.
+  int64_t Depth(const Tensor& data, const Tensor& weights) const;
+  // Bounds on the size of a sum with its bias: one, or one for each channel.
+  Dims LargestSums(const Tensor& data, const Tensor& weights) const;
   // An input's view, with the largest size that its type and zero points allow.
   Bounded WithBound(const Tensor& view, int input) const;
 

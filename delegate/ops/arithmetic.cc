@@ -21,10 +21,20 @@ using enum Opcode;
 struct Aligned {
   Aligned(const FixedPointNode& fixed, int headroom)
       : unit(2 * std::max(fixed.Scale(0), fixed.Scale(1))),
-        a(Rescale(fixed.Centered(0) * (1 << headroom), fixed.Scale(0) / unit)),
-        b(Rescale(fixed.Centered(1) * (1 << headroom), fixed.Scale(1) / unit)) {}
+        largest(int64_t{fixed.IsShort() ? UINT16_MAX : UINT8_MAX} << headroom),
+        a(OnUnit(fixed, 0, headroom)),
+        b(OnUnit(fixed, 1, headroom)) {}
+
+  Tensor OnUnit(const FixedPointNode& fixed, int input, int headroom) const {
+    const double factor = fixed.Scale(input) / unit;
+    if (factor == 0.5) return Apply(kShiftLeft, fixed.Centered(input), headroom - 1);
+    return RescaleBounded(Apply(kShiftLeft, fixed.Centered(input), headroom), {largest},
+                          {Multiplier::Of(factor)});
+  }
 
   double unit;
+  // A bound on the size of an input with its headroom, and so of `a` and `b` together.
+  int64_t largest;
   Tensor a;
   Tensor b;
 };
@@ -52,9 +62,10 @@ absl::Status LowerAddOrSub(NodeContext& node, const AddOptions& options) {
   }
   const int headroom = fixed.IsShort() ? 15 : 20;
   const Aligned inputs(fixed, headroom);
-  return fixed.Finish(Rescale(Apply(kOpcode, inputs.a, inputs.b),
-                              inputs.unit / std::ldexp(fixed.OutputScale(), headroom)),
-                      options.activation);
+  const Multiplier factor = Multiplier::Of(inputs.unit / std::ldexp(fixed.OutputScale(), headroom));
+  return fixed.Finish(
+      RescaleBounded(Apply(kOpcode, inputs.a, inputs.b), {inputs.largest}, {factor}),
+      options.activation);
 }
 
 absl::Status LowerMul(NodeContext& node, const ActivationOptions& options) {
