@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from bench import peers
-from bench.checks import Checker, WrongResultError
+from bench.checks import Checker, FileChecker, WrongResultError
 from bench.networks import NETWORKS, Network
 from bench.processes import apart
 from bench.to_tflite import to_tflite
-from litegpu import timing
+from bench.trained import TRAINED
+from litegpu import LitegpuError, model_file, timing
 from litegpu.cli.output import print_table
 
 VISION = ["mobilenet_v1", "mobilenet_v2", "resnet50"]
@@ -24,8 +25,11 @@ _FLOAT = ["mobilenet_v2", "resnet50", "text_encoder", "mobilenet_v1", "vit_b16"]
 # The most telling first, for a run that is cut short.
 ROWS = [f"{name}{kind}" for name in _FLOAT for kind in ("", ":fp16")]
 ROWS += ["mobilenet_v2:int8", "mobilenet_v2:16"]
+_TRAINED_ROWS = [f"{name}{kind}" for name in TRAINED for kind in ("", ":fp16")]
 PEERS = ["XNNPACK", "ncnn", "ML Drift", "PyTorch", "llama.cpp"]
 _OURS = "litegpu"
+# Among the engines of a row that has no model.
+_CHECKPOINT = "The checkpoint"
 
 
 @dataclasses.dataclass
@@ -48,29 +52,30 @@ def is_wanted(engine: str, arguments: argparse.Namespace) -> bool:
 
 
 def _local_makers(
-    content: bytes, precision: str, arguments: argparse.Namespace
+    content: bytes, precision: str, whole: bool, arguments: argparse.Namespace
 ) -> Iterator[tuple[str, Callable[[], peers.Engine]]]:
     for backend in arguments.backend or ["vulkan", "opencl"]:
         options = {"backend": backend, "device": arguments.device, "cache_dir": arguments.cache_dir}
         for tuning in arguments.tuning or ["stored"]:
             name = f"{_OURS} {backend}" + ", untuned" * (tuning == "off")
-            yield name, functools.partial(peers.ours, content, precision, tuning, **options)
+            yield name, functools.partial(peers.ours, content, precision, tuning, whole, **options)
     if is_wanted("XNNPACK", arguments):
         yield "XNNPACK", lambda: peers.xnnpack(content, precision, arguments.threads)
 
 
 def _gpu_peers(
-    network: Network, content: bytes, precision: str, arguments: argparse.Namespace
+    network: Network | None, content: bytes, precision: str, arguments: argparse.Namespace
 ) -> dict[str, tuple[Any, ...]]:
     """The function that makes each peer that has this kind of model, and its arguments."""
     if precision == "int8":
         return {}
     makers: dict[str, tuple[Any, ...]] = {
-        "ncnn": (peers.ncnn_vulkan, network, precision == "fp16", arguments.device),
-        "ML Drift": (peers.ml_drift, network, content, precision == "fp16"),
-        "PyTorch": (peers.pytorch, network, precision, arguments.torch_device),
+        "ML Drift": (peers.ml_drift, content, precision == "fp16")
     }
-    if precision == "fp32":
+    if network:
+        makers["ncnn"] = (peers.ncnn_vulkan, network, precision == "fp16", arguments.device)
+        makers["PyTorch"] = (peers.pytorch, network, precision, arguments.torch_device)
+    if network and precision == "fp32":
         makers["PyTorch TF32"] = (peers.pytorch, network, "tf32", arguments.torch_device)
     return {name: make for name, make in makers.items() if is_wanted(name, arguments)}
 
@@ -86,22 +91,37 @@ def _noting_failure(row: Row, name: str, arguments: argparse.Namespace) -> Itera
             row.failed.append(name)
 
 
-def _measure(text: str, arguments: argparse.Namespace) -> Row:
-    name, _, variation = text.partition(":")
-    precision = variation if variation in ("fp16", "int8") else "fp32"
-    network = NETWORKS[name](int(variation) if variation.isdecimal() else 1)
-    content = to_tflite(network, int8=precision == "int8", logits=precision == "int8")
+def _split(text: str) -> tuple[str, str]:
+    """A row's network or file, and what follows its colon. A file's path may have colons too."""
+    name, colon, variation = text.rpartition(":")
+    return (name, variation) if colon and not text.endswith(".tflite") else (text, "")
 
-    row, turns = Row(text), {}
+
+def _measure(text: str, arguments: argparse.Namespace) -> Row:
+    name, variation = _split(text)
+    precision = variation if variation in ("fp16", "int8") else "fp32"
+    row, turns, network = Row(text), {}, None
+    if name.endswith(".tflite"):
+        content = model_file.read(name)
+    else:
+        try:
+            network = (NETWORKS | TRAINED)[name](int(variation) if variation.isdecimal() else 1)
+        except peers.UnavailableError as error:
+            row.missing[_CHECKPOINT] = str(error)
+            return row
+        content = to_tflite(network, int8=precision == "int8", logits=precision == "int8")
+
     with contextlib.ExitStack() as processes:
         # A peer that crashes takes no other engine with it, and all of them start at once.
         others = {
             name: processes.enter_context(apart(*make))
             for name, make in _gpu_peers(network, content, precision, arguments).items()
         }
-        checker = Checker(network, content, precision)
+        checker = (
+            Checker(network, content, precision) if network else FileChecker(content, precision)
+        )
         engines: dict[str, Any] = {}
-        for name, make in _local_makers(content, precision, arguments):
+        for name, make in _local_makers(content, precision, network is not None, arguments):
             with _noting_failure(row, name, arguments):
                 engines[name] = make()
         for name, engine in (engines | others).items():
@@ -110,7 +130,7 @@ def _measure(text: str, arguments: argparse.Namespace) -> Row:
                 row.devices[name] = facts.device
                 checker.check(engine.run, facts.precision, exact_integers=name != "XNNPACK")
                 row.precisions[name], row.tuning[name] = facts.precision, facts.tuning
-                turns[name] = functools.partial(engine.turn, checker.input)
+                turns[name] = functools.partial(engine.turn, checker.inputs)
         row.milliseconds = timing.median_of_turns(turns, arguments.seconds)
         if arguments.profile:
             row.dispatches = {n: engines[n].dispatches() for n in turns if n.startswith(_OURS)}
@@ -144,9 +164,20 @@ def _print(rows: list[Row]) -> None:
 
 
 def _row_name(text: str) -> str:
-    name, _, variation = text.partition(":")
-    if name not in NETWORKS:
-        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(NETWORKS)}")
+    (name, variation), networks = _split(text), NETWORKS | TRAINED
+    if name.endswith(".tflite"):
+        if variation not in ("", "fp16"):
+            raise argparse.ArgumentTypeError(f"a file takes only :fp16, and not :{variation}")
+        try:
+            model_file.read(name)
+        except (LitegpuError, OSError) as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+        return text
+    if name not in networks:
+        known = ", ".join(networks)
+        raise argparse.ArgumentTypeError(f"{name!r} is neither a .tflite file nor one of {known}")
+    if name in TRAINED and variation == "int8":
+        raise argparse.ArgumentTypeError(f"{name} has no int8 form")
     if variation not in ("", "fp16", "int8") and not (variation.isdecimal() and int(variation)):
         raise argparse.ArgumentTypeError(f"{variation!r} is not a batch size, fp16 or int8")
     return text
@@ -173,15 +204,21 @@ def add_shared_flags(parser: argparse.ArgumentParser) -> None:
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument(
-        "rows", nargs="*", type=_row_name, metavar="NETWORK[:BATCH|fp16|int8]", default=ROWS
+        "rows",
+        nargs="*",
+        type=_row_name,
+        metavar="NETWORK[:BATCH|fp16|int8]|FILE.tflite[:fp16]",
+        default=[],
     )
     add_shared_flags(parser)
     parser.add_argument("--tuning", action="append", choices=["off", "stored"])
     parser.add_argument("--seconds", type=float, default=2, help="for each engine on each row")
     arguments = parser.parse_args(argv)
-    rows = [_measure(row, arguments) for row in arguments.rows]
+    rows = [_measure(row, arguments) for row in arguments.rows or ROWS + _TRAINED_ROWS]
     _print(rows)
     if arguments.json:
         Path(arguments.json).write_text(json.dumps(list(map(dataclasses.asdict, rows)), indent=1))
-    timed = all(any(name.startswith(_OURS) for name in row.milliseconds) for row in rows)
+    # A checkpoint that cannot be had fails only a run that asked for it by name.
+    due = [row for row in rows if _CHECKPOINT not in row.missing or arguments.rows]
+    timed = all(any(name.startswith(_OURS) for name in row.milliseconds) for row in due)
     return 0 if timed and not any(row.failed for row in rows) else 1

@@ -7,12 +7,16 @@ import numpy as np
 
 from bench.networks import Network
 from litegpu import comparison
+from litegpu.inputs import random_inputs
 from litegpu.runner import Array, Cpu, Runner
 
 # Smaller probabilities are beyond what an engine's fp16 output can hold.
 _LEAST_PROBABILITY = 1e-7
 # XNNPACK rounds int8 in its own way, and ends many steps from the reference kernels.
 _LOOSE_INT8_LIMIT = 0.08
+
+
+Run = Callable[[Sequence[Array]], Sequence[Array]]
 
 
 class WrongResultError(Exception):
@@ -61,16 +65,14 @@ class Checker:
             raise RuntimeError("the check cannot fail: one input's answer passes for another's")
 
     @property
-    def input(self) -> Array:
-        return self._answers[0].given
+    def inputs(self) -> list[Array]:
+        return [self._answers[0].given]
 
-    def check(
-        self, run: Callable[[Array], Sequence[Array]], precision: str, exact_integers: bool = True
-    ) -> None:
+    def check(self, run: Run, precision: str, exact_integers: bool = True) -> None:
         """`precision` is the engine's. TF32 has the digits of fp16, and so gets its limit."""
         limit = "fp16" if precision == "tf32" or self._precision == "fp16" else "fp32"
         for answer in self._answers:
-            if fault := self._fault(run(answer.given), answer.outputs, limit, exact_integers):
+            if fault := self._fault(run([answer.given]), answer.outputs, limit, exact_integers):
                 raise WrongResultError(f"its result is wrong: {fault}")
 
     def _fault(
@@ -86,6 +88,41 @@ class Checker:
             limit = comparison.FLOAT_LIMITS[precision]
             return _logit_fault(_logits(outputs[0]), _logits(expected[0]), limit)
         return None
+
+
+class FileChecker:
+    """For any model, on random inputs. litegpu is judged as `litegpu verify` judges it."""
+
+    def __init__(self, content: bytes, precision: str) -> None:
+        self._content, self._precision = content, precision
+        ports = Runner(content, cpu=Cpu.BUILTIN)
+        self._outputs = ports.outputs
+        self._calls = [random_inputs(ports.inputs, seed) for seed in range(2)]
+
+    @property
+    def inputs(self) -> list[Array]:
+        return self._calls[0]
+
+    def check(self, run: Run, precision: str, exact_integers: bool = True) -> None:
+        """XNNPACK, with no `exact_integers`, is one of the host's own paths, and is trusted."""
+        oracles = [Cpu.REFERENCE, Cpu.XNNPACK]
+        if not exact_integers:
+            run(self.inputs)
+            return
+        if isinstance(run, Runner):
+            verdicts = comparison.compare(
+                self._content, run, None, self._calls, self._precision, oracles
+            )
+        else:
+            content = comparison.with_float_weights(self._content)
+            expected = comparison.cpu_results(content, None, self._calls, oracles)
+            verdicts = [
+                comparison.judge(tensor, got.reshape(want.shape), want, self._precision)
+                for inputs, wanted in zip(self._calls, expected, strict=True)
+                for tensor, got, want in zip(self._outputs, run(inputs), wanted, strict=True)
+            ]
+        if wrong := next((verdict for verdict in verdicts if not verdict.right), None):
+            raise WrongResultError(f"its result is wrong: {wrong.measure} {wrong.error:.3g}")
 
 
 def _logit_fault(logits: Array, expected: Array, limit: float) -> str | None:

@@ -89,6 +89,7 @@ class Network:
                 self.shape(x),
                 1 + self._normal((width,), 0.1),
                 self._normal((width,), 0.05),
+                {"epsilon": 1e-6},
             )
         )
 

@@ -2,10 +2,9 @@
 
 import dataclasses
 import importlib.util
-import math
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ import numpy as np
 from bench.networks import Layer, Network
 from litegpu import LitegpuError, load_delegate, native_log, profile, report, timing
 from litegpu.cli.output import device_line
-from litegpu.runner import Array, Runner
+from litegpu.runner import Array, Cpu, Runner
 
 _NCNN_ACTIVATIONS: dict[str, dict[int, Any]] = {
     "NONE": {},
@@ -40,15 +39,15 @@ class Engine:
     """Used through its methods alone, so that it can live in another process."""
 
     about: Facts
-    run: Callable[[Array], list[Array]]
+    run: Callable[[Sequence[Array]], list[Array]]
     # Each dispatch with its time on the device, which only litegpu tells.
     dispatches: Callable[[], list[dict[str, Any]]] = list
 
     def facts(self) -> Facts:
         return self.about
 
-    def turn(self, x: Array, seconds: float) -> list[float]:
-        return timing.turn(lambda: self.run(x), seconds)
+    def turn(self, inputs: Sequence[Array], seconds: float) -> list[float]:
+        return timing.turn(lambda: self.run(inputs), seconds)
 
 
 def require(module: str) -> None:
@@ -63,7 +62,7 @@ def _delegate(**options: str | None) -> Any:
         raise UnavailableError(str(error)) from None
 
 
-def ours(content: bytes, precision: str, tuning: str, **options: str | None) -> Engine:
+def ours(content: bytes, precision: str, tuning: str, whole: bool, **options: str | None) -> Engine:
     """Unavailable only if the backend has no device. Any other failure is its own."""
     options["precision"] = "fp16" if precision == "fp16" else "fp32"
 
@@ -79,7 +78,8 @@ def ours(content: bytes, precision: str, tuning: str, **options: str | None) -> 
     if tuning != "off":
         runner = planned(tuning)
     state = report(runner.delegate)
-    if left := [node for node in state["subgraphs"][0]["nodes"] if node["partition"] is None]:
+    left = [node for node in state["subgraphs"][0]["nodes"] if node["partition"] is None]
+    if left and whole:
         raise RuntimeError(f"{left[0]['op']} stays on the CPU: {left[0]['reason']}")
     chosen = profile.choices(state)
     tuned = (chosen - untuned).total()
@@ -88,14 +88,14 @@ def ours(content: bytes, precision: str, tuning: str, **options: str | None) -> 
         precision,
         f"yes, {tuned} of {chosen.total()} dispatches" if tuned else "no",
     )
-    return Engine(facts, lambda x: runner([x]), lambda: profile.measure(runner.delegate))
+    return Engine(facts, runner, lambda: profile.measure(runner.delegate))
 
 
 def xnnpack(content: bytes, precision: str, threads: int) -> Engine:
     """Python cannot ask it for fp16."""
     runner = Runner(content, threads=threads)
     precision = "fp32" if precision == "fp16" else precision
-    return Engine(Facts(f"CPU, {threads} threads", precision), lambda x: runner([x]))
+    return Engine(Facts(f"CPU, {threads} threads", precision), runner)
 
 
 def _ncnn_layer(layer: Layer) -> tuple[str, dict[int, Any], list[Array]]:
@@ -201,8 +201,9 @@ def ncnn_vulkan(network: Network, fp16: bool, device: str) -> Engine:
     # The latest input, and the same in ncnn's layout, which is not charged to it.
     given = planar = np.empty(0)
 
-    def run(images: Array) -> list[Array]:
+    def run(inputs: Sequence[Array]) -> list[Array]:
         nonlocal given, planar
+        (images,) = inputs
         if images is not given:
             given, planar = images, np.ascontiguousarray(images.transpose(0, 3, 1, 2))
         results = []
@@ -218,7 +219,7 @@ def ncnn_vulkan(network: Network, fp16: bool, device: str) -> Engine:
     return Engine(Facts(names[index], precision if storage else "fp32"), run)
 
 
-def ml_drift(network: Network, content: bytes, fp16: bool) -> Engine:
+def ml_drift(content: bytes, fp16: bool) -> Engine:
     """LiteRT's own WebGPU accelerator."""
     from ai_edge_litert.compiled_model import CompiledModel, HardwareAccelerator
     from ai_edge_litert.options import GpuOptions, Options
@@ -235,10 +236,23 @@ def ml_drift(network: Network, content: bytes, fp16: bool) -> Engine:
         raise UnavailableError("it leaves nodes to the CPU")
     sources, results = model.create_input_buffers(0), model.create_output_buffers(0)
 
-    def run(x: Array) -> list[Array]:
-        sources[0].write(x)
+    # The buffers follow the signature's order, and the benchmark's arrays the subgraph's.
+    cpu = Runner(content, cpu=Cpu.BUILTIN)
+    cpu.allocate()
+    ports = next(iter(model.get_signature_list().values()))
+    sources_by_name = dict(zip(ports["inputs"], sources, strict=True))
+    results_by_name = dict(zip(ports["outputs"], results, strict=True))
+    written = [sources_by_name[name] for name in cpu.input_names]
+    read = [
+        (results_by_name[name], int(tensor["shape"].prod()), tensor["dtype"])
+        for name, tensor in zip(cpu.output_names, cpu.outputs, strict=True)
+    ]
+
+    def run(inputs: Sequence[Array]) -> list[Array]:
+        for source, value in zip(written, inputs, strict=True):
+            source.write(value)
         model.run_by_index(0, sources, results)
-        return [np.asarray(results[0].read(math.prod(network.layers[-1].shape), np.float32))]
+        return [np.asarray(result.read(count, dtype)) for result, count, dtype in read]
 
     adapter = adapters[-1] if adapters else "an adapter that its log does not name"
     return Engine(Facts(adapter, "fp16 where the adapter has it" if fp16 else "fp32"), run)
@@ -252,4 +266,4 @@ def pytorch(network: Network, precision: str, device: str) -> Engine:
 
     name, dtype = torch_graphs.set_up(device, precision)
     replay = torch_graphs.Replay(function_of(network, device, dtype), device)
-    return Engine(Facts(name, precision, "yes, by cuDNN"), lambda x: [replay(x)])
+    return Engine(Facts(name, precision, "yes, by cuDNN"), lambda inputs: [replay(*inputs)])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bench.networks import NETWORKS, Layer, Network
+from bench.trained import TRAINED
 from litegpu import model_file
 from litegpu.model_builder import ModelBuilder, Quantization
 from litegpu.runner import Runner
@@ -120,6 +121,26 @@ class _Writer:
             "TRANSPOSE", x, order, shape=[self.builder.shape(x)[axis] for axis in order]
         )
 
+    def _convolution_1d(self, layer: Layer, x: int) -> int:
+        """As PyTorch's, whose weights are [outputs, inputs, taps], with padding on both sides."""
+        assert layer.weights is not None
+        (batch, steps, inputs), half = self.builder.shape(x), layer.weights.shape[2] // 2
+        padded = self.builder.op(
+            "PAD",
+            self._reshape(x, [batch, 1, steps, inputs]),
+            [[0, 0], [0, 0], [half, half], [0, 0]],
+            shape=[batch, 1, steps + 2 * half, inputs],
+        )
+        line = self.builder.op(
+            "CONV_2D",
+            *(padded, layer.weights.transpose(0, 2, 1)[:, None].copy(), layer.bias),
+            padding="VALID",
+            stride_w=layer.options["stride"],
+            stride_h=1,
+            shape=[batch, 1, *layer.shape[1:]],
+        )
+        return self._reshape(line, layer.shape)
+
     def _tokens(self, layer: Layer, x: int) -> int:
         return self.builder.op("ADD", self._reshape(x, layer.shape), layer.weights)
 
@@ -127,7 +148,9 @@ class _Writer:
         op, rows = self.builder.op, [*layer.shape[:-1], 1]
         mean = op("MEAN", x, [2], keep_dims=True, shape=rows)
         variance = op("MEAN", op("SQUARED_DIFFERENCE", x, mean), [2], keep_dims=True, shape=rows)
-        normal = op("MUL", op("SUB", x, mean), op("RSQRT", op("ADD", variance, 1e-6)))
+        normal = op(
+            "MUL", op("SUB", x, mean), op("RSQRT", op("ADD", variance, layer.options["epsilon"]))
+        )
         return op("ADD", op("MUL", normal, layer.weights), layer.bias)
 
     def _attention(self, layer: Layer, packed: int) -> int:
@@ -182,4 +205,4 @@ def to_tflite(network: Network, int8: bool = False, logits: bool = False) -> byt
 
 
 if __name__ == "__main__":
-    Path(sys.argv[2]).write_bytes(to_tflite(NETWORKS[sys.argv[1]](1)))
+    Path(sys.argv[2]).write_bytes(to_tflite((NETWORKS | TRAINED)[sys.argv[1]](1)))

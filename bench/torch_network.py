@@ -33,13 +33,20 @@ def _compute(layer: Layer, inputs: list[Any], weights: Any, bias: Any) -> Any:
     x = inputs[0]
     kinds: dict[str, Callable[[], Any]] = {
         "attention": lambda: _attention(layer, x),
+        "convolution_1d": lambda: (
+            functional.conv1d(
+                x.mT, weights, bias, layer.options["stride"], weights.shape[2] // 2
+            ).mT
+        ),
         "dense": lambda: functional.linear(x, weights, bias),
         "gelu": lambda: functional.gelu(x),
-        "layer_norm": lambda: functional.layer_norm(x, x.shape[-1:], weights, bias, 1e-6),
+        "layer_norm": lambda: functional.layer_norm(
+            x, x.shape[-1:], weights, bias, layer.options["epsilon"]
+        ),
         "mean": lambda: x.flatten(1, -2).mean(1),
         "softmax": lambda: x.softmax(-1),
         "sum": lambda: x + inputs[1],
-        "tokens": lambda: x.flatten(1, 2) + weights,
+        "tokens": lambda: x.flatten(1, -2) + weights,
     }
     result = kinds.get(layer.kind, lambda: _windowed(layer, x, weights, bias))()
     return _ACTIVATIONS[layer.options.get("activation", "NONE")](result)

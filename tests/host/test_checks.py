@@ -122,6 +122,23 @@ def test_the_benchmark_catches_a_planted_fault(row, fault, plant, run_benchmark)
     assert result["precisions"]["XNNPACK"] == ("int8" if "int8" in row else "fp32")
 
 
+@FAULTS
+def test_the_benchmark_takes_a_file_with_several_inputs(fault, plant, run_benchmark, tmp_path):
+    model = ModelBuilder()
+    x = model.op("ADD", model.input([4, 16]), model.input([4, 16]))
+    (file := tmp_path / "a:b.tflite").write_bytes(model.build(x, model.op("EXP", x)))
+    plant(fault)
+    status, result = run_benchmark(f"{file}:fp16", "--backend=vulkan")
+    assert (status, result["failed"]) == ((1, ["litegpu vulkan"]) if fault else (0, []))
+    assert "XNNPACK" in result["milliseconds"]
+
+
+def test_a_checkpoint_that_cannot_be_had_is_named(monkeypatch, run_benchmark):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda _: None)
+    status, result = run_benchmark("minilm")
+    assert (status, *result["missing"].values()) == (1, "huggingface_hub is not installed")
+
+
 def test_one_failing_backend_fails_the_benchmark(monkeypatch, run_benchmark):
     ours = peers.ours
 
