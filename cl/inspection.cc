@@ -102,7 +102,8 @@ Features FeaturesOf(Properties& device, const DeviceInfo& info) {
   Features features;
   features.half_arithmetic = device.Has("cl_khr_fp16");
   // The extension demands the packed form. Its first version does not tell the speed.
-  features.integer_dot = device.Has(kDot);
+  features.integer_dot = device.Has(kDot) || device.Has("cl_arm_integer_dot_product_int8") ||
+                         device.Has("cl_qcom_dot_product8");
   const auto speed = device.Find<DotAcceleration>(kDot, kPackedDotAcceleration);
   features.fast_integer_dot =
       features.integer_dot && !info.software() && (!speed || speed->of_signed != 0);

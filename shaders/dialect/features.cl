@@ -7,7 +7,16 @@
 #endif
 
 #if USES_DOT
+#if defined(cl_arm_integer_dot_product_int8) && !defined(cl_khr_integer_dot_product)
+#pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
+#define NATIVE_DOT(a, b) arm_dot(as_char4(a), as_char4(b))
+#elif defined(cl_qcom_dot_product8) && !defined(cl_khr_integer_dot_product)
+#pragma OPENCL EXTENSION cl_qcom_dot_product8 : enable
+// Its second operand is unsigned, so `a` gets 128 more. What that adds depends only on `b`.
+#define NATIVE_DOT(a, b) qcom_dot8_acc((uint)(b), (uint)(a) ^ 0x80808080u, -qcom_dot8_acc((uint)(b), 0x80808080u, 0))
+#else
 #define NATIVE_DOT(a, b) dot_4x8packed_ss_int((uint)(a), (uint)(b))
+#endif
 #endif
 
 #if USES_SUBGROUPS

@@ -37,6 +37,8 @@ struct SharedGemm {
     const SharedGemm blocking = Defaults(op, device);
     const int64_t blocks = blocking.Blocks(product);
     const int64_t used = product.batch * product.rows * product.cols;
+    // Bytes that this kernel would widen are faster in gemm_register's words.
+    if (CanPackAnyBytes(op) && !blocking.dot) return false;
     return device.traits.fast_shared_memory && blocking.tile_rows == 8 &&
            product.depth % kSharedWidth == 0 && product.all_depth() >= 128 &&
            blocks >= 2 * int64_t{device.traits.cores} &&

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdlib>
 #include <memory>
 #include <utility>
 #include <variant>
@@ -16,22 +17,30 @@ namespace {
 
 constexpr int64_t kBytes = 4;
 
-// Int8 elements less one zero point.
+// Int8 or uint8 elements less one zero point.
 struct Centered {
   static std::optional<Centered> Of(const Expression& input) {
     const std::vector<Term>& terms = input.terms();
-    if (input.operands().size() != 1 || input.operands()[0].type != DataType::kInt8)
-      return std::nullopt;
-    if (input.Is(Opcode::kLoad)) return Centered{input.operands()[0], 0};
+    if (input.operands().size() != 1) return std::nullopt;
+    const Operand& stored = input.operands()[0];
+    if (stored.type != DataType::kInt8 && stored.type != DataType::kUint8) return std::nullopt;
+    if (input.Is(Opcode::kLoad)) return Centered{stored, 0};
     if (terms.size() != 3 || terms[2].opcode != Opcode::kSub) return std::nullopt;
     const Term& point = terms[terms[2].arguments[1]];
     if (point.opcode != Opcode::kLiteral) return std::nullopt;
-    return Centered{input.operands()[0], point.literal.integer};
+    return Centered{stored, point.literal.integer};
   }
+
+  // Turning this bit over takes as much off a byte, which is then signed.
+  uint8_t flip() const { return stored.type == DataType::kUint8 ? 0x80 : 0; }
+  int64_t signed_zero_point() const { return zero_point - flip(); }
+  int64_t largest() const { return std::max(128 + signed_zero_point(), 127 - signed_zero_point()); }
 
   Operand stored;
   int64_t zero_point;
 };
+
+int32_t InEachByte(uint8_t byte) { return static_cast<int32_t>(byte * 0x01010101U); }
 
 // The same bytes as words, if each run of four is one.
 std::optional<Operand> AsWords(const Operand& bytes) {
@@ -67,24 +76,36 @@ Operand AddWords(Graph& graph, int64_t count, ConstantPtr words) {
   return graph.Whole(graph.AddValue({DataType::kInt32, count, std::move(words)}));
 }
 
-// A matrix of bytes, with four rows in each row of words.
-ConstantPtr WordsOf(const ConstantPtr& bytes, const View& view, int64_t cols) {
+// A matrix of bytes as signed ones, with four rows in each row of words.
+ConstantPtr WordsOf(const ConstantPtr& bytes, const Centered& matrix, int64_t cols) {
+  const View view = matrix.stored.view;
+  const std::byte flip{matrix.flip()};
   return std::make_shared<Constant>(
-      bytes, absl::StrCat("words of ", view.ToString(), " by ", cols), [=] {
+      bytes, absl::StrCat("words of ", Name(matrix.stored.type), view.ToString(), " by ", cols),
+      [=] {
         std::vector<std::byte> words(view.count());
         const std::byte* data = bytes->data();
         WalkMatrix(view, cols, [&](int64_t row, int64_t col, int64_t address) {
-          words[(row / kBytes * cols + col) * kBytes + row % kBytes] = data[address];
+          words[(row / kBytes * cols + col) * kBytes + row % kBytes] = data[address] ^ flip;
         });
         return words;
       });
 }
 
-std::vector<int64_t> ColumnSums(const Constant& bytes, const View& view, int64_t cols) {
-  std::vector<int64_t> sums(cols);
+// Of a column's signed bytes.
+struct ColumnSum {
+  int64_t values = 0;
+  int64_t sizes = 0;
+};
+
+std::vector<ColumnSum> ColumnSums(const Constant& bytes, const Centered& matrix, int64_t cols) {
+  std::vector<ColumnSum> sums(cols);
   const std::byte* data = bytes.data();
-  WalkMatrix(view, cols, [&](int64_t, int64_t col, int64_t address) {
-    sums[col] += static_cast<int8_t>(data[address]);
+  const std::byte flip{matrix.flip()};
+  WalkMatrix(matrix.stored.view, cols, [&](int64_t, int64_t col, int64_t address) {
+    const auto value = static_cast<int8_t>(data[address] ^ flip);
+    sums[col].values += value;
+    sums[col].sizes += std::abs(value);
   });
   bytes.ReleasePages();
   return sums;
@@ -92,12 +113,25 @@ std::vector<int64_t> ColumnSums(const Constant& bytes, const View& view, int64_t
 
 }  // namespace
 
-bool CanPack(const Op& op) {
+bool CanPackAnyBytes(const Op& op) {
   const Product product = Product::Of(op);
   const std::optional<Centered> source = Centered::Of(SourceOf(op));
-  const std::optional<Centered> weights = Centered::Of(WeightsOf(op));
   return product.batch == 1 && product.depth % kBytes == 0 && source && AsWords(source->stored) &&
-         weights && weights->zero_point == 0;
+         Centered::Of(WeightsOf(op));
+}
+
+bool CanPack(const Op& op) {
+  const std::optional<Centered> source = Centered::Of(SourceOf(op));
+  const std::optional<Centered> weights = Centered::Of(WeightsOf(op));
+  return source && source->flip() == 0 && weights && weights->signed_zero_point() == 0 &&
+         CanPackAnyBytes(op);
+}
+
+std::optional<int64_t> LargestByteProduct(const Op& op) {
+  const std::optional<Centered> source = Centered::Of(SourceOf(op));
+  const std::optional<Centered> weights = Centered::Of(WeightsOf(op));
+  if (!source || !weights) return std::nullopt;
+  return source->largest() * weights->largest();
 }
 
 Product ProductOfWords(const Op& op, bool packed) {
@@ -123,19 +157,25 @@ void PackedProduct::DefineArithmetic(KernelWriter& kernel, const DeviceInfo& dev
 absl::StatusOr<PackedProduct> PackedProduct::Of(const Op& op, bool pack, Graph& graph,
                                                 int source_bias) {
   if (!pack) return PackedProduct{op};
+  if (!CanPack(op)) return Unsupported("the operands are not int8 in whole words");
+  return OfAnyBytes(op, graph, source_bias);
+}
+
+absl::StatusOr<PackedProduct> PackedProduct::OfAnyBytes(const Op& op, Graph& graph,
+                                                        int source_bias) {
   const std::optional<Centered> source = Centered::Of(SourceOf(op));
+  const std::optional<Centered> weights = Centered::Of(WeightsOf(op));
   const std::optional<Operand> source_words = source ? AsWords(source->stored) : std::nullopt;
-  if (!source || !source_words || !CanPack(op))
-    return Unsupported("the operands are not int8 in whole words");
-  const Operand& weights = WeightsOf(op).operands()[0];
-  const ConstantPtr constant = graph.values[weights.value].constant;
+  if (!source || !weights || !source_words || !CanPackAnyBytes(op))
+    return Unsupported("the operands are not bytes in whole words");
+  const ConstantPtr constant = graph.values[weights->stored.value].constant;
   if (constant == nullptr || graph.values[source->stored.value].constant != nullptr)
     return Unsupported("the weights, and they alone, must be constant");
 
   // The source is multiplied as it is stored, so its zero point times each
   // column's sum comes off the bias.
   const Product product = Product::Of(op);
-  const std::vector<int64_t> sums = ColumnSums(*constant, weights.view, product.cols);
+  const std::vector<ColumnSum> sums = ColumnSums(*constant, *weights, product.cols);
   std::vector<std::byte> offsets(product.cols * kBytes);
   const Operand* given =
       StartsWithBias(op, graph, product) ? op.epilogue.operands().data() : nullptr;
@@ -144,8 +184,9 @@ absl::StatusOr<PackedProduct> PackedProduct::Of(const Op& op, bool pack, Graph& 
         given != nullptr
             ? LoadElement(given->type, graph.values[given->value].constant->data(), col).integer
             : 0;
+    const int64_t sum = sums[col].values - product.all_depth() * weights->signed_zero_point();
     StoreElement(DataType::kInt32, offsets.data(), col,
-                 NumberOfInteger(start - sums[col] * (source->zero_point + source_bias)));
+                 NumberOfInteger(start - sum * (source->signed_zero_point() + source_bias)));
   }
 
   Op packed = op;
@@ -153,8 +194,8 @@ absl::StatusOr<PackedProduct> PackedProduct::Of(const Op& op, bool pack, Graph& 
   if (auto* convolution = std::get_if<Convolution>(&packed.primitive))
     convolution->in_channels /= kBytes;
   packed.inputs = {Expression::Load(*source_words),
-                   Expression::Load(AddWords(graph, weights.view.count() / kBytes,
-                                             WordsOf(constant, weights.view, product.cols)))};
+                   Expression::Load(AddWords(graph, weights->stored.view.count() / kBytes,
+                                             WordsOf(constant, *weights, product.cols)))};
   Operand by_column = AddWords(graph, product.cols, std::make_shared<Constant>(std::move(offsets)));
   by_column.view = View(0, {{product.rows, 0}, {product.cols, 1}});
   if (given != nullptr) {
@@ -164,8 +205,11 @@ absl::StatusOr<PackedProduct> PackedProduct::Of(const Op& op, bool pack, Graph& 
         Expression::Apply(Opcode::kAdd, Arithmetic::kInt,
                           {Expression::Result(Arithmetic::kInt), Expression::Load(by_column)}));
   }
-  return PackedProduct{
-      packed, static_cast<int32_t>(static_cast<uint8_t>(source->zero_point) * 0x01010101U)};
+  return PackedProduct{.op = packed,
+                       .padding = InEachByte(static_cast<uint8_t>(source->zero_point)),
+                       .source_flip = InEachByte(source->flip()),
+                       .weights_zero_point = static_cast<int32_t>(weights->signed_zero_point()),
+                       .largest_sum = 128 * std::ranges::max(sums, {}, &ColumnSum::sizes).sizes};
 }
 
 }  // namespace litegpu
