@@ -76,6 +76,9 @@ Access KernelWriter::Place(const std::string& name, const Operand& operand,
   dispatch_.bytes += Traffic(operand, type) * reading.share;
   if (type == DataType::kFloat16 && !target_.half_storage)
     exact_halves_ |= constant == nullptr || HasSubnormals(*constant);
+  if (target_.half_storage && constant != nullptr && type == DataType::kFloat32 &&
+      operand.type == type && IsRepacked(operand, reading) && !reading.exact)
+    dispatch_.why_float32.emplace_back("the weights have a row or column beyond float16's range");
   return constant != nullptr
              ? Pack(constant, operand, stored.view.Extent(), reading, type, constants_)
              : InPlace(operand, reading.cols);
@@ -270,6 +273,9 @@ void KernelWriter::Output(const Op& op, int64_t cols, int width, bool ragged,
   const std::string place = prefix + "destination";
   std::string body = Compute(prefix + "epilogue", op.epilogue, reading).statements;
   const Access access = Place(place, op.destination, reading);
+  const absl::string_view why_float32 = graph_.values[op.destination.value].why_float32;
+  if (access.type == DataType::kFloat32 && !why_float32.empty())
+    dispatch_.why_float32.push_back(absl::StrCat("the result ", why_float32));
   const std::string buffer =
       Bind({.value = op.destination.value, .written = true}, BindingKind::kBuffer);
   DefineAddress(place, access, /*unit=*/1);

@@ -15,7 +15,6 @@ namespace {
 
 bool ScanFitsHalf(const Constant& constant, const Operand& operand, int64_t cols) {
   constexpr float kLargestHalf = 65504;
-  constexpr float kSmallestScale = 0x1p-10F;
   std::vector<float> row_sizes(operand.view.count() / cols);
   std::vector<float> col_sizes(cols);
   WalkMatrix(operand.view, cols, [&](int64_t row, int64_t col, int64_t address) {
@@ -25,7 +24,7 @@ bool ScanFitsHalf(const Constant& constant, const Operand& operand, int64_t cols
     col_sizes[col] = std::max(col_sizes[col], size);
   });
   const auto fits = [](float size) {
-    return size == 0 || (size >= kSmallestScale && size <= kLargestHalf);
+    return size == 0 || (size >= kFaintestHalfLine && size <= kLargestHalf);
   };
   return std::ranges::all_of(row_sizes, fits) && std::ranges::all_of(col_sizes, fits);
 }

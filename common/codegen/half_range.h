@@ -8,6 +8,9 @@
 
 namespace litegpu {
 
+// The least size of a row's or column's largest weight that leaves it four bits above flushing.
+inline constexpr float kFaintestHalfLine = 0x1p-10F;
+
 // Whether a constant matrix with `cols` columns loses only precision as float16: no element
 // overflows, and no row or column is so small that it would be flushed. Either end of a product
 // may have a scale for each index that brings such a line back up.

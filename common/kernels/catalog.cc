@@ -14,6 +14,7 @@ namespace litegpu {
 const std::vector<Variant>& Variants() {
   static const auto& variants = *new std::vector<Variant>{
       CpuDepthwiseVariant(),
+      LongDepthwiseVariant(),
       DepthwiseVariant(),
       MmaGemmVariant(),
       MatrixUnitGemmVariant(),
@@ -59,6 +60,7 @@ const std::vector<Variant>& Variants() {
       TopKSelectionVariant(),
       TopKVariant(),
       HeapTopKVariant(),
+      SortedSuppressVariant(),
       SuppressVariant(),
       DeltaRuleVariant(),
       GatherMatMulVariant(),

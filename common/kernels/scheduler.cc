@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "common/base/status.h"
 #include "common/kernels/catalog.h"
+#include "common/kernels/products/faint_weights.h"
 #include "common/kernels/products/weight_layout.h"
 
 namespace litegpu {
@@ -33,6 +34,9 @@ enum class Step { kSuited, kWeakened, kUnsuited, kPlain };
 }  // namespace
 
 absl::Status Scheduler::Schedule(const Op& op) {
+  if (const std::optional<Op> scaled =
+          half_storage() ? WithWeightsScaledForHalf(op, graph(), device()) : std::nullopt)
+    return Schedule(*scaled);
   if (FusesWeightsToCut(op, graph(), device())) {
     const Variant& steps = *FindVariant("steps");
     return Emit(op, {&steps, steps.plain});

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "absl/strings/string_view.h"
 #include "common/passes/passes.h"
 #include "common/passes/usage.h"
 
@@ -54,8 +55,8 @@ class Narrower {
       : graph_(graph), max_bindings_(max_bindings), needs_(graph.values.size()) {}
 
   void Run() {
-    for (const ValueId value : graph_.inputs) needs_[value].wide = true;
-    for (const ValueId value : graph_.Results()) needs_[value].wide = true;
+    for (const ValueId value : graph_.inputs) Keep(value, "is an input");
+    for (const ValueId value : graph_.Results()) Keep(value, "is an output");
     for (const Op& op : graph_.ops) FindFewChannels(op);
     for (auto op = graph_.ops.rbegin(); op != graph_.ops.rend(); ++op) {
       KeepResult(*op);
@@ -66,13 +67,17 @@ class Narrower {
 
  private:
   struct Needs {
-    bool wide = false;
     // These two pass from an op's result to its operands, back to the last product.
     bool exact = false;
     bool divisor = false;
     // This passes from an op's operands to its result, on to the next product.
     bool few_channels = false;
   };
+
+  // The first reason is the one that is reported. It follows the words "the result".
+  void Keep(ValueId value, absl::string_view why) {
+    if (graph_.values[value].why_float32.empty()) graph_.values[value].why_float32 = why;
+  }
 
   static bool IsProduct(const Op& op) {
     return op.As<MatMul>() != nullptr || op.As<Convolution>() != nullptr ||
@@ -89,14 +94,19 @@ class Narrower {
            (convolution != nullptr && convolution->in_channels <= kMostColours);
   }
 
-  // Few channels leave nothing to average rounding over.
+  // Rounding errors average out over the channels that the next convolution sums. A pixel that is
+  // shorter than a step of tensor cores leaves little to average over, and float16 has little to
+  // give it: it lies in one cache line either way.
+  static bool IsNarrow(int64_t channels) {
+    constexpr int64_t kCacheLineFloats = 32;
+    return channels < kCacheLineFloats;
+  }
   static bool HasFewChannels(const Op& op) {
-    constexpr int64_t kFewChannels = 24;
     if (const auto* pair = op.As<PointwiseDepthwise>())
-      return pair->depthwise.out_channels <= kFewChannels;
-    if (const auto* pair = op.As<DepthwisePointwise>()) return pair->pointwise.cols <= kFewChannels;
+      return IsNarrow(pair->depthwise.out_channels);
+    if (const auto* pair = op.As<DepthwisePointwise>()) return IsNarrow(pair->pointwise.cols);
     const auto* convolution = op.As<Convolution>();
-    return convolution != nullptr && convolution->out_channels <= kFewChannels;
+    return convolution != nullptr && IsNarrow(convolution->out_channels);
   }
 
   // A single pixel is a gate, whose rounding would shift a whole channel the same way.
@@ -117,19 +127,25 @@ class Narrower {
 
   void KeepResult(const Op& op) {
     // A cell's state would gather the rounding of every step.
-    if (op.state) needs_[op.state->value].wide = true;
-    if (op.As<DeltaRule>() != nullptr) needs_[op.destination.value].wide = true;
-    Needs& needs = needs_[op.destination.value];
+    if (op.state) Keep(op.state->value, "is a recurrent state");
+    const ValueId result = op.destination.value;
+    const Needs& needs = needs_[result];
+    if (!graph_.policy.AllowsHalves(op.origins)) Keep(result, "has left float16's range");
     // A mean is subtracted from what is near it, and a running sum is often a position.
-    const bool sums =
-        op.As<Reduce>() != nullptr || op.As<Scan>() != nullptr || op.As<Scatter>() != nullptr;
-    // One row is nothing beside the weights that make it.
-    const bool one_row = op.As<NormedProducts>() != nullptr;
+    if (op.As<Reduce>() != nullptr || op.As<Scan>() != nullptr || op.As<Scatter>() != nullptr)
+      Keep(result, "comes from a reduction, a running sum or a scatter");
+    if (op.As<NormedProducts>() != nullptr)
+      Keep(result, "is small beside the weights that make it");
     // A row of such results may be tiny beside the others, until it is divided by its own sum.
-    const bool rescaled = needs.divisor && AnyTerm(op.epilogue, Stretches);
-    const bool has_room_for_guard = FitsOneKernel(graph_, op, max_bindings_ - 1);
-    needs.wide |= sums || one_row || rescaled || ReadsImage(op) || needs.few_channels ||
-                  IsGate(op) || !has_room_for_guard || !graph_.policy.AllowsHalves(op.origins);
+    if (needs.divisor && AnyTerm(op.epilogue, Stretches))
+      Keep(result, "is a power or an exponential on its way to a division");
+    if (ReadsImage(op)) Keep(result, "comes from an image's first convolution");
+    if (IsGate(op)) Keep(result, "is one pixel");
+    if (needs.few_channels) Keep(result, "has too few channels to average rounding over");
+    if (needs.exact)
+      Keep(result, "leads to an index, a rounding, a logarithm, an angle or an image");
+    if (!FitsOneKernel(graph_, op, max_bindings_ - 1))
+      Keep(result, "comes from a kernel with no binding left for a guard");
   }
 
   void KeepOperands(const Op& op) {
@@ -148,16 +164,15 @@ class Narrower {
         mark(input, &Needs::exact);
     }
     // Logits and masks, whose differences count however large they are.
-    if (op.As<Normalize>() != nullptr) mark(op.inputs.front(), &Needs::wide);
-    if (op.As<Attention>() != nullptr) mark(op.inputs[Attention::kFormula], &Needs::wide);
-    // A decay is near 1, and is raised to the power of many steps.
-    if (op.As<DeltaRule>() != nullptr) {
-      mark(op.inputs[DeltaRule::kDecays], &Needs::wide);
-      mark(op.inputs[DeltaRule::kState], &Needs::wide);
-    }
-    // Bytes that are read as another type must stay as they are.
+    const auto keep = [&](const Expression& expression, absl::string_view why) {
+      for (const Operand& operand : expression.operands()) Keep(operand.value, why);
+    };
+    if (op.As<Normalize>() != nullptr) keep(op.inputs.front(), "is read by a softmax");
+    if (op.As<Attention>() != nullptr)
+      keep(op.inputs[Attention::kFormula], "is a mask of attention");
     const auto keep_bytes = [&](const Operand& operand) {
-      needs_[operand.value].wide |= operand.type != graph_.values[operand.value].type;
+      if (operand.type != graph_.values[operand.value].type)
+        Keep(operand.value, "is read as another type");
     };
     op.ForEachRead(keep_bytes);
     keep_bytes(op.destination);
@@ -166,8 +181,8 @@ class Narrower {
   void Narrow(Operand& operand) {
     Value& value = graph_.values[operand.value];
     const Needs& needs = needs_[operand.value];
-    if (operand.type != DataType::kFloat32 || value.constant != nullptr || needs.wide ||
-        needs.exact)
+    if (operand.type != DataType::kFloat32 || value.constant != nullptr ||
+        !value.why_float32.empty() || needs.exact)
       return;
     operand.type = value.type = DataType::kFloat16;
     value.narrowed = true;

@@ -136,6 +136,43 @@ def test_half_sums_are_watched_before_the_epilogue(size, weight, fault, capfd):
     assert fault in warning and "gemm_half" not in pair.kernels()
 
 
+def faint_layer(axis):
+    """One input or one output of its weights is faint, and a scale makes it count as the others."""
+    model, weights, gains = ModelBuilder(), floats(48, 32), np.ones(48 - 16 * axis, np.float32)
+    gains[5] = 3e3 if axis else 1e12
+    weights /= gains if axis else gains[:, None]
+    x = model.op("MUL", model.input([32, 32]), gains if axis else np.float32(2))
+    x = dense(model, x, weights)
+    return model.build(model.op("MUL", x, np.float32(2) if axis else gains))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_faint_row_or_column_keeps_its_precision_and_the_tensor_cores(backend, axis, capfd):
+    content = faint_layer(axis)
+    pair = Pair(content, backend, "fp16")
+    pair.agree_on(np.eye(32))
+    assert warnings(capfd) == []
+    planned = on_device(content, "vulkan", target="navi31", precision="fp16")
+    planned.allocate()
+    product = dispatches(planned)[-1]
+    assert (product["kernel"], product["why_float32"]) == (
+        "gemm_matrix_unit",
+        ["the result is an output"],
+    )
+
+
+def test_explain_says_why_tensors_stay_float32(litegpu, tmp_path):
+    model, weights = ModelBuilder(), floats(32, 32)
+    weights[:, 3] *= 1e-12
+    x = dense(model, model.op("NEG", model.input([12, 32])), weights)
+    (tmp_path / "m").write_bytes(model.build(model.op("SOFTMAX", x, beta=1.0)))
+    flags = ["explain", "m", "--target=navi21"]
+    assert "Float32" not in litegpu(*flags)
+    text = litegpu(*flags, "--precision=fp16")
+    assert "FULLY_CONNECTED#1): the result is read by a softmax" in text
+    assert "the weights have a row or column beyond float16's range" in text
+
+
 def test_rows_of_tiny_exponentials_can_be_normalised(backend):
     model = ModelBuilder()
     x = model.op("EXP", model.input([8, 32]))

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import litegpu
 from compiled import CompiledRunner, environment
 from litegpu import comparison, inputs, model_file
 from litegpu.check import oracle
+from litegpu.layout import ImageLayout
 from litegpu.runner import Cpu, Runner, signatures_of
 from published import CPU_ONLY, assert_whole, five_calls, remembering_oracle
 from support import (
@@ -53,6 +55,14 @@ def before_post_processing(content):
     return model_file.with_outputs(model, [int(t) for t in last.inputs[:2]], nodes=-1)
 
 
+def assert_right_but_for_ties(content, runner, signature, calls, precision):
+    """What a top-k chooses among near ties may differ in fp16, but must be finite."""
+    verdicts = comparison.compare(content, runner, signature, calls, precision, ORACLES)
+    tied = chosen_by_top_k(content) if precision == "fp16" else set()
+    for verdict, tensor in zip(verdicts, runner.outputs, strict=True):
+        assert verdict.right or (tensor["index"] in tied and np.isfinite(verdict.error)), verdict
+
+
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 @files("models")
 def test_model(path, backend, precision, remember_oracle):
@@ -60,14 +70,7 @@ def test_model(path, backend, precision, remember_oracle):
     remember_oracle(content)
     for signature in signatures_of(content):
         runner = Runner(content, delegate(backend, precision=precision), signature=signature)
-        calls = five_calls(runner)
-        verdicts = comparison.compare(content, runner, signature, calls, precision, ORACLES)
-        # What a top-k chooses among near ties may differ in fp16, but must be finite.
-        tied = chosen_by_top_k(content) if precision == "fp16" else set()
-        for verdict, tensor in zip(verdicts, runner.outputs, strict=True):
-            assert verdict.right or (tensor["index"] in tied and np.isfinite(verdict.error)), (
-                verdict
-            )
+        assert_right_but_for_ties(content, runner, signature, five_calls(runner), precision)
         assert_whole(runner)
     if path.stem == "yolox_nano_fp16":
         assert len(dispatches(runner)) <= 140
@@ -99,6 +102,33 @@ def test_model_with_a_gpus_kernels(path, profile, remember_oracle):
         # V3D has no int64, which is the type of DeepLab's classes.
         wide = profile == "v3d" and path.stem.startswith("deeplabv3")
         assert_whole(runner, CPU_ONLY | {"ARG_MAX"} if wide else CPU_ONLY)
+
+
+def photographs(path, runner):
+    """The cat and a dark copy of it, if the model takes one picture in floats."""
+    tensor, *others = runner.inputs
+    layout = ImageLayout.of_input(tensor)
+    if others or not layout or not layout.is_fixed or tensor["dtype"] != np.float32:
+        return []
+    cat = Image.open(SHARED / "inputs/cat.png").resize(layout.size).convert("RGBA")
+    pixels = np.asarray(cat, np.float32)[..., : layout.channels]
+    pixels = np.resize(pixels.transpose(2, 0, 1) if layout.planar else pixels, tensor["shape"])
+    white = 255 if path.stem.startswith("yolox") else 1
+    return [[pixels * np.float32(white / 255 / dimming)] for dimming in (1, 12)]
+
+
+@pytest.mark.parametrize("profile", ["navi21", "h100", "adreno-740"])
+@files("models")
+def test_model_in_fp16_with_a_gpus_kernels(path, profile, remember_oracle):
+    """On noise and on photographs. It is meant for lavapipe 26 too, which has tensor cores."""
+    content = before_post_processing(path.read_bytes())
+    remember_oracle(content)
+    for signature in signatures_of(content):
+        plugin = delegate("vulkan", defaults=profile, precision="fp16")
+        runner = Runner(content, plugin, signature=signature)
+        calls = five_calls(runner) + photographs(path, runner)
+        assert_right_but_for_ties(content, runner, signature, calls, "fp16")
+        assert_whole(runner)
 
 
 def assert_each_element(actual, expected, precision):

@@ -5,7 +5,7 @@ import pytest
 
 from litegpu.model_builder import ModelBuilder, Quantization
 from litegpu.runner import Cpu, Runner
-from support import on_device
+from support import dispatches, on_device
 
 WINDOW = {"padding": "VALID", "stride_w": 1, "stride_h": 1}
 SUMS = np.arange(16000)
@@ -65,6 +65,62 @@ def test_every_sum(op, dtype):
         result = model.tensor(result_shape, dtype, scale_of(data_scale))
         model.node(op, operands, [result], **options)
         assert_exact(model, result, np.array([127, 1], dtype).reshape(shape))
+
+
+def convolution_of_bytes(weights, bias, factors, source=(1.0, 0), weights_zero=0, rows=5):
+    """A pointwise one, with a row of `weights`, a bias and perhaps a factor for each channel."""
+    model, dtype = ModelBuilder(), weights.dtype.name
+    x = model.input([1, 1, rows, weights.shape[1]], dtype, Quantization([source[0]], [source[1]]))
+    scales = Quantization(list(factors), [weights_zero] * len(factors))
+    operands = [
+        model.constant(weights[:, None, None], scales),
+        model.constant(np.asarray(bias, np.int32), Quantization(list(factors))),
+    ]
+    middle = Quantization([1.0], [128 if dtype == "uint8" else 0])
+    shape = [1, 1, rows, len(weights)]
+    result = model.op(
+        "CONV_2D", x, *operands, shape=shape, dtype=dtype, quantization=middle, **WINDOW
+    )
+    return model.build(result)
+
+
+def assert_exact_on_device(content, backend, values, **options):
+    (expected,) = Runner(content, cpu=Cpu.REFERENCE)([values])
+    runner = on_device(content, backend, **options)
+    np.testing.assert_array_equal(runner([values])[0], expected)
+    assert len(np.unique(expected)) > 4, "the results are saturated"
+    return dispatches(runner)
+
+
+@pytest.mark.parametrize("largest_bias", [0, 2**29 - 2**18, 2**31 - 2**18])
+def test_kernels_round_halves_of_either_sign_as_the_host_does(backend, largest_bias):
+    """Each channel has every byte as its sum, about a bias that puts its result at a half."""
+    random = np.random.default_rng(0)
+    factors = np.float32([2.0**-k for k in range(2, 18)] + list(2 ** random.uniform(-22, -2, 47)))
+    bias = [*np.round((random.integers(-60, 60, 63) + 0.5) / factors), largest_bias]
+    weights = np.tile(np.int8([1, 0, 0, 0]), (64, 1))
+    content = convolution_of_bytes(weights, bias, [*factors.tolist(), 2.0**-26], rows=256)
+    values = np.arange(-128, 128, dtype=np.int8).repeat(4).reshape(1, 1, 256, 4)
+    assert_exact_on_device(content, backend, values)
+
+
+@pytest.mark.parametrize("profile", ["navi21", "mali-g610"])
+@pytest.mark.parametrize(
+    ("dtype", "zeros", "depth"),
+    [("uint8", (3, 151), 64), ("uint8", (0, 0), 7), ("int8", (-128, 0), 40_000)],
+)
+def test_sums_of_extreme_bytes_are_exact(profile, dtype, zeros, depth):
+    """The bias takes all but the last bits off each sum, which the deepest has past 2^24."""
+    random, most = np.random.default_rng(0), np.iinfo(dtype).max
+    weights = random.integers(most - 4, most, (12, depth), endpoint=True).astype(dtype)
+    values = np.tile(random.integers(most - 4, most, depth, endpoint=True), (5, 1)).astype(dtype)
+    values[:, 0] = most - np.arange(5)
+    weights[:, 0] = zeros[1] + np.arange(12) % 3
+    sums = (weights.astype(np.int64) - zeros[1]) @ (values[0].astype(np.int64) - zeros[0])
+    content = convolution_of_bytes(weights, -sums, [1.0], (1.0, zeros[0]), zeros[1])
+    ran = assert_exact_on_device(content, "vulkan", values[None, None], defaults=profile)
+    assert ("dot=1" in ran[0]["choice"]) == (depth % 4 == 0)
+    assert ("floats=1" in ran[0]["choice"]) == (profile == "mali-g610")
 
 
 @pytest.mark.parametrize("op", UNARY + BINARY)

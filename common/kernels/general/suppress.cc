@@ -1,4 +1,4 @@
-// The variant for non-max suppression.
+// The variants for non-max suppression.
 
 #include <algorithm>
 #include <bit>
@@ -71,6 +71,15 @@ absl::Status SettleTies(const Op& op, const Operand& picks, Launcher& launcher) 
                           .rounds = rounds});
 }
 
+// Has `variant` pick, and settles the ties.
+template <typename T>
+absl::Status EmitPicks(const T& variant, const Op& op, Launcher& launcher) {
+  if (!op.As<Suppress>()->heap_ties) return variant.Pick(op, launcher);
+  const Operand picks = launcher.Scratch(DataType::kInt32, op.destination.view.count());
+  RETURN_IF_ERROR(variant.Pick(IntoScratch(op, picks), launcher));
+  return SettleTies(op, picks, launcher);
+}
+
 struct SuppressKernel {
   static constexpr char kName[] = "suppress";
   static Fields<SuppressKernel> Space() {
@@ -127,10 +136,7 @@ struct SuppressKernel {
   }
 
   absl::Status Emit(const Op& op, Launcher& launcher) const {
-    if (!op.As<Suppress>()->heap_ties) return Pick(op, launcher);
-    const Operand picks = launcher.Scratch(DataType::kInt32, op.destination.view.count());
-    RETURN_IF_ERROR(Pick(IntoScratch(op, picks), launcher));
-    return SettleTies(op, picks, launcher);
+    return EmitPicks(*this, op, launcher);
   }
 
   // The threads that share a row.
@@ -139,8 +145,90 @@ struct SuppressKernel {
   int steps = 64;
 };
 
+// Sorts the candidates, and takes them a block at a time. The whole GPU computes a block's
+// overlaps, and one group then only combines their bits.
+struct SortedSuppress {
+  static constexpr char kName[] = "suppress_sorted";
+  static constexpr int64_t kWordBits = 32;
+  static Fields<SortedSuppress> Space() {
+    return {{"block", &SortedSuppress::block, {64, 256, 1024}},
+            {"parts", &SortedSuppress::parts, {1, 8, 32}}};
+  }
+  // Soft suppression changes the order as it goes.
+  static bool Applies(const Op& op) { return Is<Suppress>(op) && !op.As<Suppress>()->soft; }
+  // With fewer picks, a pass over the candidates for each is quicker than the sort.
+  static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
+    constexpr int64_t kLeastPicks = 512;
+    const Suppress& suppress = *op.As<Suppress>();
+    return !HasSerialCores(device) && suppress.rows < device.traits.cores &&
+           std::min(suppress.k, suppress.length / 2) >= kLeastPicks;
+  }
+  static SortedSuppress Defaults(const Op&, const DeviceInfo& device) {
+    return HasFewThreads(device) ? SortedSuppress{256, 1} : SortedSuppress{1024, 32};
+  }
+
+  absl::Status Pick(const Op& op, Launcher& launcher) const {
+    constexpr int64_t kThreads = 64;
+    const Suppress& suppress = *op.As<Suppress>();
+    const int64_t words = block / kWordBits;
+    const int64_t lines = suppress.rows * (words + parts);
+    if (lines * block > kMaxElements) return Unsupported("there are too many boxes");
+    const Operand order = launcher.Scratch(DataType::kInt32, suppress.rows * suppress.length);
+    Op sort = IntoScratch(op, order);
+    sort.primitive = TopK{suppress.rows, suppress.length, suppress.length};
+    sort.inputs = {op.inputs[Suppress::kScores]};
+    RETURN_IF_ERROR(launcher.Schedule(sort));
+
+    const int64_t state_cols = 2 + suppress.k;
+    const Operand state = launcher.Scratch(DataType::kInt32, suppress.rows * state_cols);
+    const Operand overlaps = launcher.Scratch(DataType::kInt32, lines * block);
+    for (int64_t first = 0; first < suppress.length; first += block) {
+      const auto block_kernel = [&](absl::string_view path) {
+        KernelWriter kernel = BoxKernel(launcher, path, op);
+        kernel.Define("BLOCK", block);
+        kernel.Define("PARTS", parts);
+        kernel.Flag("STARTS", first == 0);
+        kernel.Size("PICKS", suppress.k);
+        kernel.Input("order", Expression::Load(order), {.cols = suppress.length});
+        kernel.Input("scores", op.inputs[Suppress::kScores], {.cols = suppress.length});
+        if (first > 0) kernel.Input("state", Expression::Load(state), {.cols = state_cols});
+        return kernel;
+      };
+      KernelWriter comparing = block_kernel("suppress_overlaps");
+      comparing.Output(Writing(overlaps), block, 1);
+      const int64_t earlier = std::min(first, suppress.k);
+      const int64_t pairs = suppress.rows * block * (block / 2 + earlier);
+      RETURN_IF_ERROR(launcher.Launch(
+          comparing, {block / kThreads, words + parts, suppress.rows}, {kThreads, 1, 1},
+          {.flops = Suppress::kOverlapFlops * static_cast<double>(pairs),
+           .rounds = kWordBits + CeilDiv(earlier, parts)}));
+
+      KernelWriter picking = block_kernel("suppress_sorted");
+      const bool ends = first + block >= suppress.length;
+      picking.Input("overlaps", Expression::Load(overlaps), {.cols = block});
+      picking.Output(Writing(state), state_cols, 1, /*ragged=*/false, "state_");
+      picking.Output(op, 2 * suppress.k, 1);
+      RETURN_IF_ERROR(launcher.Launch(
+          picking, {1, suppress.rows, 1}, {kWordBits, 1, 1},
+          {.flops = static_cast<double>(lines * block),
+           .shared_bytes = 4 * (words + 2 * kWordBits),
+           .rounds = words * (words + parts) + (ends ? CeilDiv(suppress.k, kWordBits) : 0)}));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Emit(const Op& op, Launcher& launcher) const {
+    return EmitPicks(*this, op, launcher);
+  }
+
+  int block = 64;
+  // The threads that compare a candidate with the picks of earlier blocks.
+  int parts = 1;
+};
+
 }  // namespace
 
+Variant SortedSuppressVariant() { return VariantOf<SortedSuppress>(); }
 Variant SuppressVariant() { return VariantOf<SuppressKernel>(); }
 
 }  // namespace litegpu

@@ -28,6 +28,7 @@ Variant TopKVariant();
 Variant HeapTopKVariant();
 Variant SuppressVariant();
 Variant DeltaRuleVariant();
+Variant SortedSuppressVariant();
 
 }  // namespace litegpu
 

@@ -14,11 +14,14 @@ namespace {
 
 constexpr int kHalfWidth = 4;
 
-// The depth that is summed in float16 before it joins the float32 sums. Rounding errors grow
-// with it, and the cost of the conversions shrinks.
+// The depth that is summed in float16 before it joins the float32 sums, whose conversions cost
+// less the longer it is. Where the terms share a sign, as on an offset, a run of n adds n * n / 3
+// roundings' worth of variance among the whole depth's. That must stay below one, which is what
+// storing the result costs.
 int HalfStep(const Product& product) {
-  for (const int step : {16, 12, 8}) {
-    if (product.depth % step == 0) return step;
+  for (const int64_t step : {16, 12, 8}) {
+    if (product.depth % step == 0 && step * step <= 3 * product.all_depth())
+      return static_cast<int>(step);
   }
   return kHalfWidth;
 }

@@ -119,19 +119,20 @@ struct RegisterGemm : Tiling {
     KernelWriter kernel = launcher.Kernel("gemm_register");
     RETURN_IF_ERROR(DefineProduct(kernel, product, type, width, WeightSizes(op, launcher)));
     packed.DefineArithmetic(kernel, device);
-    const bool float_sums = floats && IsExactInFloat(merged, packed, product.taps() * rounds * step);
+    const bool float_sums =
+        floats && IsExactInFloat(merged, packed, product.taps() * rounds * step);
     if (float_sums) kernel.needs().integer_dot = false;
     kernel.Flag("FLOAT_SUMS", float_sums);
     kernel.Define("ELEMENT_BITS", dot ? 8 : 32);
     kernel.Define("SOURCE_FLIP", packed.source_flip);
     kernel.Flag("SUMS_ROWS", packed.weights_zero_point != 0);
-    if (packed.weights_zero_point != 0) kernel.Size("WEIGHTS_ZERO_POINT", packed.weights_zero_point);
+    if (packed.weights_zero_point != 0)
+      kernel.Size("WEIGHTS_ZERO_POINT", packed.weights_zero_point);
     ASSIGN_OR_RETURN(const int64_t shared_bytes,
                      tiling.Define(kernel, product, {.type = type, .width = width, .step = step},
                                    device.limits.shared_bytes));
-    DefineSource(
-        kernel, SourceOf(op),
-        SourceReading(op, product, step == kQuad ? kQuad : 1, source_texture, launcher));
+    DefineSource(kernel, SourceOf(op),
+                 SourceReading(op, product, step == kQuad ? kQuad : 1, source_texture, launcher));
     kernel.Input("weights", WeightsOf(op),
                  WeightsReading(product, WeightsOf(op), width, weights_texture, device));
     DefineCursors(kernel, product);

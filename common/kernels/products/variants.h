@@ -16,6 +16,7 @@ Variant GemvVariant();
 Variant QuantisedGemvVariant();
 Variant WinogradVariant();
 Variant DepthwiseVariant();
+Variant LongDepthwiseVariant();
 Variant DepthwisePointwiseVariant();
 Variant AttentionVariant();
 Variant DecodingAttentionVariant();

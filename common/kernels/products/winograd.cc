@@ -90,6 +90,35 @@ void WatchPatches(KernelWriter& kernel, int64_t patches) {
   kernel.WatchPatches(CeilDiv(patches, int64_t{1} << shift));
 }
 
+// A device's traits are a tenth of its peak flops and a third of its bandwidth, for the watchdog's
+// sake. A convolution at batch 1 reaches a third of the one, and a transform all of the other.
+double ProductSeconds(double flops, const DeviceInfo& device) {
+  return flops / (3.3 * device.traits.flops_per_second);
+}
+
+double DirectSeconds(const Op& op, bool halves, const DeviceInfo& device) {
+  constexpr double kTensorCoreGain = 4;
+  constexpr double kHalfGain = 1.5;
+  const double gain = !halves                                  ? 1
+                      : !device.features.matrix_shapes.empty() ? kTensorCoreGain
+                      : device.features.half_arithmetic        ? kHalfGain
+                                                               : 1;
+  return ProductSeconds(Flops(op), device) / gain;
+}
+
+double WinogradSeconds(const Op& op, int64_t side, const DeviceInfo& device) {
+  const double dispatch_seconds = device.device_class == DeviceClass::kMobile ? 15e-6 : 2.5e-6;
+  const Convolution& convolution = *op.As<Convolution>();
+  const auto points = static_cast<double>((side + 2) * (side + 2));
+  const auto tiles = static_cast<double>(Tiles(convolution, side));
+  const auto inputs = static_cast<double>(convolution.in_channels);
+  const auto outputs = static_cast<double>(convolution.out_channels);
+  const double point_seconds = points * sizeof(float) / (3 * device.traits.bytes_per_second);
+  const double product = std::max(ProductSeconds(2 * points * tiles * inputs * outputs, device),
+                                  point_seconds * inputs * outputs);
+  return product + point_seconds * tiles * (inputs + outputs) + 2 * dispatch_seconds;
+}
+
 enum class Direction { kToPoints, kFromPoints };
 
 struct Winograd {
@@ -111,18 +140,19 @@ struct Winograd {
     return z == WindowAxis{} && plain(y) && plain(x);
   }
 
-  // With few channels the transforms cost more than they save, and with few tiles the larger
-  // weights do. Two more dispatches pay only if the direct product takes far longer than they.
+  // A CPU gains wherever the transforms and the larger weights are small beside the product.
   static bool Suits(const Op& op, const Graph& graph, const DeviceInfo& device) {
-    constexpr double kShortestSeconds = 3e-4;
+    // The estimates are rough, and the direct method needs no guard and less memory.
+    constexpr double kLeastGain = 1.4;
     const Convolution& convolution = *op.As<Convolution>();
     const int64_t channels = std::min(convolution.in_channels, convolution.out_channels);
-    const bool halves =
-        IsLoadOf(SourceOf(op), DataType::kFloat16) && device.features.half_arithmetic;
-    return channels >= (HasSerialCores(device) ? 48 : 64) && Tiles(convolution, 2) >= 16 &&
-           IsConstant(WeightsOf(op), graph) &&
-           (HasFewThreads(device) ||
-            (!halves && Flops(op) >= kShortestSeconds * device.traits.flops_per_second));
+    if (channels < (HasSerialCores(device) ? 48 : 64) || Tiles(convolution, 2) < 16 ||
+        !IsConstant(WeightsOf(op), graph))
+      return false;
+    if (HasFewThreads(device)) return true;
+    const bool halves = IsLoadOf(SourceOf(op), DataType::kFloat16);
+    const int64_t side = halves ? 2 : Defaults(op, device).tile;
+    return DirectSeconds(op, halves, device) >= kLeastGain * WinogradSeconds(op, side, device);
   }
 
   static Winograd Defaults(const Op& op, const DeviceInfo& device) {

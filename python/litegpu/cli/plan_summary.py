@@ -33,7 +33,9 @@ def print_signature(signature: Item, state: Item, model: Any) -> None:
             f"Device memory: {_total(stages, 'weight_bytes')} of weights, "
             f"{_total(stages, 'arena_bytes')} for other tensors"
         )
-        _print_kernels([d for d in profile.dispatches(state) if d["subgraph"] in indices], model)
+        dispatches = [d for d in profile.dispatches(state) if d["subgraph"] in indices]
+        _print_kernels(dispatches, model)
+        _print_float32(dispatches)
     _print_reasons(subgraphs)
     if signature["failure"]:
         print(printable(f"It did not run: {signature['failure']}"))
@@ -129,6 +131,15 @@ def _print_kernels(dispatches: list[Item], model: Any) -> None:
         ["kernel", "dispatches", "MFLOP", "MB moved", "the costliest"],
         [*rows, row("total", dispatches, "")],
     )
+
+
+def _print_float32(dispatches: list[Item]) -> None:
+    """Under precision=fp16, why tensors stay float32. There are few reasons."""
+    kept = [d | {"why": why} for d in dispatches for why in dict.fromkeys(d["why_float32"])]
+    for group in _groups(kept, lambda d: d["why"], lambda d: d["bytes"]):
+        last = group[0]["label"].rpartition(" ")[2]
+        example = f" (such as {last})" if last else ""
+        print(printable(f"Float32 in {len(group)} of the dispatches{example}: {group[0]['why']}"))
 
 
 def _print_reasons(subgraphs: list[Item]) -> None:
