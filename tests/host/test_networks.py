@@ -69,9 +69,25 @@ def test_weights_stay_narrow_on_cpu_drivers(backend):
 def test_desktop_gpus_get_few_dispatches_that_fill_them(gpu, network, most):
     profile = json.loads((ROOT / f"data/profiles/{gpu}.json").read_text())
     launches = plan(single(network), "vulkan", target=gpu)["dispatches"]
-    assert len(launches) <= most
+    assert sum(not one["kernel"].startswith("winograd") for one in launches) <= most
     full = [one for one in launches if math.prod(one["groups"]) >= profile["traits"]["cores"]]
     assert sum(one["flops"] for one in full) >= 0.9 * sum(one["flops"] for one in launches)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "precision", "pays"),
+    [
+        ("rtx3060", "fp32", True),
+        ("adreno-740", "fp16", True),
+        ("h100", "fp32", False),
+        ("rtx3060", "fp16", False),
+    ],
+)
+def test_winograd_is_chosen_where_it_saves_more_than_its_dispatches(gpu, precision, pays):
+    network = networks.Network([1, 28, 28, 128])
+    network.convolution(network.convolution(0, 128, 1), 128, 3)
+    launches = plan(to_tflite(network), "vulkan", target=gpu, precision=precision)["dispatches"]
+    assert any(one["kernel"] == "winograd_input" for one in launches) == pays
 
 
 def test_an_encoder_layer_takes_at_most_ten_dispatches(backend):
