@@ -219,7 +219,7 @@ absl::StatusOr<Stage> Case::Lower(bool int64) const {
   std::vector<int> outputs = subgraph.outputs;
   outputs.insert(outputs.end(), states.begin(), states.end());
   return LowerStage({std::make_shared<Subgraph>(subgraph), subgraph.order, {}, outputs}, 0,
-                    {.int64 = int64}, [&](int tensor) {
+                    {.int64 = int64, .assumes_shapes = !Has("assumes_nothing")}, [&](int tensor) {
                       return InputValue{subgraph.tensors[tensor].shape, data.at(tensor).data()};
                     });
 }

@@ -86,7 +86,7 @@ SEEDED: dict[str, Callable[[], Any]] = {
     "gemma3_ring": _gemma3,
     "llama_fp16": lambda: transformers.LlamaConfig(**_SIZES),
 }
-# These are exported once, with float weights and these options.
+# These are exported once, with these options, and bundled with float weights.
 OPTIONS: dict[str, dict[str, Any]] = {
     "qwen3_5": {},
     "gemma4": {
@@ -97,7 +97,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     },
     "gemma4_moe": {"externalize_embedder": True, "moe_exports_implementation": "litert_moe"},
     "gemma3_ring": {"sliding_window_ring_buffer_size": 32, "apply_gpu_composites": True},
-    "llama_fp16": {"experimental_use_fp16": True, "apply_gpu_composites": True},
+    "llama_fp16": {"experimental_use_fp16": True, "externalize_embedder": True},
 }
 
 
@@ -160,6 +160,10 @@ def _bundle(exported: Path, model: str, destination: Path) -> None:
     builder.add_llm_metadata(str(exported / "llm_metadata.pb"))
     builder.add_hf_tokenizer(str(exported / "tokenizer.json"))
     builder.add_tflite_model(str(exported / model), litertlm_builder.TfLiteModelType.PREFILL_DECODE)
+    builder.add_executor_metadata(str(exported / "executor_metadata.pb"))
+    for name in ("embedder", "per_layer_embedder"):
+        if (path := exported / f"{name}.tflite").exists():
+            builder.add_tflite_model(str(path), litertlm_builder.TfLiteModelType[name.upper()])
     with destination.open("wb") as file:
         builder.build(file)
 
@@ -170,9 +174,8 @@ def _export_all(source: str, folder: Path) -> None:
     checkpoint = _seeded_checkpoint(name, work / "checkpoint") if source in SEEDED else source
     (folder / f"{name}-float.json").write_text(json.dumps(_pytorchs_reply(checkpoint)))
     if source in OPTIONS:
-        options = OPTIONS[source] | {"quantization_recipe": None, "prefill_lengths": [32]}
-        exported = _exported(checkpoint, work / "plain", **options)
-        shutil.copy(exported / "model.litertlm", folder / f"{name}-float.litertlm")
+        exported = _exported(checkpoint, work / "plain", prefill_lengths=[32], **OPTIONS[source])
+        _bundle(exported, "model.tflite", folder / f"{name}-float.litertlm")
         return
 
     plain = _exported(checkpoint, work / "plain")

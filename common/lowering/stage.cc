@@ -64,6 +64,10 @@ absl::StatusOr<Stage> LowerStage(const Partition& partition, size_t begin,
   ASSIGN_OR_RETURN(stage.graph, std::move(builder).Finish());
   stage.assumes_shapes =
       std::ranges::count(stage.graph.checks, Cause::kOtherShape, &RangeCheck::cause) > 0;
+  // An op's shortcut leaves the shapes certain, and is given up with the assumptions about them.
+  for (RangeCheck& check : stage.graph.checks) {
+    if (check.cause == Cause::kGuardFailed) check.cause = Cause::kOtherShape;
+  }
   for (size_t i = 0; i < lowering.inputs().size(); ++i) {
     const int tensor = lowering.inputs()[i];
     stage.inputs.push_back(

@@ -91,6 +91,23 @@ def test_a_cache_never_leaves_the_device(backend, axis, binding):
     assert_allclose(read(compiled.inputs[2]), cache, atol=1e-5)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "float16"])
+def test_a_narrow_cache_is_updated_in_place(backend, dtype):
+    """Its new elements share words with each other and with old ones."""
+    model, shape = ModelBuilder(), (2, 5, 23)
+    ports = [model.input((2, 5, 3), dtype), model.input([3], "int32"), model.input(shape, dtype)]
+    updated = model.op("DYNAMIC_UPDATE_SLICE", ports[2], *ports[:2], dtype=dtype)
+    compiled = Compiled(model.build(updated), environment(backend))
+    compiled.outputs[0] = compiled.inputs[2]
+    cache = (30 * floats(*shape)).astype(dtype)
+    compiled.inputs[2].write(cache)
+    for start in (0, 3, 10, 20, 9):
+        cache[..., start : start + 3] = new = (30 * floats(2, 5, 3, seed=start)).astype(dtype)
+        compiled.run(new, np.int32([0, 0, start]))
+    assert compiled.outputs[0].read(cache.size, dtype).tolist() == cache.ravel().tolist()
+    assert [dispatch["kernel"] for dispatch in dispatches(compiled)] == ["overwrite"]
+
+
 @pytest.mark.parametrize("memory", ["resident", "host"])
 def test_any_state_may_share_its_buffer(backend, memory):
     content, state = state_model(), floats(8, 32)

@@ -27,8 +27,7 @@ pytestmark = [
 TOKENS = np.random.default_rng(0).integers(10, 258, 140).tolist()
 STEPS = 3
 # These take tokens, and have a float32 cache with a row for each position.
-FAMILIES = ("llama", "qwen3", "gemma3", "lfm2", "SmolLM2*")
-PLAIN = [f"{family}-*" for family in FAMILIES]
+PLAIN = [f"{family}-*" for family in ("llama", "qwen3", "gemma3", "lfm2", "SmolLM2*")]
 
 
 def bundles(*patterns):
@@ -109,7 +108,7 @@ def generate(litegpu, backend):
     return run
 
 
-@bundles(*(f"{family}-float" for family in (*FAMILIES, "gemma3_ring")))
+@bundles("*-float")
 def test_generate_gives_pytorchs_tokens(path, generate):
     wanted = json.loads(path.with_suffix(".json").read_text())
     result = generate(path, wanted["prompt"], len(wanted["tokens"]))
@@ -117,7 +116,6 @@ def test_generate_gives_pytorchs_tokens(path, generate):
     assert result["tokens"] == wanted["tokens"]
 
 
-# The exports of Gemma 4 and Qwen3.5 do not give PyTorch's tokens, whatever runs them.
 @bundles("gemma4*-float", "qwen3_5-float", "llama_*-float")
 @pytest.mark.parametrize("context", [None, 160])
 def test_a_reply_is_litert_lms_from_one_partition_a_signature(path, context, backend):

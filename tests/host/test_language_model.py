@@ -279,13 +279,14 @@ def window_sum(ring):
     return model_file.pack(first.model)
 
 
-def test_a_sliding_window_over_a_ring_buffer():
-    model = opened(window_sum(ring=8), window=5, pad_token={"token_ids": {"ids": [1]}})
+@pytest.mark.parametrize(("ring", "window"), [(8, 5), (3, 3)])
+def test_a_sliding_window_over_a_ring_buffer(ring, window):
+    model = opened(window_sum(ring), window=window, pad_token={"token_ids": {"ids": [1]}})
     for length in (2, 7, 19, 14):
         reply = finished(model.complete("".join(map(chr, range(length))), max_tokens=1))
-        assert reply.tokens == [sum(reply.prompt_tokens[-5:])]
+        assert reply.tokens == [sum(reply.prompt_tokens[-window:])]
     with pytest.raises(litegpu.LitegpuError, match="gives no window"):
-        opened(window_sum(ring=8))
+        opened(window_sum(ring))
 
 
 class Counting(Signature):
@@ -313,6 +314,14 @@ def test_the_runtime_sets_a_length_that_the_export_leaves_to_it(options, stated,
     reply = finished(model.complete("a quick brown fox"))
     assert len(reply.tokens) == wanted - 17 and is_right(reply)
     assert Bundle("m.litertlm").model() == content
+
+
+def test_an_export_with_open_sizes_is_refused():
+    model = ModelBuilder()
+    mask = model.input([1, 1, 1, -1], name="mask")
+    finish_with_names(model, "decode", {"logits": model.op("NEG", mask)})
+    with pytest.raises(litegpu.LitegpuError, match="without --enable_dynamic_shape"):
+        opened(model_file.pack(model.model))
 
 
 def test_weights_whose_size_is_a_multiple_of_the_length_are_never_cut():

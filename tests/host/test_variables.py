@@ -395,3 +395,30 @@ def test_the_cache_of_update_kv_cache(where):
     with pytest.raises(RuntimeError, match="already left the cache"):
         runner([np.int64([2]), *values[1:]])
     assert where == "no device" or not left_by_report(runner)
+
+
+def test_update_kv_cache_writes_only_its_rows_until_the_cache_is_full(backend):
+    """The cache is too large to be mirrored, and a call that fails must leave it as it was."""
+    model, rows = Stateful(), 1100
+    inputs = [model.input([3], "int64"), *(model.input([1, 3, 2, 64]) for _ in "kv")]
+    caches = [model.tensor([1, rows, 2, 64]) for _ in "kv"]
+    options = {"kv_cache_max": rows, "num_layers": 1, "layer_index": 0}
+    model.node("odml.update_kv_cache", inputs, caches, custom=flexbuffers.Dumps(options))
+    content = model.build(model.op("SUB", *caches), signature="step")
+    runner, host = Runner(content, delegate(backend)), Runner(content)
+    host.interpreter = InterpreterWithCustomOps([GenAIOpsRegisterer], model_content=content)
+
+    def call(start):
+        return [np.arange(start, start + 3), *floats(2, 1, 3, 2, 64, seed=abs(start))]
+
+    for start in (0, 3, rows - 3):
+        assert_same_call(runner, host, call(start), "step")
+    for start in (-1, 2**32):
+        with pytest.raises(RuntimeError, match="negative, or above"):
+            runner(call(start))
+    assert_same_call(runner, host, call(6), "step")
+    (stage,) = partitions(runner)[0]["stages"]
+    large = [one for one in stage["dispatches"] if one["bytes"] > 100 * rows]
+    assert [one["nodes"] for one in large] == [[1]]
+    assert partitions(runner)[0]["copied_in_bytes"] < 100 * rows
+    assert_same_call(runner, host, call(rows - 2), "step")

@@ -21,21 +21,6 @@ Tensor FittingStart(const Tensor& x, const Tensor& update, const Tensor& starts,
   return Narrow(Clamp(Take(starts, 0, axis), 0, room), DataType::kInt32);
 }
 
-// Neighbours of narrow elements share a word, so each element of the result picks its source.
-Tensor SelectSlice(const Tensor& x, const Tensor& update, const Tensor& starts) {
-  Tensor inside = x.builder->Scalar(DataType::kBool, NumberOf(1));
-  Tensor spread = update;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const int64_t size = update.shape[axis];
-    if (size == x.shape[axis]) continue;
-    const Tensor offsets = Positions(*x.builder, x.shape[axis], axis, x.rank()) -
-                           FittingStart(x, update, starts, axis);
-    inside = And(inside, And(LessEqual(0, offsets), Less(offsets, static_cast<double>(size))));
-    if (size > 1) spread = GatherAxis(spread, axis, Reshape(offsets, {x.shape[axis]}));
-  }
-  return Select(inside, spread, x);
-}
-
 }  // namespace
 
 Tensor GatherAxis(const Tensor& x, int axis, const Tensor& indices, int batch_axes) {
@@ -81,7 +66,6 @@ Tensor ScatterRows(const Tensor& start, const Tensor& indices, const Tensor& upd
 Tensor UpdateSlice(const Tensor& x, const Tensor& update, const Tensor& starts) {
   if (update.count() == 0) return x;
   if (update.shape == x.shape) return update;
-  if (x.type != StorageOf(x.arithmetic())) return SelectSlice(x, update, starts);
   // A row is what lies behind the last axis that is updated only in part.
   int row_axes = x.rank();
   while (update.shape[row_axes - 1] == x.shape[row_axes - 1]) --row_axes;

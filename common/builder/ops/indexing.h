@@ -18,7 +18,7 @@ Tensor ScatterRows(const Tensor& start, const Tensor& indices, const Tensor& upd
                    Combine combine);
 
 // `x` with `update` written over it from `starts`, one for each axis, which are clamped so that
-// it fits. For elements of 32 bits or more, a plan can do this in place.
+// it fits. A plan can do this in place.
 Tensor UpdateSlice(const Tensor& x, const Tensor& update, const Tensor& starts);
 
 }  // namespace litegpu

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from litegpu._library import LitegpuError
 from litegpu.language import ports
 from litegpu.runner import Array
 
@@ -29,6 +30,10 @@ def marker_of(content: memoryview) -> int | None:
         for port in map(signature.Inputs, range(signature.InputsLength())):
             if port.Name().decode() in ports.Input.MASK.value:
                 mask = model.Subgraphs(signature.SubgraphIndex()).Tensors(port.TensorIndex())
+                if -1 in map(mask.ShapeSignature, range(mask.ShapeSignatureLength())):
+                    raise LitegpuError(
+                        "the model has open sizes; export it without --enable_dynamic_shape"
+                    )
                 length: int = mask.Shape(mask.ShapeLength() - 1)
                 has_factor = any(length % n == 0 for n in range(2, math.isqrt(abs(length)) + 1))
                 return None if has_factor or length < _LEAST_MARKER else length

@@ -110,9 +110,9 @@ class Decoder:
         has_mask = Input.MASK in self.decode
         self.capacity = self.decode.length_of(Input.MASK) if has_mask else max(lengths)
         # A recurrent state or a ring buffer has no row for each position.
-        self._overwrites = min(lengths, default=self.capacity) < self.capacity or not all(
-            map(_is_cache, self._states)
-        )
+        self._fewest_rows = min([*lengths, self.capacity])
+        has_ring = self._fewest_rows < self.capacity
+        self._overwrites = has_ring or not all(map(_is_cache, self._states))
         self.clear()
 
     def clear(self) -> None:
@@ -136,7 +136,8 @@ class Decoder:
         while rest:
             # A signature writes all its rows, padding included, so all must fit in the cache.
             fitting = [one for one in self._by_size if one.size <= self.capacity - self.position]
-            count = min(self._together(rest, padding), fitting[-1].size)
+            # Tokens that one call puts in the same row of a ring buffer would be summed.
+            count = min(self._together(rest, padding), fitting[-1].size, self._fewest_rows)
             self._feed(next(one for one in fitting if one.size >= count), rest[:count], padding)
             rest = rest[count:]
 
