@@ -19,7 +19,7 @@ struct DimensionSpecialization {
 
 // " + dimension * stride" for each dimension of `index`.
 std::string DimensionsText(const std::string& name, const View::Dimensions& dimensions,
-                           absl::string_view index, const DimensionSpecialization& bake,
+                           absl::string_view index, const DimensionSpecialization& specialize,
                            Definitions& definitions) {
   std::string text;
   std::string rest = absl::StrCat("(", index, ")");
@@ -33,7 +33,7 @@ std::string DimensionsText(const std::string& name, const View::Dimensions& dime
     std::string dimension = rest;
     if (i > 0) {
       const std::string radix = absl::StrCat(name, "_size", i);
-      if (bake.sizes == Specialize::kAlways) {
+      if (specialize.sizes == Specialize::kAlways) {
         definitions.Size(radix, size, Specialize::kAlways);
       } else {
         definitions.Divisor(radix, size);
@@ -44,7 +44,7 @@ std::string DimensionsText(const std::string& name, const View::Dimensions& dime
     if (stride == 0) continue;
     absl::StrAppend(&text, " + ", dimension, " * ",
                     definitions.Size(absl::StrCat(name, "_stride", i), stride,
-                                     stride == 1 ? bake.unit_strides : bake.strides));
+                                     stride == 1 ? specialize.unit_strides : specialize.strides));
   }
   return text;
 }

@@ -41,7 +41,7 @@ KernelWriter::KernelWriter(const Graph& graph, const Target& target, absl::strin
                            const Options& options)
     : graph_(graph),
       target_(target),
-      definitions_(options.bake, options.varying, kernel),
+      definitions_(options.specialize, options.varying, kernel),
       constants_(options.weights_apart),
       math_(target.device) {
   dispatch_.path = std::string(kernel);

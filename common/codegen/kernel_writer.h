@@ -23,7 +23,7 @@ class KernelWriter {
  public:
   struct Options {
     // All sizes are compiled in.
-    bool bake = false;
+    bool specialize = false;
     // How many weight tensors may have a binding of their own.
     int weights_apart = 0;
     // If set, the program is to serve every size of the model's input.
@@ -40,8 +40,8 @@ class KernelWriter {
   void Flag(absl::string_view name, bool value) { Define(name, value ? 1 : 0); }
   // Defines UNROLL or NO_UNROLL.
   void Loop(absl::string_view name, bool unroll) { Define(name, unroll ? "UNROLL" : "NO_UNROLL"); }
-  void Size(absl::string_view name, int64_t value, Specialize bake = Specialize::kAsChosen) {
-    definitions_.Size(name, value, bake);
+  void Size(absl::string_view name, int64_t value, Specialize specialize = Specialize::kAsChosen) {
+    definitions_.Size(name, value, specialize);
   }
   // For a program that serves every size of the input, these tell whether a number follows that
   // size, and whether a condition holds at all sizes. Only then may the text depend on it.

@@ -29,6 +29,7 @@ absl::Status RunCheck(const RangeCheck& check, const Value& value, const std::by
 
 Graph Isolate(const Graph& graph, Op op) {
   Graph alone;
+  alone.dynamic_range_nodes = graph.dynamic_range_nodes;
   std::map<ValueId, ValueId> renamed;
   const ValueId written = op.destination.value;
   const ValueId state = op.state ? op.state->value : written;

@@ -23,6 +23,12 @@ void OutputBoundedSizes(Lowering& lowering, Stage& stage) {
   if (!all.empty()) lowering.builder().Output(Stack(all, 0));
 }
 
+// For quantised weights and float activations, the host's kernels quantise each row of those too.
+bool HasDynamicRange(const Subgraph& subgraph, const Node& node) {
+  return node.op == "FULLY_CONNECTED" && IsFloat(subgraph.tensors[node.inputs[0]].type) &&
+         subgraph.tensors[node.inputs[1]].quantized();
+}
+
 }  // namespace
 
 absl::StatusOr<Stage> LowerStage(const Partition& partition, size_t begin,
@@ -62,6 +68,10 @@ absl::StatusOr<Stage> LowerStage(const Partition& partition, size_t begin,
   stage.shapes_used = lowering.shapes_used();
   stage.values_used = lowering.values_used();
   ASSIGN_OR_RETURN(stage.graph, std::move(builder).Finish());
+  for (const int node : std::span(partition.nodes).subspan(begin, stage.end - begin)) {
+    if (HasDynamicRange(subgraph, subgraph.nodes[node]))
+      stage.graph.dynamic_range_nodes.push_back(node);
+  }
   stage.assumes_shapes =
       std::ranges::count(stage.graph.checks, Cause::kOtherShape, &RangeCheck::cause) > 0;
   // An op's shortcut leaves the shapes certain, and is given up with the assumptions about them.

@@ -42,26 +42,29 @@ bool IsPlainDepthwise(const Convolution& convolution) {
          x.dilation == 1 && convolution.window.taps() <= kMostTaps;
 }
 
-// Where a Map transposes the keys, has the attention read them as they were. A Map that only
-// copies is left dead, and any other keeps their order.
-void UntransposeKeys(Graph& graph, const Usage& usage, Op& attention) {
-  Expression& keys = attention.inputs[Attention::kKeys];
-  const int producer = keys.Is(Opcode::kLoad) ? usage.PrivateProducer(keys) : -1;
+// Where a Map transposes the keys or the values, has the attention read them as they were. A Map
+// that only copies is left dead, and any other keeps their order.
+void Untranspose(Graph& graph, const Usage& usage, Op& attention, Attention::Input input) {
+  Expression& matrix = attention.inputs[input];
+  const int producer = matrix.Is(Opcode::kLoad) ? usage.PrivateProducer(matrix) : -1;
   if (producer < 0 || graph.ops[producer].As<Map>() == nullptr) return;
   Op& map = graph.ops[producer];
-  const auto [batch, rows, depth, count] = attention.As<Attention>()->scores;
-  const std::optional<Expression> by_key =
-      map.epilogue.Select(View(0, {{batch, depth * count}, {count, 1}, {depth, count}}));
-  if (!by_key || by_key->operands().empty() ||
-      by_key->operands().front().view.innermost().stride != 1)
+  const MatMul& scores = attention.As<Attention>()->scores;
+  const int64_t rows = input == Attention::kKeys ? scores.depth : scores.cols;
+  const int64_t cols = input == Attention::kKeys ? scores.cols : attention.As<Attention>()->cols;
+  const std::optional<Expression> turned =
+      map.epilogue.Select(View(0, {{scores.batch, rows * cols}, {cols, 1}, {rows, cols}}));
+  if (!turned || turned->operands().empty() ||
+      turned->operands().front().view.innermost().stride != 1)
     return;
   if (map.epilogue.Is(Opcode::kLoad) &&
       map.epilogue.operands().front().type == map.destination.type) {
-    keys = map.epilogue;
+    matrix = map.epilogue;
     MergeOrigins(attention, map);
   } else {
-    map.epilogue = *by_key;
-    keys.operands().front().view = View(0, {{batch, depth * count}, {depth, 1}, {count, depth}});
+    map.epilogue = *turned;
+    matrix.operands().front().view =
+        View(0, {{scores.batch, rows * cols}, {rows, 1}, {cols, rows}});
   }
 }
 
@@ -117,7 +120,9 @@ void FuseAttention(Graph& graph, int max_bindings, bool keys_in_place) {
       fused.inputs[Attention::kFormula] =
           product.epilogue.Then(Opcode::kMul, NumberOf(normalize->parameter));
     Replace(graph, op, std::move(fused), {&product, &softmax}, max_bindings);
-    if (keys_in_place && op.As<Attention>() != nullptr) UntransposeKeys(graph, usage, op);
+    if (!keys_in_place || op.As<Attention>() == nullptr) continue;
+    Untranspose(graph, usage, op, Attention::kKeys);
+    Untranspose(graph, usage, op, Attention::kValues);
   }
 }
 

@@ -47,4 +47,13 @@ void MigrateFromFormat1(const DeviceKey& device, TuningResult& result) {
   }
 }
 
+void MigrateFromFormat2(TuningResult& result) {
+  const auto rename = [&](const char* from, const char* to) {
+    if (const auto value = Take(result.parameters, from)) result.parameters[to] = *value;
+  };
+  rename("bake", "specialize");
+  rename("block_depth", "block_k");
+  if (absl::StrContains(result.variant, "gemm")) rename("splits", "split_k");
+}
+
 }  // namespace litegpu

@@ -7,6 +7,8 @@ namespace litegpu {
 
 // Gives a result of format 1 the names that its kernel and parameters have in format 2.
 void MigrateFromFormat1(const DeviceKey& device, TuningResult& result);
+// The same from format 2 to format 3.
+void MigrateFromFormat2(TuningResult& result);
 
 }  // namespace litegpu
 

@@ -69,6 +69,7 @@ absl::Status ReadDevice(const Json& device, int format, TuningResults& results) 
       ASSIGN_OR_RETURN(result.parameters[name], WholeNumber<int>(value));
     }
     if (format == 1) MigrateFromFormat1(key, result);
+    if (format <= 2) MigrateFromFormat2(result);
     results.Set(key, problem, std::move(result));
   }
   return absl::OkStatus();
@@ -99,7 +100,7 @@ absl::StatusOr<TuningResults> TuningResults::Parse(absl::string_view text) {
   try {
     const Json file = Json::parse(text, IsShallow);
     const Json& format = file.at("format");
-    if (format != 1 && format != kFormat)
+    if (format != 1 && format != 2 && format != kFormat)
       return Invalid("it has format ", format.dump(), ", and this litegpu reads formats 1 to ",
                      kFormat);
     TuningResults results;

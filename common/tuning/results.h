@@ -45,7 +45,7 @@ struct TuningResult {
 // A set of results, and its JSON form; docs/tuning.md describes that.
 class TuningResults {
  public:
-  static constexpr int kFormat = 2;
+  static constexpr int kFormat = 3;
 
   static absl::StatusOr<TuningResults> Parse(absl::string_view text);
   // Those that are built into the library.

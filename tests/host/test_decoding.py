@@ -85,7 +85,6 @@ def test_a_layer_takes_few_dispatches():
         "overwrite": 2,
         "map": 2,  # The interpreter's caches are copied.
         "attention_decoding": 1,
-        "attention_merge": 1,
     }
 
 

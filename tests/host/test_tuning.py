@@ -44,11 +44,12 @@ def test_an_unfinished_search_goes_on_and_stored_results_are_used(tmp_path):
     (result,) = stored["devices"][0]["results"]
     plain = choice(negation(), tmp_path, tuning="off")
     for threads, used in [(33, False), (1, True)]:
-        result |= {"parameters": {"bake": 1, "threads": threads, "width": 1}, "finished": False}
+        result |= {"parameters": {"specialize": 1, "threads": threads, "width": 1}}
+        result |= {"finished": False}
         (tmp_path / "tuning.json").write_text(json.dumps(stored))
         for size in (4096, 5000):
             assert choice(negation(size), tmp_path) == (
-                "map bake=1 threads=1 width=1" if used else plain
+                "map specialize=1 threads=1 width=1" if used else plain
             )
     assert choice(negation(), tmp_path, tuning="off") == plain
     search(negation(), "vulkan", tmp_path)

@@ -28,7 +28,7 @@ DeviceKey Card(const std::string& name, int64_t vendor = 1) {
 }
 Problem Sized(int64_t size) { return {"map", {size}}; }
 TuningResult Threads(int threads, double microseconds = 1, bool finished = true) {
-  return {"map", {{"width", 4}, {"threads", threads}, {"bake", 0}}, microseconds, finished};
+  return {"map", {{"width", 4}, {"threads", threads}, {"specialize", 0}}, microseconds, finished};
 }
 
 int Suggested(const TuningResults& results, const DeviceKey& device, int64_t size) {
@@ -85,24 +85,25 @@ TEST(TuningResults, ReadFormatOneWithAByteOrderMarkCrlfAndAnyKeyOrder) {
   expected.Set(Card("a"), Sized(9), Threads(64));
   EXPECT_EQ(TuningResults::Parse(text)->ToJson(), expected.ToJson());
   for (const char* damaged :
-       {"", "[]", R"({"format": 3, "devices": []})", R"({"format": 1, "devices": [{}]})"})
+       {"", "[]", R"({"format": 4, "devices": []})", R"({"format": 1, "devices": [{}]})"})
     EXPECT_FALSE(TuningResults::Parse(damaged).ok()) << damaged;
 }
 
-// The release with format 1 wrote these files.
-TEST(TuningResults, MigrateEveryResultOfRealFormatOneFiles) {
+// The releases with formats 1 and 2 wrote these files.
+TEST(TuningResults, MigrateEveryResultOfRealFiles) {
   const auto count = [](const std::string& text, const char* word) {
     return std::vector<absl::string_view>(absl::StrSplit(text, word)).size() - 1;
   };
   for (const auto& [file, renamed] : {std::pair("tuning_format_1_pocl.json", "cpu_gemm"),
-                                      {"tuning_format_1_lavapipe.json", "lanes_gemm"}}) {
+                                      {"tuning_format_1_lavapipe.json", "lanes_gemm"},
+                                      {"tuning_format_2_pocl.json", "cpu_gemm"}}) {
     const std::string old =
         ReadFile(std::filesystem::path(LITEGPU_TEST_DATA) / file, 1 << 20).value();
     const TuningResults results = TuningResults::Parse(old).value();
     const std::string text = results.ToJson();
     EXPECT_EQ(results.size(), count(old, "\"problem\""));
     EXPECT_GT(count(text, renamed), 10);
-    EXPECT_EQ(count(text, renamed), count(old, "gemm_register"));
+    EXPECT_EQ(count(text, renamed), count(old, "gemm_register") + count(old, renamed));
     EXPECT_EQ(TuningResults::Parse(text)->ToJson(), text);
 
     const nlohmann::json device = nlohmann::json::parse(old).at("devices").at(0);
@@ -113,7 +114,11 @@ TEST(TuningResults, MigrateEveryResultOfRealFormatOneFiles) {
           results.Suggest(key, {entry.at("problem"), entry.at("sizes")});
       // A parameter that the variant has gained since has its plain value.
       const Variant* variant = choice.value().variant;
-      NamedValues expected = entry.at("parameters").get<NamedValues>();
+      NamedValues expected;
+      for (const auto& [name, value] : entry.at("parameters").get<NamedValues>()) {
+        const bool split_k = name == "splits" && variant->name == std::string(renamed);
+        expected[name == "bake" ? "specialize" : split_k ? "split_k" : name] = value;
+      }
       expected.merge(Choice{variant, variant->plain}.Named());
       EXPECT_EQ(choice.value().Named(), expected) << entry;
     }
@@ -131,13 +136,14 @@ TEST(TuningResults, MigrateFormatOneKernelsOfGpus) {
   EXPECT_EQ(migrated("gemm_register",
                      R"("bake":1,"dot":0,"group_x":2,"group_y":64,"rows_first":1,"source_width":4,)"
                      R"("splits":2,"tile_rows":4,"tile_vectors":2,"width":4)"),
-            "gemm_register bake=1 dot=0 group_x=32 group_y=2 slices=1 source_texture=0 splits=2 "
+            "gemm_register dot=0 floats=0 group_x=32 group_y=2 slices=1 source_texture=0 "
+            "specialize=1 split_k=2 "
             "tile_rows=4 tile_vectors=2 weights_texture=0 width=4");
   EXPECT_EQ(
       migrated(
           "gemm_matrix_unit",
           R"("bake":0,"block_depth":16,"matrix_cols":4,"matrix_rows":2,"splits":1,"subgroup_count":4)"),
-      "gemm_matrix_unit bake=0 block_depth=16 matrix_cols=4 matrix_rows=2 slices=1 splits=1 "
+      "gemm_matrix_unit block_k=16 matrix_cols=4 matrix_rows=2 slices=1 specialize=0 split_k=1 "
       "subgroup_cols=1 subgroup_rows=4");
 }
 

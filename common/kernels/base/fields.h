@@ -37,7 +37,7 @@ Values ValuesOf(const T& parameters) {
   for (const Field<T>& field : T::Space())
     values.push_back(field.flag != nullptr ? int{parameters.*field.flag}
                                            : parameters.*field.number);
-  values.push_back(0);  // bake
+  values.push_back(0);  // specialize
   return values;
 }
 
@@ -65,7 +65,7 @@ std::vector<Parameter> SpaceOf() {
     space.back().trades_with =
         std::ranges::find(fields, field.trades_with, &Field<T>::number) - fields.begin();
   }
-  space.push_back({"bake", {0, 1}});
+  space.push_back({"specialize", {0, 1}});
   return space;
 }
 

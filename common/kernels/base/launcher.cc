@@ -58,7 +58,7 @@ absl::Status Launcher::Emit(const Op& op, const Choice& choice, VaryingSizes* va
   absl::Status status;
   // Where bindings run short, weights give up their own, and with it their sharing.
   for (int apart = device().limits.bindings - 1; apart >= 0; --apart) {
-    options_ = {.bake = choice.specializes(), .weights_apart = apart, .varying = varying};
+    options_ = {.specialize = choice.specializes(), .weights_apart = apart, .varying = varying};
     status = choice.variant->emit(op, choice.values, *this);
     if (!status.ok()) dispatches_.resize(first);
     if (!HasCause(status, Cause::kTooManyBuffers)) break;

@@ -15,6 +15,13 @@ inline Op IntoScratch(const Op& op, const Operand& scratch) {
   return first;
 }
 
+// For a kernel whose `store` writes what it is given to `scratch`.
+inline Op Writing(const Operand& scratch) {
+  return {.primitive = Map{},
+          .epilogue = Expression::Result(ArithmeticOf(scratch.type)),
+          .destination = scratch};
+}
+
 // `op` with another primitive, which reads `scratch`.
 inline Op FromScratch(const Op& op, const Primitive& primitive, const Operand& scratch) {
   Op second = op;

@@ -43,8 +43,8 @@ Choice DefaultChoice(const Variant& variant, const Op& op, const DeviceInfo& dev
   Choice choice = {&variant, variant.defaults(op, device)};
   const bool pays =
       Flops(op) >= kLeastSpecializedFlops || op.epilogue.terms().size() >= kLeastSpecializedTerms;
-  const bool bake = !device.traits.slow_compiles && !Is<Map>(op) && pays;
-  choice.values.back() = bake ? 1 : 0;
+  const bool specialize = !device.traits.slow_compiles && !Is<Map>(op) && pays;
+  choice.values.back() = specialize ? 1 : 0;
   return choice;
 }
 

@@ -30,7 +30,7 @@ struct Parameter {
 // VariantOf, in fields.h, makes one from a struct.
 struct Variant {
   const char* name;
-  // What tuning searches and conformance covers. The last parameter is always `bake`.
+  // What tuning searches and conformance covers. The last parameter is always `specialize`.
   std::vector<Parameter> space;
   // The values that ask least of a device.
   Values plain;

@@ -39,7 +39,7 @@ struct CpuAttention : AttentionTiling {
     if (!HasSerialCores(launcher.device())) return Unsupported("it needs a CPU's wide threads");
     const MatMul& scores = op.As<Attention>()->scores;
     KernelWriter kernel = launcher.Kernel("attention");
-    RETURN_IF_ERROR(Define(kernel, op, /*lanes=*/1, /*source_width=*/1));
+    RETURN_IF_ERROR(Define(kernel, op, /*lanes=*/1, /*source_width=*/1, launcher));
     kernel.Flag("ALONE", true);
     return launcher.Launch(kernel,
                            {1, CeilDiv(scores.rows, int64_t{group_y} * tile_rows), scores.batch},

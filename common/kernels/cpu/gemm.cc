@@ -64,7 +64,7 @@ struct PanelGemm {
             {"group_x", &T::group_x, kGroupLanes},
             {"group_y", &T::group_y, {1, 4, 8, 16, 32, 64}, &T::group_x},
             {"rows_first", &T::rows_first},
-            {"splits", &T::splits, kSplits},
+            {"split_k", &T::splits, kSplits},
             {"dot", &T::dot}};
   }
   static bool Applies(const Op& op) { return IsProduct(op); }

@@ -32,10 +32,10 @@ struct ResampleKernel {
     kernel.Flag("SHARED_IMAGE", resample.image_batch != resample.batch);
     int64_t taps = 1;
     for (int i = 0; i < kSpatialAxes; ++i) {
-      const Specialize bake =
+      const Specialize specialize =
           SpecializeIf(i == 0 && resample.input[i] == 1 && resample.output[i] == 1);
-      kernel.Size(absl::StrCat("INPUT", kAxisSuffixes[i]), resample.input[i], bake);
-      kernel.Size(absl::StrCat("OUTPUT", kAxisSuffixes[i]), resample.output[i], bake);
+      kernel.Size(absl::StrCat("INPUT", kAxisSuffixes[i]), resample.input[i], specialize);
+      kernel.Size(absl::StrCat("OUTPUT", kAxisSuffixes[i]), resample.output[i], specialize);
       kernel.Define(absl::StrCat("TAPS", kAxisSuffixes[i]), resample.taps[i]);
       taps *= resample.taps[i];
     }

@@ -8,6 +8,7 @@
 
 #include "common/device/device_info.h"
 #include "common/graph/graph.h"
+#include "common/kernels/base/scratch.h"
 
 namespace litegpu {
 
@@ -21,13 +22,6 @@ int LoopSplitsFor(const DeviceInfo& device, int64_t threads, int64_t rounds);
 
 // The rounds that storing one vector takes: one that is not aligned goes lane by lane.
 int64_t StoreRounds(const Op& op, int64_t cols, int width);
-
-// What to give KernelWriter::Output, to store a kernel's own bookkeeping in `scratch`.
-inline Op Writing(const Operand& scratch) {
-  return {.primitive = Map{},
-          .epilogue = Expression::Result(ArithmeticOf(scratch.type)),
-          .destination = scratch};
-}
 
 }  // namespace litegpu
 

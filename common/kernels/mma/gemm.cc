@@ -59,7 +59,7 @@ struct MmaGemm : MmaTiling {
             {"subgroup_cols", &MmaTiling::subgroup_cols, {1, 2, 4}, &MmaTiling::subgroup_rows},
             {"slices", &MmaTiling::slices, kMmaSlices, &MmaTiling::subgroup_cols},
             {"stages", &MmaGemm::stages, {1, 2, 3, 4}, &MmaTiling::slices},
-            {"splits", &MmaGemm::splits, kSplits}};
+            {"split_k", &MmaGemm::splits, kSplits}};
   }
   static bool Applies(const Op& op) {
     return IsProduct(op) && !Product::Of(op).grouped && SourceOf(op).type() == Arithmetic::kFloat;

@@ -25,9 +25,8 @@ namespace {
 // One of the two products of attention_decoding.kernel. `matrix` is [summed, free], or if
 // `by_free` its transpose. The threads that share a sum are its slices.
 struct CacheProduct {
-  Expression matrix;
+  CacheMatrix matrix;
   bool by_free;
-  int64_t row_length;
   int64_t slices;
   int64_t partial_floats;
   int64_t rounds;
@@ -37,10 +36,15 @@ struct DecodingAttention {
   static constexpr char kName[] = "attention_decoding";
   static constexpr int kShortestSpan = 32;
   static constexpr int kLongestSpan = 1024;
+  // Exporters make a cache of 1,024 a few keys longer.
+  static constexpr int kLongestSingleSpan = 1280;
   static Fields<DecodingAttention> Space() {
     return {{"width", &DecodingAttention::width, kWidths},
             {"threads", &DecodingAttention::threads, kRowThreads},
-            {"span", &DecodingAttention::span, {kShortestSpan, 64, 128, 256, 512, kLongestSpan}}};
+            {"span",
+             &DecodingAttention::span,
+             {kShortestSpan, 64, 128, 256, 512, kLongestSpan, kLongestSingleSpan}},
+            {"subgroups", &DecodingAttention::subgroups}};
   }
   static bool Applies(const Op& op) {
     return Is<Attention>(op) && op.As<Attention>()->scores.rows <= kMostDecodingQueries;
@@ -70,68 +74,93 @@ struct DecodingAttention {
     const bool vectors_fit = scores.rows * 4 * 2 <= device.traits.registers;
     choice.width = HasSerialCores(device) ? device.traits.vector_width : vectors_fit ? 4 : 1;
     choice.threads = HasSerialCores(device) ? 1 : HasFewThreads(device) ? 32 : 128;
+    choice.subgroups = device.features.subgroup_arithmetic && !HasFewThreads(device);
+    if (const auto single = choice.InOneDispatch(op, device)) return *single;
     while (choice.threads > 32 && (choice.threads > device.limits.group_size ||
-                                   choice.SharedBytes(op) > device.limits.shared_bytes / 2))
+                                   choice.SharedBytes(op, device) > device.limits.shared_bytes / 2))
       choice.threads /= 2;
     while (choice.span < std::min<int64_t>(LongestSpan(op, device), scores.cols)) {
       DecodingAttention longer = choice;
       longer.span *= 2;
       if (scores.batch * CeilDiv(scores.cols, longer.span) < device.traits.cores * kGroupsPerCore ||
-          longer.SharedBytes(op) > device.limits.shared_bytes / 2)
+          longer.SharedBytes(op, device) > device.limits.shared_bytes / 2)
         break;
       choice = longer;
     }
     return choice;
   }
 
-  int Width(const Op& op) const {
+  // One core reads a small cache in less time than a second dispatch would take to join its spans.
+  std::optional<DecodingAttention> InOneDispatch(const Op& op, const DeviceInfo& device) const {
+    constexpr int64_t kMostHeadElements = 136 << 10;
     const auto& [scores, cols, may_skip] = *op.As<Attention>();
-    return DividingWidth(width, std::gcd(std::gcd(scores.depth, scores.cols), cols));
+    if (HasFewThreads(device) || scores.cols > kLongestSingleSpan ||
+        scores.cols * (scores.depth + cols) > kMostHeadElements)
+      return std::nullopt;
+    DecodingAttention single = *this;
+    single.span = static_cast<int>(
+        std::clamp<int64_t>(CeilPowerOfTwo(scores.cols), kShortestSpan, kLongestSingleSpan));
+    if (single.span > 128 && device.limits.group_size >= 256) single.threads = 256;
+    if (single.GroupRows(op, device) == 1) single.width = 4;
+    if (single.threads > device.limits.group_size ||
+        single.SharedBytes(op, device) > device.limits.shared_bytes)
+      return std::nullopt;
+    return single;
   }
 
-  // `whole` is the product over all keys, of which a group has `summed` by `free`.
-  CacheProduct Plan(const Op& op, Attention::Input input, const Product& whole, int64_t summed,
+  bool OneSpan(const Op& op) const { return op.As<Attention>()->scores.cols <= span; }
+  // The queries of a head share a group, and so its loads, unless that leaves a GPU empty.
+  int64_t GroupRows(const Op& op, const DeviceInfo& device) const {
+    const MatMul& scores = op.As<Attention>()->scores;
+    const bool apart =
+        !HasFewThreads(device) && OneSpan(op) && scores.batch < 4 * int64_t{device.traits.cores};
+    return apart ? 1 : scores.rows;
+  }
+
+  int Width(const Op& op) const {
+    const auto& [scores, cols, may_skip] = *op.As<Attention>();
+    return DividingWidth(width, std::gcd(scores.depth, cols));
+  }
+
+  // A group has `summed` by `free` of the product, for each of its `rows`.
+  CacheProduct Plan(const Op& op, Attention::Input input, int64_t rows, int64_t summed,
                     int64_t free) const {
-    constexpr int64_t kMostSlices = 8;
-    const std::optional<Expression> turned = Transposed(op.inputs[input], whole);
-    const bool by_free = turned && !turned->operands().empty() &&
-                         turned->operands().front().view.innermost().stride == 1;
+    constexpr int64_t kMostSlices = 16;
+    const CacheMatrix matrix = CacheMatrix::Of(op, input);
+    const bool by_free = matrix.by_row == (input == Attention::kKeys);
     const int64_t steps = summed / Width(op);
     const int64_t sums = by_free ? free : free / Width(op);
-    const int64_t slices = std::clamp<int64_t>(threads / sums, 1, std::min(kMostSlices, steps));
-    return {.matrix = by_free ? *turned : op.inputs[input],
+    // Two neighbours read a whole sector.
+    const int64_t least = by_free && threads >= 64 ? 2 : 1;
+    const int64_t slices = std::min({std::max(threads / sums, least), kMostSlices, steps});
+    return {.matrix = matrix,
             .by_free = by_free,
-            .row_length = by_free ? whole.depth : whole.cols,
             .slices = slices,
-            .partial_floats = slices * whole.rows * free,
+            .partial_floats = slices * rows * free,
             .rounds = CeilDiv(sums * slices, threads) * (CeilDiv(steps, slices) + 2)};
   }
-  CacheProduct KeysProduct(const Op& op) const {
-    const auto [batch, rows, depth, keys] = op.As<Attention>()->scores;
-    return Plan(op, Attention::kKeys, {batch, rows, depth, keys}, depth, span);
+  CacheProduct KeysProduct(const Op& op, int64_t rows) const {
+    return Plan(op, Attention::kKeys, rows, op.As<Attention>()->scores.depth, span);
   }
-  CacheProduct ValuesProduct(const Op& op) const {
-    const auto& [scores, cols, may_skip] = *op.As<Attention>();
-    return Plan(op, Attention::kValues, {scores.batch, scores.rows, scores.cols, cols}, span, cols);
+  CacheProduct ValuesProduct(const Op& op, int64_t rows) const {
+    return Plan(op, Attention::kValues, rows, span, op.As<Attention>()->cols);
   }
-  int64_t PartialFloats(const Op& op) const {
-    return std::max(KeysProduct(op).partial_floats, ValuesProduct(op).partial_floats);
+  int64_t PartialFloats(const Op& op, int64_t rows) const {
+    return std::max(KeysProduct(op, rows).partial_floats, ValuesProduct(op, rows).partial_floats);
   }
-  int64_t FactorFloats(const Op& op) const {
-    const MatMul& scores = op.As<Attention>()->scores;
-    return scores.rows * std::max<int64_t>(scores.depth, span);
+  int64_t FactorFloats(const Op& op, int64_t rows) const {
+    return rows * std::max<int64_t>(op.As<Attention>()->scores.depth, span);
   }
-  int64_t SharedBytes(const Op& op) const {
-    return (PartialFloats(op) + FactorFloats(op) + 2 * kMostDecodingQueries + Voters(op)) * 4;
+  int64_t SharedBytes(const Op& op, const DeviceInfo& device) const {
+    const int64_t rows = GroupRows(op, device);
+    return (PartialFloats(op, rows) + FactorFloats(op, rows) + rows * threads +
+            2 * kMostDecodingQueries) *
+           4;
   }
+  // A short single span is not worth the search.
   bool Skips(const Op& op) const {
-    return op.As<Attention>()->may_skip && op.As<Attention>()->scores.cols > span;
-  }
-  // The threads that look for the last key of the span that may have a share.
-  int64_t Voters(const Op& op) const {
-    return Skips(op)
-               ? std::min<int64_t>(threads, op.As<Attention>()->scores.rows * span / Width(op))
-               : 1;
+    const Attention& attention = *op.As<Attention>();
+    return attention.may_skip && attention.scores.cols > std::min(span, 128);
   }
 
   void DefineCommon(KernelWriter& kernel, const Op& op) const {
@@ -145,29 +174,34 @@ struct DecodingAttention {
   absl::Status Emit(const Op& op, Launcher& launcher) const {
     const auto& [scores, cols, may_skip] = *op.As<Attention>();
     // Tuning times a cache with nothing masked, which would hide what longer spans cost.
-    if (const int longest = LongestSpan(op, launcher.device()); span > longest)
-      return DecodingAttention{width, threads, longest}.Emit(op, launcher);
+    if (const int longest = LongestSpan(op, launcher.device()); span > longest && !OneSpan(op))
+      return DecodingAttention{width, threads, longest, subgroups}.Emit(op, launcher);
     const int lanes = Width(op);
     const int64_t spans = CeilDiv(scores.cols, span);
-    const CacheProduct keys = KeysProduct(op);
-    const CacheProduct values = ValuesProduct(op);
+    const int64_t group_rows = GroupRows(op, launcher.device());
+    const CacheProduct keys = KeysProduct(op, group_rows);
+    const CacheProduct values = ValuesProduct(op, group_rows);
 
     KernelWriter kernel = launcher.Kernel("attention_decoding");
     DefineCommon(kernel, op);
-    kernel.Define("ROWS", scores.rows);
+    kernel.needs().subgroup_arithmetic = subgroups;
+    kernel.Define("ROWS", group_rows);
+    kernel.Size("HEAD_ROWS", scores.rows);
     kernel.Define("HEAD_DIM", scores.depth);
     kernel.Define("SPAN", span);
-    kernel.Define("PARTIAL_FLOATS", PartialFloats(op));
-    kernel.Define("FACTOR_VECTORS", FactorFloats(op) / lanes);
+    kernel.Define("PARTIAL_FLOATS", PartialFloats(op, group_rows));
+    kernel.Define("FACTOR_VECTORS", FactorFloats(op, group_rows) / lanes);
     kernel.Flag("ONE_SPAN", spans == 1);
-    kernel.Define("VOTERS", Voters(op));
+    kernel.Flag("RAGGED", !kernel.Holds("whole vectors", scores.cols % lanes == 0));
+    kernel.Define("ADDERS", std::min(threads, 16));
     DefineMasking(kernel);
     kernel.Size("KEYS", scores.cols);
     kernel.Input("queries", op.inputs[Attention::kQueries], {.cols = scores.depth, .width = lanes});
     kernel.Formula("score", op.inputs[Attention::kFormula], {.cols = scores.cols, .width = lanes},
                    /*results=*/1);
     const auto define = [&](const std::string& name, const CacheProduct& product) {
-      kernel.Input(name, product.matrix, {.cols = product.row_length, .width = lanes});
+      kernel.Input(name, product.matrix.elements,
+                   {.cols = product.matrix.row_length, .width = lanes});
       kernel.Flag(absl::StrCat(absl::AsciiStrToUpper(name), "_BY_FREE"), product.by_free);
       kernel.Define(absl::StrCat(absl::AsciiStrToUpper(name), "_SLICES"), product.slices);
     };
@@ -179,13 +213,15 @@ struct DecodingAttention {
     const int64_t rows = scores.batch * scores.rows;
     std::optional<Operand> records;
     if (spans > 1) records = launcher.Scratch(DataType::kFloat32, rows * spans * record);
+    if (Skips(op) && !records) kernel.WatchRange();
     kernel.Output(records ? IntoScratch(op, *records) : op, records ? record : cols, lanes);
     const int64_t other_rounds =
-        CeilDiv(scores.rows * (scores.depth + int64_t{3} * span + cols) / lanes, threads) +
-        CeilDiv(scores.rows, threads) * (int64_t{2} * span + scores.depth) / lanes + Voters(op);
-    RETURN_IF_ERROR(launcher.Launch(kernel, {spans, scores.batch, 1}, {threads, 1, 1},
+        CeilDiv(group_rows * (2 * scores.depth + int64_t{3} * span + cols) / lanes, threads) +
+        int64_t{4} * std::min(threads, 16);
+    RETURN_IF_ERROR(launcher.Launch(kernel, {spans, scores.batch, scores.rows / group_rows},
+                                    {threads, 1, 1},
                                     {.flops = Flops(op),
-                                     .shared_bytes = SharedBytes(op),
+                                     .shared_bytes = SharedBytes(op, launcher.device()),
                                      .rounds = keys.rounds + values.rounds + other_rounds}));
     return records ? Merge(op, *records, launcher) : absl::OkStatus();
   }
@@ -213,6 +249,7 @@ struct DecodingAttention {
   int threads = 32;
   // The keys that one group takes.
   int span = kShortestSpan;
+  bool subgroups = false;
 };
 
 }  // namespace

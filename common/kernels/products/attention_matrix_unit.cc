@@ -2,9 +2,11 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "absl/status/status.h"
-#include "absl/strings/string_view.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "common/base/integers.h"
 #include "common/base/status.h"
 #include "common/graph/work.h"
@@ -18,80 +20,124 @@ namespace litegpu {
 
 namespace {
 
+// A group has `matrix_rows` matrices of queries, and takes `block_keys` keys at a time.
 struct MatrixUnitAttention {
   static constexpr char kName[] = "attention_matrix_unit";
+  static constexpr int kWidth = 4;
+  static constexpr int kChunk = 8;
   static Fields<MatrixUnitAttention> Space() {
     return {{"subgroups", &MatrixUnitAttention::subgroups, {1, 2, 4}},
-            {"block_keys", &MatrixUnitAttention::block_keys, {32, 64, 128}}};
+            {"block_keys", &MatrixUnitAttention::block_keys, {32, 64, 128}},
+            {"matrix_rows", &MatrixUnitAttention::matrix_rows, {1, 2, 4}}};
   }
-  static bool Applies(const Op& op) {
+  static bool InHalves(const Op& op) {
     using enum Attention::Input;
-    return Is<Attention>(op) &&
-           std::ranges::all_of(std::array{kQueries, kKeys, kValues}, [&](auto input) {
-             return IsLoadOf(op.inputs[input], DataType::kFloat16);
-           });
+    return std::ranges::all_of(std::array{kQueries, kKeys, kValues}, [&](auto input) {
+      return IsLoadOf(op.inputs[input], DataType::kFloat16);
+    });
+  }
+  // Operands of other types are rounded as they are staged, if the result is rounded too.
+  static bool Applies(const Op& op) {
+    const auto* attention = op.As<Attention>();
+    return attention != nullptr && attention->scores.depth % kChunk == 0 &&
+           attention->cols % kChunk == 0 &&
+           (InHalves(op) || op.destination.type == DataType::kFloat16);
   }
   static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
     return FindShape(device, /*integers=*/false) && !HasFewThreads(device) &&
            op.As<Attention>()->scores.rows >= 8;
   }
-  // Wide subgroups need a long block for each thread to have some of its keys.
+  // More queries share each staged block, for as long as nearly every core still has a group.
   static MatrixUnitAttention Defaults(const Op& op, const DeviceInfo& device) {
-    const auto& [scores, cols, may_skip] = *op.As<Attention>();
-    const bool long_blocks = device.features.subgroup_size > 32 && scores.cols > 64 &&
-                             std::max(scores.depth, cols) <= 64;
-    return {.subgroups = 4, .block_keys = long_blocks ? 128 : 64};
+    const std::optional<MatrixShape> shape = FindShape(device, /*integers=*/false);
+    if (!shape) return {};
+    const MatMul& scores = op.As<Attention>()->scores;
+    MatrixUnitAttention choice = {.subgroups = 4, .block_keys = 64, .matrix_rows = 4};
+    const auto fits = [&] {
+      return choice.SharedBytes(op, *shape, device) <= device.limits.shared_bytes;
+    };
+    const auto fills = [&] {
+      const int64_t rows = choice.Rows(*shape);
+      return scores.batch * CeilDiv(scores.rows, rows) * 5 >= int64_t{device.traits.cores} * 4 &&
+             RoundUp(scores.rows, rows) * 4 <= scores.rows * 5;
+    };
+    while (choice.matrix_rows > 1 && !(fits() && fills())) choice.matrix_rows /= 2;
+    if (!fits()) choice.block_keys = 32;
+    return choice;
+  }
+
+  int64_t Rows(const MatrixShape& shape) const { return int64_t{matrix_rows} * shape.rows; }
+  int64_t Threads(const DeviceInfo& device) const {
+    return int64_t{subgroups} * device.features.subgroup_size;
+  }
+  int64_t SharedBytes(const Op& op, const MatrixShape& shape, const DeviceInfo& device) const {
+    // Each line of each shared array has 16 spare bytes.
+    const auto bytes = [](int64_t lines, int64_t line_bytes) { return lines * (line_bytes + 16); };
+    const int64_t rows = Rows(shape);
+    const int64_t keys = block_keys;
+    const int64_t head = RoundUp(op.As<Attention>()->scores.depth, shape.depth);
+    const int64_t cols = RoundUp(op.As<Attention>()->cols, shape.cols);
+    const int64_t widest = std::max(head, cols);
+    return bytes(rows, 2 * head) + std::max(bytes(keys, 2 * widest), bytes(widest, 2 * keys)) +
+           bytes(rows, 2 * keys) + bytes(rows, 4 * std::max(keys, cols)) +
+           4 * (Threads(device) + rows + 4);
   }
 
   absl::Status Emit(const Op& op, Launcher& launcher) const {
-    using enum Attention::Input;
-    constexpr int kWidth = 4;
-    constexpr int kChunk = 8;
+    const DeviceInfo& device = launcher.device();
     const auto& [scores, cols, may_skip] = *op.As<Attention>();
-    const std::optional<MatrixShape> shape = FindShape(launcher.device(), /*integers=*/false);
+    const std::optional<MatrixShape> shape = FindShape(device, /*integers=*/false);
     if (!shape) return Unsupported("the device has no tensor cores");
-    const int64_t threads = int64_t{subgroups} * launcher.device().features.subgroup_size;
-    if (scores.depth % shape->depth != 0 || cols % shape->cols != 0 ||
-        block_keys % shape->depth != 0 || shape->depth % kChunk != 0 || shape->cols % kChunk != 0 ||
-        threads % shape->rows != 0)
-      return Unsupported("the heads are not whole matrices");
+    if (block_keys % shape->depth != 0 || shape->depth % kChunk != 0 || shape->cols % kChunk != 0)
+      return Unsupported("the blocks are not whole matrices");
+    if (Threads(device) % Rows(*shape) != 0) {
+      if (matrix_rows == 1) return Unsupported("the threads cannot share the queries");
+      return MatrixUnitAttention{subgroups, block_keys, matrix_rows / 2}.Emit(op, launcher);
+    }
 
     KernelWriter kernel = launcher.Kernel("attention_matrix_unit");
     DefineShape(kernel, *shape);
-    kernel.DefineTypes(Arithmetic::kFloat, kWidth);
-    kernel.Define("EXP", kernel.math().Function("op_exp", Arithmetic::kFloat, kWidth));
+    RETURN_IF_ERROR(DefineFlashAttention(kernel, op, kWidth, launcher));
     kernel.Define("SUBGROUPS", subgroups);
+    kernel.Define("GROUP_ROWS", Rows(*shape));
     kernel.Define("BLOCK_KEYS", block_keys);
-    kernel.Define("DEPTH", scores.depth);
+    kernel.Define("HEAD_DIM", scores.depth);
     kernel.Define("COLS", cols);
-    kernel.Size("ROWS", scores.rows);
-    kernel.Size("KEYS", scores.cols);
-    const auto chunks = [&](absl::string_view name, const Expression& input, int64_t row_length) {
-      return kernel.RawInput(name, KernelWriter::Raw::kBytes, input, DataType::kFloat16,
-                             {.cols = row_length, .width = kChunk});
+    bool rounds = false;
+    const auto define = [&](const std::string& name, const Expression& input, int64_t row_length) {
+      const bool raw = row_length % kChunk == 0 &&
+                       kernel.RawInput(name, KernelWriter::Raw::kBytes, input, DataType::kFloat16,
+                                       {.cols = row_length, .width = kChunk});
+      kernel.Flag(absl::StrCat("RAW_", absl::AsciiStrToUpper(name)), raw);
+      if (!raw) kernel.Input(name, input, {.cols = row_length, .width = kWidth});
+      rounds |= !raw;
     };
-    const std::optional<Expression> keys = KeysByDepth(op, kChunk);
-    if (!keys || !chunks("queries", op.inputs[kQueries], scores.depth) ||
-        !chunks("keys", *keys, scores.depth) || !chunks("values", op.inputs[kValues], cols))
-      return Unsupported("the operands are not stored in whole chunks");
-    kernel.Formula("score", op.inputs[kFormula], {.cols = scores.cols, .width = kWidth},
-                   /*results=*/1);
+    const CacheMatrix keys = CacheMatrix::Of(op, Attention::kKeys);
+    const CacheMatrix values = CacheMatrix::Of(op, Attention::kValues);
+    kernel.Flag("KEYS_BY_ROW", keys.by_row);
+    kernel.Flag("VALUES_BY_ROW", values.by_row);
+    define("queries", op.inputs[Attention::kQueries], scores.depth);
+    define("keys", keys.elements, keys.row_length);
+    define("values", values.elements, values.row_length);
+    if (rounds) {
+      const Graph& graph = launcher.graph();
+      if (!graph.values[op.destination.value].narrowed || !graph.policy.allows_skipping())
+        return Unsupported("no guard watches the rounding of the operands");
+      kernel.WatchRange();
+    }
     kernel.Output(op, cols, kWidth);
-
-    // Each row of each shared array has 16 spare bytes.
-    const auto bytes = [](int64_t rows, int64_t row_bytes) { return rows * (row_bytes + 16); };
-    const int64_t shared_bytes =
-        bytes(shape->rows, 2 * scores.depth) + bytes(block_keys, 2 * std::max(scores.depth, cols)) +
-        bytes(shape->rows, 2 * int64_t{block_keys}) + bytes(shape->rows, 4 * int64_t{block_keys}) +
-        bytes(shape->rows, 4 * cols) + 4 * (threads + shape->rows);
     const int64_t blocks = CeilDiv(scores.cols, block_keys);
-    return launcher.Launch(
-        kernel, {1, CeilDiv(scores.rows, shape->rows), scores.batch}, {threads, 1, 1},
-        {.flops = Flops(op), .shared_bytes = shared_bytes, .rounds = blocks, .hot_rounds = blocks});
+    return launcher.Launch(kernel, {1, CeilDiv(scores.rows, Rows(*shape)), scores.batch},
+                           {Threads(device), 1, 1},
+                           {.flops = Flops(op),
+                            .shared_bytes = SharedBytes(op, *shape, device),
+                            .rounds = blocks + scores.depth / kChunk,
+                            .hot_rounds = blocks});
   }
 
   int subgroups = 2;
   int block_keys = 32;
+  int matrix_rows = 1;
 };
 
 }  // namespace

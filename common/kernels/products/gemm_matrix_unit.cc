@@ -114,8 +114,8 @@ struct MatrixUnitGemm {
             {"slices", &Self::slices, {1, 2, 4}, &Self::subgroup_cols},
             {"matrix_rows", &Self::matrix_rows, {1, 2, 4}},
             {"matrix_cols", &Self::matrix_cols, {1, 2, 4}, &Self::matrix_rows},
-            {"block_depth", &Self::block_depth, {16, 32, 64, 128}},
-            {"splits", &Self::splits, kSplits}};
+            {"block_k", &Self::block_k, {16, 32, 64, 128}},
+            {"split_k", &Self::splits, kSplits}};
   }
   static bool Applies(const Op& op) {
     if (!IsProduct(op) || Product::Of(op).grouped) return false;
@@ -133,29 +133,35 @@ struct MatrixUnitGemm {
     const std::optional<MatrixShape> shape = FindShape(device, OnIntegers(op));
     if (!shape) return {};
     const Product product = Product::Of(op);
+    const bool transposes = Is<MatMul>(op);
     MatrixUnitGemm best;
     double best_time = std::numeric_limits<double>::infinity();
-    constexpr int kSubgroups = 4;
-    for (const int down : {1, 2, 4}) {
-      for (int across = 1; down * across <= kSubgroups; across *= 2) {
-        for (const int rows : {1, 2, 4}) {
-          for (const int cols : {1, 2, 4}) {
-            for (const int depth : {32, 64, 128}) {
-              const MatrixUnitGemm blocking = {down, across, kSubgroups / down / across,
-                                               rows, cols,   depth};
-              const double time = blocking.Time(product, *shape, device);
+    const auto try_tiles = [&](MatrixUnitGemm choice) {
+      for (const int rows : {1, 2, 4}) {
+        for (const int cols : {1, 2, 4}) {
+          for (const int depth : {32, 64, 128}) {
+            for (const int splits : kSplits) {
+              choice.matrix_rows = rows;
+              choice.matrix_cols = cols;
+              choice.block_k = depth;
+              choice.splits = splits;
+              const double time = choice.Time(product, transposes, *shape, device);
               if (time >= best_time) continue;
-              best = blocking;
+              best = choice;
               best_time = time;
             }
           }
         }
       }
+    };
+    for (const int down : {1, 2, 4}) {
+      for (const int across : {1, 2, 4}) {
+        for (const int slices : {1, 2, 4}) {
+          const int count = down * across * slices;
+          if (count == 4 || count == 8) try_tiles({down, across, slices});
+        }
+      }
     }
-    const Grid blocks = best.Blocks(product, *shape);
-    best.splits =
-        SplitsFor(CeilDiv(product.all_depth(), best.BlockElements(*shape)),
-                  MostRounds(device, blocks[0] * blocks[1] * blocks[2] * best.Threads(device)));
     return best;
   }
 
@@ -169,11 +175,11 @@ struct MatrixUnitGemm {
   int64_t Cols(const MatrixShape& shape) const {
     return int64_t{shape.cols} * matrix_cols * subgroup_cols;
   }
-  // `block_depth` counts halves. As many bytes hold twice as many int8.
+  // `block_k` counts halves. As many bytes hold twice as many int8.
   int64_t BlockElements(const MatrixShape& shape) const {
-    return int64_t{block_depth} * (shape.types == MatrixShape::Types::kInt8IntoInt32 ? 2 : 1);
+    return int64_t{block_k} * (shape.types == MatrixShape::Types::kInt8IntoInt32 ? 2 : 1);
   }
-  int64_t chunks() const { return int64_t{block_depth} * 2 / kChunkBytes; }
+  int64_t chunks() const { return int64_t{block_k} * 2 / kChunkBytes; }
   Grid Blocks(const Product& product, const MatrixShape& shape) const {
     return {CeilDiv(product.cols, Cols(shape)), CeilDiv(product.rows, Rows(shape)), product.batch};
   }
@@ -182,29 +188,49 @@ struct MatrixUnitGemm {
            subgroups() * shape.rows * shape.cols * matrix_cols * 4;
   }
 
-  // By a rough model, in one subgroup's instructions; infinite if the blocking does not fit.
-  double Time(const Product& product, const MatrixShape& shape, const DeviceInfo& device) const {
-    constexpr int64_t kMatrixTime = 12;
-    constexpr int64_t kChunkTime = 24;
-    constexpr int64_t kRoundTime = 80;
-    constexpr int64_t kMostSharedBytes = 32 << 10;
+  // In cycles, by a rough model of one core; infinite if the blocking does not fit. With
+  // `transposes`, the weights are turned in registers as they are staged.
+  double Time(const Product& product, bool transposes, const MatrixShape& shape,
+              const DeviceInfo& device) const {
+    constexpr int64_t kSchedulers = 4;
+    constexpr int64_t kMatrixCycles = 12;
+    // Two barriers, and the part of the loads' latency that the multiplying does not hide.
+    constexpr int64_t kIterationCycles = 200;
+    constexpr int64_t kBytesPerCycle = 32;
+    constexpr int64_t kPartialBytesPerCycle = 8;
+    constexpr int64_t kDispatchCycles = 6000;
+    // More would keep a second group off the core.
+    constexpr int64_t kMostSharedBytes = 48 << 10;
     const int64_t steps = BlockElements(shape) / slices / shape.depth;
     const int64_t matrices = int64_t{matrix_rows} * matrix_cols;
-    const int64_t staged = CeilDiv(Rows(shape) * chunks(), Threads(device)) +
-                           CeilDiv(Cols(shape) * chunks(), Threads(device));
+    const int64_t left = CeilDiv(Rows(shape) * chunks(), Threads(device));
+    const int64_t right = CeilDiv(Cols(shape) * chunks(), Threads(device));
     const int64_t sums = matrices * shape.rows * shape.cols / device.features.subgroup_size;
-    const int64_t registers = sums + 4 * staged + 8 * int64_t{matrix_rows + 2} + 16;
-    if (steps == 0 || registers > device.traits.registers ||
+    const int64_t registers = sums + 4 * (left + right) + 8 * int64_t{matrix_rows + 2} + 16;
+    const Staging staging(product, BlockElements(shape), splits);
+    const Grid grid = Blocks(product, shape);
+    const int64_t blocks = grid[0] * grid[1] * grid[2] * staging.splits;
+    if (steps == 0 || registers > device.traits.registers * 3 / 2 ||
+        Threads(device) > device.limits.group_size ||
         SharedBytes(shape) > std::min(device.limits.shared_bytes, kMostSharedBytes))
       return std::numeric_limits<double>::infinity();
-    const int64_t round = kRoundTime + kChunkTime * staged +
-                          kMatrixTime * steps * (matrices + matrix_rows + matrix_cols);
-    const int64_t block = round * CeilDiv(product.all_depth(), BlockElements(shape)) +
-                          kRoundTime * matrix_rows + 8 * sums;
-    const Grid grid = Blocks(product, shape);
-    const int64_t blocks = grid[0] * grid[1] * grid[2];
-    return static_cast<double>(block * CeilDiv(blocks, device.traits.cores) *
-                               (blocks < device.traits.cores ? 3 : 1));
+
+    // A chunk of a convolution's source finds its tap, alone unless the whole block has the same.
+    const int64_t left_cycles = !product.window                             ? 8
+                                : product.depth % BlockElements(shape) == 0 ? 16
+                                                                            : 48;
+    const int64_t work = left * left_cycles + right * (transposes ? 24 : 8) +
+                         kMatrixCycles * steps * (matrices + matrix_rows + matrix_cols);
+    const int64_t turns = subgroups() / kSchedulers;
+    const int64_t iteration = kIterationCycles + turns * work +
+                              (Rows(shape) + Cols(shape)) * chunks() * kChunkBytes / kBytesPerCycle;
+    // Partial sums are written and read again.
+    const int64_t partial_bytes = staging.splits > 1 ? Rows(shape) * Cols(shape) * 8 : 0;
+    const int64_t block = iteration * staging.rounds() + kIterationCycles * matrix_rows +
+                          turns * 8 * sums + partial_bytes / kPartialBytesPerCycle;
+    // A core with no group is lost, and the others have nothing to run while they wait.
+    const int64_t waves = blocks < device.traits.cores ? 2 : CeilDiv(blocks, device.traits.cores);
+    return static_cast<double>(block * waves + (staging.splits > 1 ? kDispatchCycles : 0));
   }
 
   absl::Status Emit(const Op& given, Launcher& launcher) const {
@@ -221,7 +247,7 @@ struct MatrixUnitGemm {
     const Op& op = packed.op;
     const Product product = Product::Of(op);
     // Packed, the depth counts words.
-    const Staging staging(product, integers ? block_depth / 2 : block_depth, splits);
+    const Staging staging(product, integers ? block_k / 2 : block_k, splits);
 
     KernelWriter kernel = launcher.Kernel("gemm_matrix_unit");
     DefineShape(kernel, *shape);
@@ -238,7 +264,7 @@ struct MatrixUnitGemm {
     const bool by_row = Is<MatMul>(op) && IsConstant(WeightsOf(op), launcher.graph());
     kernel.Flag("WEIGHTS_BY_COLUMN", !by_row);
     if (by_row) {
-      const int64_t words_each = Cols(*shape) * block_depth / 2 / Threads(device);
+      const int64_t words_each = Cols(*shape) * block_k / 2 / Threads(device);
       RETURN_IF_ERROR(DefineWeightsByRow(kernel, op, product, words_each, device));
     } else {
       RETURN_IF_ERROR(DefineWeightsByColumn(kernel, op, product));
@@ -261,7 +287,7 @@ struct MatrixUnitGemm {
   int slices = 1;
   int matrix_rows = 1;
   int matrix_cols = 1;
-  int block_depth = 32;
+  int block_k = 32;
   int splits = 1;
 };
 

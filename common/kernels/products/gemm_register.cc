@@ -37,7 +37,7 @@ struct RegisterGemm : Tiling {
             {"group_x", &Tiling::group_x, kGroupLanes},
             {"group_y", &Tiling::group_y, kGroupTiles, &Tiling::group_x},
             {"slices", &Tiling::slices, kTileSlices, &Tiling::group_y},
-            {"splits", &RegisterGemm::splits, kSplits},
+            {"split_k", &RegisterGemm::splits, kSplits},
             {"dot", &RegisterGemm::dot},
             {"floats", &RegisterGemm::floats},
             {"source_texture", &Tiling::source_texture},

@@ -25,14 +25,33 @@ struct SharedGemm {
             {"group_y", &SharedGemm::group_y, {4, 8, 16}, &SharedGemm::group_x},
             {"tile_rows", &SharedGemm::tile_rows, {1, 2, 4, 8}},
             {"tile_vectors", &SharedGemm::tile_vectors, {1, 2}, &SharedGemm::tile_rows},
-            {"block_depth", &SharedGemm::block_depth, {8, 16, 32}},
-            {"splits", &SharedGemm::splits, kSplits},
+            {"block_k", &SharedGemm::block_k, {8, 16, 32}},
+            {"split_k", &SharedGemm::splits, kSplits},
             {"dot", &SharedGemm::dot}};
   }
   static bool Applies(const Op& op) { return IsProduct(op); }
 
-  // Staging pays only for large blocks that are nearly full, and enough of them for every core.
+  // Packed weights are unpacked once for all the rows of a block.
+  static bool Unpacks(const Op& op, const DeviceInfo& device) {
+    const Product product = Product::Of(op);
+    return product.rows >= kLeastGemmRows && device.traits.threads_per_core >= 256 &&
+           device.limits.group_size >= 256 && PrefersBricks(device) &&
+           FitsBricks(product, WeightsOf(op));
+  }
+  static SharedGemm ForPackedWeights(const Product& product, const DeviceInfo& device) {
+    SharedGemm choice = {.group_x = 16, .group_y = 16, .tile_rows = 8, .block_k = 16};
+    if (device.traits.registers < 96 || choice.Blocks(product) < device.traits.cores)
+      choice.tile_rows = 4;
+    while (choice.group_y > 4 && RoundUp(product.rows, choice.rows()) * 3 > product.rows * 4)
+      (choice.tile_rows > 4 ? choice.tile_rows : choice.group_y) /= 2;
+    choice.splits = SplitsToFill(choice.Blocks(product), product.depth, device);
+    return choice;
+  }
+
+  // Otherwise staging pays only for large blocks that are nearly full, and enough of them for every
+  // core.
   static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
+    if (Unpacks(op, device)) return true;
     const Product product = Product::Of(op);
     const SharedGemm blocking = Defaults(op, device);
     const int64_t blocks = blocking.Blocks(product);
@@ -54,11 +73,12 @@ struct SharedGemm {
          {.group_x = 8, .group_y = 8, .tile_rows = 4, .tile_vectors = 1},
          {.group_x = 4, .group_y = 16, .tile_rows = 2, .tile_vectors = 1}});
     const Product product = Product::Of(op);
+    if (Unpacks(op, device)) return ForPackedWeights(product, device);
     // The largest block that fits, is mostly used and still fills the device.
     SharedGemm chosen = kBlockings.back();
     for (SharedGemm blocking : kBlockings) {
       // Each thread holds its share of the next blocks in registers.
-      blocking.block_depth =
+      blocking.block_k =
           blocking.group_x * blocking.group_y > 64 || blocking.tile_rows < 8 ? 16 : 8;
       if (int64_t{blocking.group_x} * blocking.group_y > device.limits.group_size ||
           blocking.SharedBytes(Arithmetic::kFloat) > device.limits.shared_bytes ||
@@ -70,7 +90,7 @@ struct SharedGemm {
     }
     chosen.dot = PrefersDot(op, device);
     chosen.splits =
-        SplitsFor(CeilDiv(product.all_depth(), chosen.block_depth),
+        SplitsFor(CeilDiv(product.all_depth(), chosen.block_k),
                   MostRounds(device, chosen.Blocks(product) * chosen.group_x * chosen.group_y));
     return chosen;
   }
@@ -78,8 +98,7 @@ struct SharedGemm {
   int64_t rows() const { return int64_t{group_y} * tile_rows; }
   int64_t cols() const { return int64_t{group_x} * tile_vectors * kSharedWidth; }
   int64_t SharedBytes(Arithmetic type) const {
-    return (rows() * (block_depth + kSharedWidth) + block_depth * cols()) *
-           BitsOf(StorageOf(type)) / 8;
+    return (rows() * (block_k + kSharedWidth) + block_k * cols()) * BitsOf(StorageOf(type)) / 8;
   }
   int64_t Blocks(const Product& product) const {
     return product.batch * CeilDiv(product.rows, rows()) * CeilDiv(product.cols, cols());
@@ -90,7 +109,7 @@ struct SharedGemm {
     const Op& op = packed.op;
     const Product product = Product::Of(op);
     const Arithmetic type = SourceOf(op).type();
-    const Staging staging(product, block_depth, splits);
+    const Staging staging(product, block_k, splits);
     // Unrolled, a large tile would load all its operands first, and spill.
     const bool unroll = tile_rows * tile_vectors <= 4;
 
@@ -110,7 +129,7 @@ struct SharedGemm {
     ASSIGN_OR_RETURN(const ProductResult result,
                      ProductResult::Define(kernel, op, kSharedWidth, staging.splits,
                                            staging.split_depth, launcher));
-    const int64_t quads = block_depth / kSharedWidth;
+    const int64_t quads = block_k / kSharedWidth;
     RETURN_IF_ERROR(launcher.Launch(kernel,
                                     {CeilDiv(product.cols, cols()), CeilDiv(product.rows, rows()),
                                      product.batch * staging.splits},
@@ -127,7 +146,7 @@ struct SharedGemm {
   int group_y = 8;
   int tile_rows = 1;
   int tile_vectors = 1;
-  int block_depth = 8;
+  int block_k = 8;
   int splits = 1;
   bool dot = false;
 };

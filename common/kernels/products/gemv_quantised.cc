@@ -29,7 +29,7 @@ struct QuantisedGemv : Tiling {
     return IsProduct(op) && FitsBricks(Product::Of(op), WeightsOf(op));
   }
   static bool Suits(const Op& op, const Graph& graph, const DeviceInfo& device) {
-    // On a GPU it also unpacks bricks for many rows more cheaply than gemm_register does.
+    // Where no GEMM stages them, it also unpacks for many rows more cheaply than gemm_register.
     return (Product::Of(op).rows < 16 || !HasFewThreads(device)) &&
            IsConstant(WeightsOf(op), graph) && PrefersBricks(device);
   }

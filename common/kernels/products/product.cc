@@ -79,6 +79,16 @@ int SplitsFor(int64_t rounds, int64_t most) {
   return enough != kSplits.end() ? *enough : kSplits.back();
 }
 
+int SplitsToFill(int64_t blocks, int64_t depth, const DeviceInfo& device) {
+  constexpr int64_t kLeastPart = 256;
+  constexpr int kMostSplits = 16;
+  int splits = 1;
+  while (splits < kMostSplits && blocks * splits * 3 <= int64_t{device.traits.cores} * 2 &&
+         depth >= kLeastPart * splits * 2)
+    splits *= 2;
+  return splits;
+}
+
 void DefinePlainProduct(KernelWriter& kernel, const Product& product, Arithmetic type, int width,
                         Specialize weight_sizes) {
   kernel.DefineTypes(type, width);

@@ -50,6 +50,12 @@ std::optional<Expression> Transposed(const Expression& weights, const Product& p
 inline const std::vector<int> kSplits = {1, 2, 4, 8, 16, 64};
 // The fewest that bring a thread's `rounds` down to `most`.
 int SplitsFor(int64_t rounds, int64_t most);
+// Split-K for a kernel whose `blocks` leave a third of the cores idle, while each part stays deep
+// enough to pay for the second dispatch.
+int SplitsToFill(int64_t blocks, int64_t depth, const DeviceInfo& device);
+
+// From this many rows, unpacking quantised weights into shared memory pays.
+inline constexpr int64_t kLeastGemmRows = 16;
 
 // Defines the types and sizes that parts/product.kernel reads.
 absl::Status DefineProduct(KernelWriter& kernel, const Product& product, Arithmetic type, int width,

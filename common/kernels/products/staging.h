@@ -12,21 +12,21 @@
 namespace litegpu {
 
 struct Staging {
-  Staging(const Product& product, int64_t block_depth, int splits)
-      : block_depth(block_depth),
-        split_depth(RoundUp(CeilDiv(product.all_depth(), splits), block_depth)),
+  Staging(const Product& product, int64_t block_k, int splits)
+      : block_k(block_k),
+        split_depth(RoundUp(CeilDiv(product.all_depth(), splits), block_k)),
         splits(CeilDiv(product.all_depth(), split_depth)) {}
 
-  int64_t rounds() const { return split_depth / block_depth; }
+  int64_t rounds() const { return split_depth / block_k; }
 
   // For parts/staging.kernel.
   void Define(KernelWriter& kernel, const Product& product) const {
-    kernel.Define("BLOCK_K", block_depth);
-    kernel.Shortcut("WHOLE_BLOCKS", product.all_depth() % block_depth == 0);
-    kernel.Shortcut("BLOCK_IN_ONE_TAP", product.depth % block_depth == 0);
+    kernel.Define("BLOCK_K", block_k);
+    kernel.Shortcut("WHOLE_BLOCKS", product.all_depth() % block_k == 0);
+    kernel.Shortcut("BLOCK_IN_ONE_TAP", product.depth % block_k == 0);
   }
 
-  int64_t block_depth;
+  int64_t block_k;
   int64_t split_depth;
   int64_t splits;
 };
