@@ -43,11 +43,13 @@ Json ToJson(const TensorInfo& info) {
                {"shape", std::vector(info.shape.begin(), info.shape.end())}};
   if (info.constant != nullptr) json["constant"] = Hex(info.constant->bytes());
   if (const auto& given = info.quantization) {
-    json["quantization"] = {{"scales", given->scales},
-                            {"zero_point", given->zero_points[0]},
-                            {"axis", given->axis},
-                            {"block_size", given->block_size},
-                            {"block_scales", given->block_scales}};
+    json["quantization"] = {
+        {"scales", given->scales},
+        {"zero_point", given->zero_points[0]},
+        {"axis", given->axis},
+        {"block_shape", std::vector(given->block_shape.begin(), given->block_shape.end())},
+        {"block_zero_points", given->block_zero_points},
+        {"block_scales", given->block_scales}};
   }
   if (info.sparsity)
     json["sparsity"] = {{"segments", info.sparsity->levels.back().segments},

@@ -10,9 +10,11 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "common/base/integers.h"
 #include "common/base/status.h"
 
 namespace litegpu::conformance {
@@ -36,7 +38,7 @@ absl::StatusOr<DataType> ParseType(absl::string_view name) {
   const std::map<absl::string_view, DataType> types = {
       {"f32", kFloat32},   {"f16", kFloat16},   {"i4", kInt4},  {"i8", kInt8},    {"i16", kInt16},
       {"i32", kInt32},     {"i64", kInt64},     {"u8", kUint8}, {"u16", kUint16}, {"bool", kBool},
-      {"c64", kComplex64}, {"bf16", kBfloat16}, {"i2", kInt2}};
+      {"c64", kComplex64}, {"bf16", kBfloat16}, {"i2", kInt2},  {"u4", kUint4}};
   const auto type = types.find(name);
   if (type == types.end()) return Invalid("there is no type '", name, "'");
   return type->second;
@@ -46,16 +48,43 @@ float Varied(double scale, int64_t index) {
   return static_cast<float>(scale * (1 + static_cast<double>(index % 4) / 4));
 }
 
-// `scale,zero_point`, `scale/axis` or `scale*block_size`.
+// `scale*block_size` or `scale*AxB`, and perhaps `,zero_point` or `,lowest:highest` behind that.
+absl::Status ParseBlocks(absl::string_view text, TensorText& tensor) {
+  const std::vector<absl::string_view> parts = absl::StrSplit(text, absl::ByAnyChar("*,"));
+  ASSIGN_OR_RETURN(const std::vector<double> scale, ParseNumbers(parts[0]));
+  ASSIGN_OR_RETURN(const std::vector<double> sizes, ParseNumbers(parts[1], 'x'));
+  ASSIGN_OR_RETURN(tensor.zero_points, ParseNumbers(parts.size() > 2 ? parts[2] : "", ':'));
+  const size_t rank = tensor.info.shape.size();
+  if (scale.size() != 1 || sizes.empty() || sizes.size() > rank || std::ranges::min(sizes) < 1)
+    return Invalid("the blocks '", text, "' do not fit their tensor");
+  tensor.shaped_blocks = sizes.size() > 1 || !tensor.zero_points.empty();
+  tensor.info.quantization = {
+      {.scales = {static_cast<float>(scale[0])}, .zero_points = {0}},
+      Join(Shape(rank - sizes.size(), 1), Shape(sizes.begin(), sizes.end()))};
+  return absl::OkStatus();
+}
+
+int AddTable(Subgraph& subgraph, DataType type, const Shape& shape,
+             absl::FunctionRef<double(int64_t)> entry) {
+  std::vector<std::byte> bytes(ByteCount(type, ElementCount(shape)));
+  for (int64_t i = 0; i < ElementCount(shape); ++i)
+    StoreElement(type, bytes.data(), i, NumberOf(entry(i)));
+  subgraph.tensors.push_back({.name = "table",
+                              .type = type,
+                              .shape = shape,
+                              .constant = std::make_shared<Constant>(std::move(bytes))});
+  return static_cast<int>(subgraph.tensors.size()) - 1;
+}
+
+// `scale,zero_point` or `scale/axis`.
 absl::StatusOr<Quantization> ParseQuantization(absl::string_view text, const Shape& shape) {
-  const size_t split = text.find_first_of(",/*");
+  const size_t split = text.find_first_of(",/");
   const char kind = split != absl::string_view::npos ? text[split] : ',';
   ASSIGN_OR_RETURN(std::vector<double> numbers, ParseNumbers(text, kind));
   numbers.resize(2);
   const auto second = static_cast<int>(numbers[1]);
   Quantization quantization = {
       {.scales = {static_cast<float>(numbers[0])}, .zero_points = {kind == ',' ? second : 0}}};
-  if (kind == '*') quantization.block_size = second;
   if (kind != '/') return quantization;
   ASSIGN_OR_RETURN(quantization.axis, ResolveAxis(second, Rank(shape)));
   for (int64_t i = 1; i < shape[quantization.axis]; ++i)
@@ -93,7 +122,9 @@ absl::StatusOr<TensorText> TensorText::Parse(absl::string_view text) {
     tensor.info.shape = Shape(sizes.begin(), sizes.end());
     RETURN_IF_ERROR(CheckShape(tensor.info.shape));
   }
-  if (quantization) {
+  if (quantization && absl::StrContains(*quantization, '*')) {
+    RETURN_IF_ERROR(ParseBlocks(*quantization, tensor));
+  } else if (quantization) {
     ASSIGN_OR_RETURN(tensor.info.quantization, ParseQuantization(*quantization, tensor.info.shape));
   }
   tensor.special = absl::ConsumePrefix(&text, "~special");
@@ -108,17 +139,22 @@ absl::StatusOr<TensorText> TensorText::Parse(absl::string_view text) {
 
 int TensorText::AddTo(Subgraph& subgraph) const {
   TensorInfo added = info;
-  if (added.quantization && added.quantization->block_size > 0) {
-    const int64_t count = ElementCount(added.shape) / added.quantization->block_size;
-    std::vector<std::byte> scales(ByteCount(DataType::kFloat16, count));
-    for (int64_t i = 0; i < count; ++i)
-      StoreElement(DataType::kFloat16, scales.data(), i,
-                   NumberOf(Varied(added.quantization->scales[0], i + i / 4)));
-    added.quantization->block_scales = static_cast<int>(subgraph.tensors.size());
-    subgraph.tensors.push_back({.name = "scales",
-                                .type = DataType::kFloat16,
-                                .shape = {count},
-                                .constant = std::make_shared<Constant>(std::move(scales))});
+  if (added.quantization && added.quantization->in_blocks()) {
+    Quantization& given = *added.quantization;
+    Shape blocks = added.shape;
+    for (int axis = 0; axis < Rank(blocks); ++axis)
+      blocks[axis] = CeilDiv(blocks[axis], given.block_shape[axis]);
+    given.block_scales =
+        AddTable(subgraph, DataType::kFloat16, shaped_blocks ? blocks : Shape{ElementCount(blocks)},
+                 [&](int64_t i) { return Varied(given.scales[0], i + i / 4); });
+    if (zero_points.size() == 1) {
+      given.block_zero_points = AddTable(subgraph, DataType::kFloat32, Shape(blocks.size(), 1),
+                                         [&](int64_t) { return zero_points[0]; });
+    } else if (!zero_points.empty()) {
+      given.block_zero_points = AddTable(subgraph, DataType::kInt8, blocks, [&](int64_t i) {
+        return zero_points[0] + std::fmod(i + i / 7, zero_points[1] + 1 - zero_points[0]);
+      });
+    }
   }
   subgraph.tensors.push_back(std::move(added));
   return static_cast<int>(subgraph.tensors.size()) - 1;

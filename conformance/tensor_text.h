@@ -25,6 +25,9 @@ struct TensorText {
   std::optional<std::vector<double>> values = std::nullopt;
   std::vector<double> range = {};
   bool special = false;
+  // Its blocks are as newer converters give them, perhaps with one zero point or a range of them.
+  bool shaped_blocks = false;
+  std::vector<double> zero_points;
   bool sparse = false;
 };
 

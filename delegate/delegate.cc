@@ -8,6 +8,7 @@
 #include "common/base/fork.h"
 #include "common/base/interrupt.h"
 #include "delegate/claiming.h"
+#include "delegate/host/missing_ops.h"
 #include "delegate/host/subgraph_facts.h"
 #include "delegate/host/subgraph_reader.h"
 #include "delegate/ops/variables.h"
@@ -176,6 +177,12 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
   ASSIGN_OR_RETURN(host::ReadResult read, host::ReadSubgraph(context));
   const auto shared = std::make_shared<Subgraph>(std::move(read.subgraph));
   const Subgraph& subgraph = *shared;
+  if (const std::optional<int> weights = host::UnloadedWeights(context, subgraph)) {
+    session_->logger().Log(
+        LogLevel::kError, TensorLabel(subgraph, *weights),
+        " has no data; LiteRT loads external weights only if the CPU is among "
+        "the accelerators, so pass HardwareAccelerator.GPU | HardwareAccelerator.CPU");
+  }
   const auto may_need_us = [](const Node& node) {
     return node.host_lacks || IsControlFlow(node) || IsVariableOp(node) || node.Is(kUpdateKvCache);
   };
@@ -197,6 +204,7 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
   Replacement replacement{shared, claim};
   RETURN_IF_ERROR(Replace(context, replacement));
   AnchorVariables(context, subgraph);
+  RETURN_IF_ERROR(host::ListMissingOpsOnFailure(context, claim.reasons));
 
   if (OnlyStartsVariables(context, subgraph, claim)) {
     Remember({});

@@ -33,8 +33,12 @@ absl::string_view StorageName(DataType type) {
       return "f32";
     case DataType::kFloat16:
       return "f16";
+    case DataType::kInt2:
+      return "i2";
     case DataType::kInt4:
       return "i4";
+    case DataType::kUint4:
+      return "u4";
     case DataType::kInt8:
       return "i8";
     case DataType::kInt16:
@@ -94,7 +98,7 @@ BindingKind KernelWriter::BindingKindOf(const Operand& operand, const Access& ac
 }
 
 bool KernelWriter::IsOneMove(const Access& access, int width) const {
-  return target_.device.traits.unaligned_vectors && access.type != DataType::kInt4
+  return target_.device.traits.unaligned_vectors && BitsOf(access.type) >= 8
              ? access.Contiguous(width)
              : access.Aligned(width);
 }

@@ -77,6 +77,10 @@ void PackMatrix(const StoredMatrix& matrix, int64_t offset, std::span<std::byte>
     walk([=](int64_t to, int64_t from) {
       packed[to >> 1] |= (source[from >> 1] >> (from & 1) * 4 & std::byte{15}) << (to & 1) * 4;
     });
+  } else if (same && bits == 2) {
+    walk([=](int64_t to, int64_t from) {
+      packed[to >> 2] |= (source[from >> 2] >> (from & 3) * 2 & std::byte{3}) << (to & 3) * 2;
+    });
   } else {
     walk([&](int64_t to, int64_t from) {
       StoreElement(matrix.type, packed, to, LoadElement(matrix.source_type, source, from));

@@ -29,10 +29,13 @@ struct OpCode {
 };
 
 struct Quantization : Affine {
-  // If set, the last axis is cut into blocks of this size. Their scales are the
-  // float16 tensor `block_scales`, and the zero point is 0.
-  int64_t block_size = 0;
+  bool in_blocks() const { return !block_shape.empty(); }
+
+  // If not empty, the tensor is cut into blocks of this shape. Their scales and zero points are
+  // then constant tensors, of which the second may be absent.
+  Dims block_shape = {};
   int block_scales = -1;
+  int block_zero_points = -1;
 };
 
 struct Sparsity {

@@ -27,6 +27,23 @@ Tensor ZeroPoints(const Affine& affine, const Tensor& like, DataType type) {
   return AlongAxis(like.builder->Integers(same ? Dims{points[0]} : points, type), affine, like);
 }
 
+// For each element of `shape`, its block's entry in `table`.
+Tensor OverBlocks(const Tensor& table, const Shape& block, const Shape& shape) {
+  Shape once;
+  Shape repeated;
+  Shape whole;
+  SliceRanges inside;
+  for (int axis = 0; axis < Rank(shape); ++axis) {
+    const int64_t blocks = table.shape[axis];
+    const int64_t size = blocks == 1 ? shape[axis] : block[axis];
+    once = Join(once, {blocks, 1});
+    repeated = Join(repeated, {blocks, size});
+    whole.push_back(blocks * size);
+    inside.push_back({.count = shape[axis]});
+  }
+  return Slice(Reshape(Broadcast(Reshape(table, once), repeated), whole), inside);
+}
+
 }  // namespace
 
 absl::Status Affine::Check(DataType type, const Shape& shape) const {
@@ -61,11 +78,14 @@ Tensor Dequantize(const Tensor& stored, const Affine& affine) {
       [&] { return Cast(Center(stored, affine), DataType::kFloat32) * scales; });
 }
 
-Tensor DequantizeBlocks(const Tensor& stored, const Tensor& scales) {
-  const int64_t blocks = scales.count();
+Tensor DequantizeBlocks(const Tensor& stored, const Shape& block, const Tensor& scales,
+                        const std::optional<Tensor>& zero_points) {
+  const Tensor factors = OverBlocks(scales, block, stored.shape);
+  const std::optional<Tensor> points =
+      zero_points ? std::optional(OverBlocks(*zero_points, block, stored.shape)) : std::nullopt;
   return stored.builder->Widen([&] {
-    const Tensor rows = Reshape(stored, {blocks, blocks > 0 ? stored.count() / blocks : 0});
-    return Reshape(Cast(rows, DataType::kFloat32) * Reshape(scales, {blocks, 1}), stored.shape);
+    const Tensor steps = Cast(stored, DataType::kFloat32);
+    return (points ? steps - Cast(*points, DataType::kFloat32) : steps) * factors;
   });
 }
 

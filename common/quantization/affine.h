@@ -3,6 +3,7 @@
 
 // Between stored integers and the real numbers that they stand for.
 
+#include <optional>
 #include <vector>
 
 #include "common/builder/builder.h"
@@ -25,8 +26,10 @@ struct Affine {
 // `stored` less its zero point.
 Tensor Center(const Tensor& stored, const Affine& affine);
 Tensor Dequantize(const Tensor& stored, const Affine& affine);
-// Each of `scales` serves an equal run of elements.
-Tensor DequantizeBlocks(const Tensor& stored, const Tensor& scales);
+// Along each axis, `scales` and `zero_points` have an element for each block, or one for all. The
+// last block may be cut short, and zero points may be floats.
+Tensor DequantizeBlocks(const Tensor& stored, const Shape& block, const Tensor& scales,
+                        const std::optional<Tensor>& zero_points = std::nullopt);
 
 // Rounds halves away from zero, and saturates.
 Tensor Quantize(const Tensor& real, const Affine& affine, DataType type);

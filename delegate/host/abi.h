@@ -11,7 +11,7 @@
 
 namespace litegpu::host {
 
-enum Status : int { kOk = 0, kError = 1 };
+enum Status : int { kOk = 0, kError = 1, kUnresolvedOps = 7 };
 
 enum class Allocation : int {
   kNone,
@@ -25,7 +25,7 @@ enum class Allocation : int {
   kNonCpu
 };
 
-enum class QuantizationKind : int { kNone, kAffine, kBlockwise };
+enum class QuantizationKind : int { kNone, kAffine, kBlockwise, kMultiAxis, kShapedBlocks };
 
 // A count, with that many elements behind it. See MakeArray.
 template <typename T>
@@ -49,6 +49,11 @@ struct BlockwiseQuantization {
   int32_t zero_point_tensor;
   int32_t block_size;
   int32_t axis;  // Of the channels; blocks run along the last axis.
+};
+
+struct ShapedBlockQuantization {
+  BlockwiseQuantization blocks;
+  const IntArray* block_shape;
 };
 
 struct SparseLevel {

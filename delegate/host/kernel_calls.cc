@@ -4,9 +4,30 @@
 
 namespace litegpu::host {
 
+namespace {
+
+Status ReportUnresolved(Context* context, Node* node) {
+  context->report_error(context, "%s", static_cast<const std::string*>(node->user_data)->c_str());
+  return kUnresolvedOps;
+}
+
+void FreeExplanation(Context* /*context*/, void* message) {
+  delete static_cast<std::string*>(message);
+}
+
+}  // namespace
+
 bool IsUnresolved(const Registration& registration) {
-  return registration.builtin_code == OpCode::kCustom && registration.prepare == nullptr &&
+  return registration.builtin_code == OpCode::kCustom &&
+         (registration.prepare == nullptr || registration.prepare == ReportUnresolved) &&
          registration.external_registration == nullptr;
+}
+
+void ExplainUnresolved(Node& node, Registration& registration, std::string message) {
+  if (registration.prepare == ReportUnresolved) FreeExplanation(nullptr, node.user_data);
+  node.user_data = new std::string(std::move(message));
+  registration.prepare = ReportUnresolved;
+  registration.free = FreeExplanation;
 }
 
 KernelCalls::KernelCalls(const Registration& registration)

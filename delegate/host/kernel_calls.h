@@ -60,6 +60,9 @@ class KernelCalls {
 // Whether the host has no kernel for the node, as for a Select TF op.
 bool IsUnresolved(const Registration& registration);
 
+// If nothing takes this unresolved node, the host fails with `message` in place of its own.
+void ExplainUnresolved(Node& node, Registration& registration, std::string message);
+
 }  // namespace litegpu::host
 
 #endif  // LITEGPU_DELEGATE_HOST_KERNEL_CALLS_H_

@@ -123,6 +123,18 @@ std::vector<VariableName> VariablesInUse(Context& context) {
   return names;
 }
 
+std::optional<int> UnloadedWeights(const Context& context, const Subgraph& subgraph) {
+  const auto is_marked = [&](int tensor) {
+    return context.tensors[tensor].allocation == Allocation::kNonCpu;
+  };
+  if (std::ranges::none_of(subgraph.inputs, is_marked)) return std::nullopt;
+  for (const int tensor : subgraph.inputs) {
+    const Tensor& input = context.tensors[tensor];
+    if (input.allocation == Allocation::kArena && input.bytes > 0) return tensor;
+  }
+  return std::nullopt;
+}
+
 void MarkDynamicShapes(const Context& context, Subgraph& subgraph) {
   for (size_t i = 0; i < subgraph.tensors.size(); ++i)
     subgraph.tensors[i].dynamic_shape = HasDynamicDimension(context.tensors[i]);

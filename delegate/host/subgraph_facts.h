@@ -37,6 +37,10 @@ std::vector<VariableName> VariablesInUse(Context& context);
 // Sets each tensor's `dynamic_shape`.
 void MarkDynamicShapes(const Context& context, Subgraph& subgraph);
 
+// A tensor whose contents are in a file of their own, which a CompiledModel has not loaded. Only a
+// host that marks a model's inputs and outputs lets us tell it from an input.
+std::optional<int> UnloadedWeights(const Context& context, const Subgraph& subgraph);
+
 }  // namespace litegpu::host
 
 #endif  // LITEGPU_DELEGATE_HOST_SUBGRAPH_FACTS_H_

@@ -38,7 +38,7 @@ constexpr auto kTypes = std::to_array<HostType>({
     {"complex128", {}},     {"", DataType::kUint64},   {"resource", {}},
     {"variant", {}},        {"", DataType::kUint32},   {"", DataType::kUint16},
     {"", DataType::kInt4},  {"", DataType::kBfloat16}, {"", DataType::kInt2},
-    {"uint4", {}},          {"float8_e4m3fn", {}},     {"float8_e5m2", {}},
+    {"", DataType::kUint4}, {"float8_e4m3fn", {}},     {"float8_e5m2", {}},
 });
 
 void ReadQuantization(const Tensor& tensor, TensorInfo& info) {
@@ -53,15 +53,22 @@ void ReadQuantization(const Tensor& tensor, TensorInfo& info) {
                                        affine.scales->items().end());
     return;
   }
-  const auto& blocks = *static_cast<const BlockwiseQuantization*>(tensor.quantization);
-  if (tensor.quantization_kind != QuantizationKind::kBlockwise || blocks.zero_point_tensor >= 0 ||
-      blocks.block_size <= 0) {
-    info.flaw =
-        "is quantised in a way other than by tensor, by channel or in blocks without zero points";
+  const bool shaped = tensor.quantization_kind == QuantizationKind::kShapedBlocks;
+  if (!shaped && tensor.quantization_kind != QuantizationKind::kBlockwise) {
+    info.flaw = "is quantised in a way other than by tensor, by channel or in blocks";
     return;
   }
-  info.quantization = {
-      {.zero_points = {0}, .axis = blocks.axis}, blocks.block_size, blocks.scale_tensor};
+  const auto& blocks = *static_cast<const BlockwiseQuantization*>(tensor.quantization);
+  const std::vector<int> sizes =
+      shaped
+          ? ToVector(static_cast<const ShapedBlockQuantization*>(tensor.quantization)->block_shape)
+          : std::vector<int>();
+  Dims block(sizes.begin(), sizes.end());
+  if (block.empty()) block = Join(Dims(std::max(Rank(info.shape) - 1, 0), 1), {blocks.block_size});
+  info.quantization = {{.zero_points = {0}, .axis = blocks.axis},
+                       block,
+                       blocks.scale_tensor,
+                       blocks.zero_point_tensor};
 }
 
 litegpu::Sparsity ReadSparsity(const Sparsity& source) {
@@ -95,12 +102,15 @@ TensorInfo ReadTensor(const Tensor& tensor, SharedMappings& mappings) {
   return info;
 }
 
-absl::Status ReadOptions(const Node& node, const OpSpec& spec, const OptionFields& fields) {
+absl::Status ReadOptions(const Node& node, int version, const OpSpec& spec,
+                         const OptionFields& fields) {
   if (!spec.op.custom()) {
     // The struct's size is not told; the fields are only those that are there.
     constexpr size_t kLargestStruct = 512;
-    return ReadFields(fields, {static_cast<const std::byte*>(node.builtin_options),
-                               node.builtin_options != nullptr ? kLargestStruct : 0});
+    return ReadFields(fields,
+                      {static_cast<const std::byte*>(node.builtin_options),
+                       node.builtin_options != nullptr ? kLargestStruct : 0},
+                      version);
   }
   const std::span bytes(static_cast<const std::byte*>(node.custom_options),
                         node.custom_options != nullptr ? std::max(node.custom_options_size, 0) : 0);
@@ -125,7 +135,7 @@ std::vector<int> ReadNode(const Node& source, const Registration& registration,
   }
   if (node.spec == nullptr) return {};
   const OptionFields fields = node.spec->lower.NewOptions(node);
-  node.flaw = std::string(ReadOptions(source, *node.spec, fields).message());
+  node.flaw = std::string(ReadOptions(source, node.version, *node.spec, fields).message());
   std::vector<int> bodies;
   for (const OptionField& field : fields) {
     if (const auto* body = std::get_if<BodyIndex*>(&field.pointer);

@@ -56,7 +56,7 @@ absl::Status Accumulation::Finish(const Tensor& data, const Tensor& weights,
 
 bool Accumulation::IsInteger() const {
   const auto narrow = [](const TensorInfo& info) {
-    return info.quantized() && BitsOf(info.type) <= 16 && info.quantization->block_size == 0;
+    return info.quantized() && BitsOf(info.type) <= 16 && !info.quantization->in_blocks();
   };
   const auto one_scale = [&](const TensorInfo& info) {
     return narrow(info) && info.quantization->scales.size() == 1;

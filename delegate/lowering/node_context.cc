@@ -6,6 +6,7 @@
 #include "common/builder/ops/movement.h"
 #include "delegate/lowering/activation.h"
 #include "delegate/lowering/quantization.h"
+#include "delegate/model/densify.h"
 
 namespace litegpu {
 
@@ -44,7 +45,19 @@ DataType NodeContext::OutputType(int output) const {
 
 Tensor NodeContext::Raw(int input) const {
   const int tensor = TensorAt(node_.inputs, input);
-  return tensor < 0 ? builder().Placeholder(DataType::kFloat32) : lowering_.Get(tensor);
+  if (tensor < 0) return builder().Placeholder(DataType::kFloat32);
+  const TensorInfo& info = Info(input);
+  if (!info.sparsity) return lowering_.Get(tensor);
+  ConstantPtr& dense = info.conversions[info.type];
+  if (dense == nullptr) {
+    const absl::StatusOr<ConstantPtr> made = Densify(info);
+    if (!made.ok()) {
+      builder().Check(Unsupported(made.status().message()));
+      return builder().Placeholder(info.type, info.shape);
+    }
+    dense = *made;
+  }
+  return builder().FromConstant(info.type, info.shape, dense);
 }
 
 std::vector<Tensor> NodeContext::AllRaw() const {
@@ -75,7 +88,7 @@ Tensor NodeContext::Weights(int input) const {
     return Real(input);
   absl::StatusOr<Quantization> quantization =
       CheckedQuantization(lowering_.subgraph(), node_.inputs[input]);
-  if (!quantization.ok() || quantization->block_size > 0) return Real(input);
+  if (!quantization.ok() || quantization->in_blocks()) return Real(input);
   quantization->zero_points = {0};
   const Tensor bytes = Raw(input);
   return Dequantize(Reinterpret(bytes, DataType::kInt8, bytes.shape), *quantization);
@@ -145,7 +158,7 @@ absl::Status NodeContext::Store(int tensor, const Tensor& value) const {
     return Unsupported(TensorLabel(subgraph, tensor), " has type ", Name(info.type),
                        "; supported for these inputs: ", Name(value.type));
   }
-  if (*type == DataType::kInt4 && !builder().IsConstant(value))
+  if (BitsOf(*type) < 8 && !builder().IsConstant(value))
     return Unsupported(TensorLabel(subgraph, tensor), " has type ", Name(info.type),
                        ", which is supported for weights");
   return builder().status();

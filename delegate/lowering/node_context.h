@@ -41,7 +41,7 @@ class NodeContext {
   // The same for the weights of an op on floats, which old converters stored as signed bytes in a
   // tensor of type uint8.
   Tensor Weights(int input) const;
-  // An input's elements as they are stored.
+  // An input's elements as they are stored, with the zeros that a sparse one leaves out.
   Tensor Raw(int input) const;
   std::vector<Tensor> AllRaw() const;
   // The same, which must be integers.

@@ -67,6 +67,9 @@ absl::Status CheckNode(const Lowering& lowering, const Node& node, const OpSpec&
   if (node.outputs.empty() || std::ssize(node.inputs) <= op.typed_input ||
       node.inputs[op.typed_input] == Node::kAbsent)
     return Unsupported("it has too few inputs or outputs");
+  if (op.stream_input && std::ssize(node.inputs) != *op.stream_input + 1)
+    return Unsupported(
+        "a random op is supported only outside the loops and branches of a partition");
   for (const auto* tensors : {&node.inputs, &node.outputs}) {
     for (const int tensor : *tensors) {
       if (tensor != Node::kAbsent) RETURN_IF_ERROR(CheckTensor(lowering, node, tensor, op));
@@ -106,7 +109,7 @@ bool TypeSet::Contains(DataType type, bool quantized) const {
 
 std::string TypeSet::ToString() const {
   std::vector<absl::string_view> names;
-  for (int bit = 0; bit <= static_cast<int>(DataType::kComplex64); ++bit) {
+  for (int bit = 0; bit <= static_cast<int>(DataType::kUint4); ++bit) {
     if ((bits_ >> bit & 1) != 0) names.push_back(Name(static_cast<DataType>(bit)));
   }
   if ((bits_ & kQuantizedBit) != 0) names.emplace_back("quantised");

@@ -97,6 +97,9 @@ struct OpSpec {
   bool stubbed = false;
   // The host lacks it, but XNNPACK runs it if the host applies that.
   bool xnnpack_runs = false;
+  // For a random op: the input that is its stream, once that is bound. It is also the second
+  // output.
+  std::optional<int> stream_input = std::nullopt;
 };
 
 // Checks the node against its row, and runs the function that suits its inputs. If none does, that

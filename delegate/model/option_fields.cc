@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "common/base/integers.h"
+#include "delegate/model/flex_options.h"
 
 namespace litegpu {
 
@@ -33,7 +34,8 @@ concept Scalar = std::is_arithmetic_v<T>;
 
 class StructReader {
  public:
-  explicit StructReader(std::span<const std::byte> bytes) : bytes_(bytes) {}
+  StructReader(const OptionFields& fields, std::span<const std::byte> bytes, int version)
+      : fields_(fields), bytes_(bytes), version_(version) {}
 
   absl::Status operator()(Scalar auto* field) {
     using Field = std::remove_pointer_t<decltype(field)>;
@@ -80,7 +82,33 @@ class StructReader {
   }
 
   absl::Status operator()(BodyIndex* field) { return (*this)(&field->value); }
-  absl::Status operator()(void* /*field*/) { return Invalid("it can only be set by name"); }
+  absl::Status operator()(TypeOption* /*field*/) {
+    Next<int32_t>();
+    return absl::OkStatus();
+  }
+
+  absl::Status operator()(HostMap* field) {
+    ended_ = true;
+    if (version_ < field->first_version) return absl::OkStatus();
+    const auto* map = Next<const std::byte*>();
+    const auto size = Next<int32_t>();
+    if (map == nullptr || size <= 0) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Attributes entries, ReadOptionMap({map, static_cast<size_t>(size)}));
+    return SetFields(fields_, entries, OtherNames::kRefuse);
+  }
+
+  absl::Status operator()(void* /*field*/) {
+    ended_ = true;
+    return absl::OkStatus();
+  }
+
+  absl::Status Read() {
+    for (const auto& [name, pointer] : fields_) {
+      RETURN_IF_ERROR(WithContext(absl::StrCat("the option ", name), std::visit(*this, pointer)));
+      if (ended_) break;
+    }
+    return absl::OkStatus();
+  }
 
  private:
   template <typename T>
@@ -99,8 +127,11 @@ class StructReader {
     return values;
   }
 
+  const OptionFields& fields_;
   std::span<const std::byte> bytes_;
+  int version_;
   int64_t offset_ = 0;
+  bool ended_ = false;
 };
 
 // Each gives whether the attribute fits the field.
@@ -119,6 +150,8 @@ class AttributeSetter {
   bool operator()(FloatList* field) const { return Convert<std::vector<double>>(&field->values); }
   bool operator()(HostText* field) const { return (*this)(&field->value); }
   bool operator()(BodyIndex* field) const { return (*this)(&field->value); }
+  bool operator()(HostMap* /*field*/) const { return false; }
+  bool operator()(TypeOption* /*field*/) const { return true; }
   template <typename Element>
   bool operator()(CountedList<Element>* field) const {
     return Convert<Dims>(&field->values);
@@ -159,11 +192,8 @@ OptionFields NameFields(absl::string_view names,
   return fields;
 }
 
-absl::Status ReadFields(const OptionFields& fields, std::span<const std::byte> bytes) {
-  StructReader reader(bytes);
-  for (const auto& [name, pointer] : fields)
-    RETURN_IF_ERROR(WithContext(absl::StrCat("the option ", name), std::visit(reader, pointer)));
-  return absl::OkStatus();
+absl::Status ReadFields(const OptionFields& fields, std::span<const std::byte> bytes, int version) {
+  return StructReader(fields, bytes, version).Read();
 }
 
 absl::Status SetFields(const OptionFields& fields, const Attributes& attributes,

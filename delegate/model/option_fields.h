@@ -47,6 +47,15 @@ struct HostText {
   std::string value;
 };
 
+// In the host, a pointer to a FlexBuffer map and its size, which only hosts that know this version
+// of the op have. The map's entries set other fields, by name.
+struct HostMap {
+  int first_version;
+};
+
+// A type, which the node's tensors also tell. Select TF gives its name, and the host a number.
+struct TypeOption {};
+
 // The index of a subgraph that becomes one of the node's bodies.
 struct BodyIndex {
   int32_t value = 0;
@@ -58,7 +67,7 @@ struct OptionField {
       std::variant<bool*, int32_t*, int64_t*, float*, PaddingKind*, Activation*, MirrorMode*,
                    WindowFunction*, CountedList<int32_t>*, CountedList<int64_t>*,
                    AxisList<kHostListLength>*, AxisList<2 * kHostListLength>*, FloatList*,
-                   HostText*, BodyIndex*, std::string*, Dims*>;
+                   HostText*, HostMap*, TypeOption*, BodyIndex*, std::string*, Dims*>;
 
   absl::string_view name;
   Pointer pointer;
@@ -78,8 +87,10 @@ OptionFields NameMembers(absl::string_view names, Members&... members) {
   OptionFields Fields() { return NameMembers(#__VA_ARGS__, __VA_ARGS__); }
 
 // Reads a C struct, with each field at its natural alignment. What lies past the end of `bytes`
-// reads as zero. An unknown value of an enumeration is an error.
-absl::Status ReadFields(const OptionFields& fields, std::span<const std::byte> bytes);
+// reads as zero. An unknown value of an enumeration is an error. The struct ends at a HostMap, or
+// before a field that can only be set by name.
+absl::Status ReadFields(const OptionFields& fields, std::span<const std::byte> bytes,
+                        int version = 1);
 
 enum class OtherNames { kRefuse, kIgnore };
 

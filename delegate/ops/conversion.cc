@@ -5,7 +5,6 @@
 
 #include "common/builder/ops/reduction.h"
 #include "delegate/lowering/fixed_point.h"
-#include "delegate/model/densify.h"
 #include "delegate/ops/families.h"
 #include "delegate/ops/shared.h"
 
@@ -14,9 +13,9 @@ namespace litegpu {
 namespace {
 
 struct FakeQuantOptions {
-  float min = 0;
-  float max = 0;
-  int32_t num_bits = 0;
+  float min = -6;
+  float max = 6;
+  int32_t num_bits = 8;
   bool narrow_range = false;
   LITEGPU_FIELDS(min, max, num_bits, narrow_range)
 };
@@ -73,9 +72,8 @@ absl::Status LowerQuantize(NodeContext& node) {
 }
 
 absl::Status LowerDensify(NodeContext& node) {
-  const absl::StatusOr<ConstantPtr> dense = Densify(node.Info(0));
-  if (!dense.ok()) return Unsupported(dense.status().message());
-  return node.Set(node.builder().FromConstant(node.Info(0).type, node.Info(0).shape, *dense));
+  if (!node.Info(0).sparsity) return Unsupported("the input is not a sparse constant");
+  return node.Set(node.Raw(0));
 }
 
 // The range is nudged so that zero is one of its steps.
@@ -105,19 +103,22 @@ absl::Status LowerBucketize(NodeContext& node, const BucketizeOptions& options) 
 OpList ConversionOps() {
   return {
       {.op = builtin::kCast,
-       .max_version = 9,
-       .types = kAnyType | TypeSet{DataType::kInt4},
+       .max_version = 10,
+       .types = kAnyType | TypeSet{DataType::kInt4, DataType::kUint4, DataType::kInt2},
        .lower = LowerCast,
        .propagate = PropagateElementwise,
        .flex = {"FlexCast"}},
-      {.op = builtin::kBitcast, .types = kFloats | kIntegers, .lower = LowerBitcast},
+      {.op = builtin::kBitcast,
+       .types = kFloats | kIntegers,
+       .lower = LowerBitcast,
+       .flex = {"FlexBitcast"}},
       {.op = builtin::kQuantize,
        .max_version = 6,
        .types = kReals,
        .lower = LowerQuantize,
        .propagate = PropagateElementwise},
       {.op = builtin::kDequantize,
-       .max_version = 9,
+       .max_version = 10,
        .types = kReals,
        .lower = [](NodeContext& node) { return node.Set(node.Real(0)); },
        .propagate = PropagateElementwise},
@@ -126,11 +127,13 @@ OpList ConversionOps() {
        .max_version = 2,
        .types = kFloats,
        .lower = LowerFakeQuant,
-       .propagate = PropagateElementwise},
+       .propagate = PropagateElementwise,
+       .flex = {"FlexFakeQuantWithMinMaxArgs"}},
       {.op = builtin::kBucketize,
        .types = kFloats | kWideIntegers,
        .lower = LowerBucketize,
-       .propagate = PropagateElementwise},
+       .propagate = PropagateElementwise,
+       .flex = {"FlexBucketize"}},
   };
 }
 

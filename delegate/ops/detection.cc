@@ -38,23 +38,32 @@ struct CombinedOptions {
   LITEGPU_FIELDS(pad_per_class, clip_boxes)
 };
 
+struct FlexSuppressionOptions {
+  bool pad_to_max_output_size = false;
+  LITEGPU_FIELDS(pad_to_max_output_size)
+};
+
 Tensor RealScalar(const NodeContext& node, int input) { return Reshape(node.Real(input), {}); }
 
-// Versions 4 and 5; the latter also takes a sigma, and gives scores.
-absl::Status LowerSuppression(NodeContext& node) {
+// Version 3 gives positions, and 4 also their count. Version 5 also takes a sigma, and gives
+// scores. Unlike the host, TensorFlow breaks ties in order, keeps a box whose overlap equals the
+// limit, and has no limit when suppression is soft.
+absl::Status SetSuppressed(NodeContext& node, bool padded) {
+  const bool of_host = node.node().code != OpCode::kCustom;
   const Tensor boxes = node.Real(0);
   const Tensor scores = node.Real(1);
   SuppressionRule rule = {.least_score = RealScalar(node, 4),
                           .most_overlap = RealScalar(node, 3),
-                          .inclusive = true,
-                          .heap_ties = true};
+                          .inclusive = of_host,
+                          .heap_ties = of_host};
   GraphBuilder& builder = node.builder();
-  const bool gives_scores = node.node().Is(builtin::kNonMaxSuppressionV5);
+  const bool gives_scores = node.output_count() == 3;
   if (gives_scores) {
     const Tensor sigma = RealScalar(node, 5);
     builder.RequireRange(Less(sigma, 0), 0, {0}, "Invalid sigma value for soft NMS");
     if (!builder.IsConstant(sigma) || builder.Numbers(sigma)[0].real > 0)
       rule.decay = Select(Less(0, sigma), -0.5 / sigma, 0);
+    if (!of_host) rule.most_overlap = Select(Less(0, sigma), 2, rule.most_overlap);
   }
   ASSIGN_OR_RETURN(const Size most, OneSizeIn(node, 2));
   RETURN_IF_ERROR(most.IsConstant() ? CheckShape({most.most()}) : CheckGrowth(node, {most}));
@@ -64,11 +73,20 @@ absl::Status LowerSuppression(NodeContext& node) {
   RETURN_IF_ERROR(RequireSame(node, SizesOf(node, 0), Joined(sizes, {4})));
   const Picks picks =
       SuppressBoxes(boxes, Filled(scores, sizes, Lowest(scores.type)), most.most(), rule);
-  RETURN_IF_ERROR(SetBounded(node, Max(picks.positions, 0), {most}));
-  if (gives_scores) RETURN_IF_ERROR(SetBounded(node, picks.scores, {most}, 1));
+  ShapeEnvironment& counts = EnvironmentOf(node);
   const Size count =
-      EnvironmentOf(node).Count(picks.Count(), std::min(most.most(), scores.count()));
-  return node.Set(EnvironmentOf(node).Min(count, most).On(builder), gives_scores ? 2 : 1);
+      counts.Min(counts.Count(picks.Count(), std::min(most.most(), scores.count())), most);
+  const Sizes length = {padded ? most : count};
+  RETURN_IF_ERROR(SetBounded(node, Max(picks.positions, 0), length));
+  if (gives_scores) RETURN_IF_ERROR(SetBounded(node, picks.scores, length, 1));
+  return node.output_count() > 1 ? node.Set(count.On(builder), node.output_count() - 1)
+                                 : absl::OkStatus();
+}
+
+absl::Status LowerSuppression(NodeContext& node) { return SetSuppressed(node, /*padded=*/true); }
+
+absl::Status LowerFlexSuppression(NodeContext& node, const FlexSuppressionOptions& options) {
+  return SetSuppressed(node, options.pad_to_max_output_size);
 }
 
 // The numbers of detections of a batch. That of one image may then decide sizes on the device.
@@ -250,6 +268,11 @@ OpList DetectionOps() {
       {.op = Custom("FlexCombinedNonMaxSuppression"),
        .types = kFloats,
        .lower = LowerCombinedSuppression},
+      {.op = Custom("FlexNonMaxSuppressionV4"),
+       .types = kFloats,
+       .lower = LowerFlexSuppression,
+       .propagate = LowerFlexSuppression,
+       .flex = {"FlexNonMaxSuppressionV3", "FlexNonMaxSuppressionV5"}},
   };
 }
 

@@ -92,7 +92,9 @@ absl::StatusOr<Tensor> ExpertWeights(const NodeContext& node, const ExpertsOptio
   if (blocks == 0 || depth % blocks != 0 || scales.count() != blocks * cols * options.num_experts)
     return Unsupported("the scales ", ToString(scales.shape), " do not fit weights ",
                        ToString(shape));
-  return Transpose(DequantizeBlocks(Reshape(stored, shape), scales), {1, 2, 0});
+  return Transpose(DequantizeBlocks(Reshape(stored, shape), {1, 1, depth / blocks},
+                                    Reshape(scales, {cols, options.num_experts, blocks})),
+                   {1, 2, 0});
 }
 
 absl::Status CheckOptions(const NodeContext& node, const ExpertsOptions& options) {

@@ -110,13 +110,6 @@ absl::Status LowerConcatV2(NodeContext& node) {
   return node.Set(Concat(parts, axis));
 }
 
-// Unlike in the builtin ops, a NaN in either operand wins.
-template <Opcode kOpcode>
-absl::Status LowerFlexExtreme(NodeContext& node) {
-  const Tensor b = node.Raw(1);
-  return node.Set(Select(Equal(b, b), Apply(kOpcode, node.Raw(0), b), b));
-}
-
 // Inputs: the gradient, and the activation's own input.
 absl::Status LowerReluGradient(NodeContext& node, double limit) {
   const Tensor x = node.Real(1);
@@ -155,18 +148,9 @@ OpList FlexOps() {
        .types = kFloats | kIntegers,
        .lower = LowerCropAndResize},
       {.op = Custom("FlexFusedBatchNormV3"), .types = kFloats, .lower = LowerBatchNorm},
-      {.op = Custom("FlexErf"),
-       .types = kFloats,
-       .lower = [](NodeContext& node) { return node.Set(Apply(Opcode::kErf, node.Raw(0))); }},
       {.op = Custom("FlexMod"), .types = kFloats | kIntegers, .lower = LowerMod},
       {.op = Custom("FlexGatherV2"), .types = kAnyType, .lower = LowerGatherV2},
       {.op = Custom("FlexConcatV2"), .types = kAnyType, .lower = LowerConcatV2},
-      {.op = Custom("FlexMaximum"),
-       .types = kFloats | kIntegers,
-       .lower = LowerFlexExtreme<Opcode::kMax>},
-      {.op = Custom("FlexMinimum"),
-       .types = kFloats | kIntegers,
-       .lower = LowerFlexExtreme<Opcode::kMin>},
       {.op = Custom("FlexReluGrad"),
        .types = kFloats,
        .lower = [](NodeContext& node) { return LowerReluGradient(node, INFINITY); }},

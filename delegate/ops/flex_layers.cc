@@ -61,17 +61,42 @@ absl::StatusOr<WindowOptions> WindowOf(const FlexWindowOptions& options, const D
   return window;
 }
 
+absl::StatusOr<Dims> OrderOf(const FlexWindowOptions& options, int rank) {
+  return options.data_format.empty() ? Iota(rank) : ChannelsLastOrder(options.data_format, rank);
+}
+
 using Slide = Tensor (*)(const NodeContext&, const Tensor& image, const WindowOptions&);
 
 template <int kRank, Slide kSlide>
 absl::Status LowerSliding(NodeContext& node, const FlexWindowOptions& options) {
-  Dims order = Iota(kRank);
-  if (!options.data_format.empty()) {
-    ASSIGN_OR_RETURN(order, ChannelsLastOrder(options.data_format, kRank));
-  }
+  ASSIGN_OR_RETURN(const Dims order, OrderOf(options, kRank));
   ASSIGN_OR_RETURN(const WindowOptions window, WindowOf(options, order));
   return node.Set(
       Transpose(kSlide(node, Transpose(node.Real(0), order), window), InversePermutation(order)));
+}
+
+// Inputs: the shape of a convolution's image, its weights, and a tensor like its result.
+template <int kRank>
+absl::Status LowerBackpropInput(NodeContext& node, const FlexWindowOptions& options) {
+  ASSIGN_OR_RETURN(const Dims order, OrderOf(options, kRank));
+  ASSIGN_OR_RETURN(const WindowOptions window, WindowOf(options, order));
+  const Tensor weights = node.Real(1);
+  const Tensor image = Transpose(node.Real(2), order);
+  ASSIGN_OR_RETURN(Dims size, node.Ints(0));
+  RETURN_IF_ERROR(CheckShape(size));
+  RETURN_IF_ERROR(RequireRank(weights, kRank));
+  RETURN_IF_ERROR(RequireRank(image, kRank));
+  // It may give only the spatial sizes.
+  if (Rank(size) != kRank - 2) {
+    ASSIGN_OR_RETURN(size, TransposeShape(size, order));
+    if (size.front() != image.shape.front() || size.back() != weights.shape[kRank - 2])
+      return Invalid("the output shape ", ToString(size),
+                     " does not fit the input and the weights");
+    size = Subshape(size, 1, kRank - 1);
+  }
+  return node.Set(Transpose(
+      ConvolveTransposed(image, MoveAxis(weights, kRank - 2, kRank - 1), window, ToSpatial(size)),
+      InversePermutation(order)));
 }
 
 Tensor SlideMax(const NodeContext& /*node*/, const Tensor& image, const WindowOptions& window) {
@@ -123,6 +148,14 @@ OpList FlexLayerOps() {
       {.op = Custom("FlexAvgPool3D"), .types = kFloats, .lower = LowerSliding<5, SlideAverage>},
       {.op = Custom("FlexMatMul"), .types = kFloats, .lower = LowerMatMul},
       {.op = Custom("FlexBiasAdd"), .types = kFloats | kIntegers, .lower = LowerBiasAdd},
+      {.op = Custom("FlexConv2DBackpropInput"),
+       .types = kFloats,
+       .typed_input = 2,
+       .lower = LowerBackpropInput<4>},
+      {.op = Custom("FlexConv3DBackpropInputV2"),
+       .types = kFloats,
+       .typed_input = 2,
+       .lower = LowerBackpropInput<5>},
   };
 }
 

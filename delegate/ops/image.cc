@@ -21,6 +21,14 @@ struct ResponseNormOptions {
   LITEGPU_FIELDS(radius, bias, alpha, beta)
 };
 
+struct FlexResponseNormOptions {
+  int32_t depth_radius = 5;
+  float bias = 1;
+  float alpha = 1;
+  float beta = 0.5;
+  LITEGPU_FIELDS(depth_radius, bias, alpha, beta)
+};
+
 // Halves round away from zero.
 Tensor RoundedQuotient(const Tensor& sum, const Tensor& count) {
   return Select(Less(0, sum), sum + count / 2, sum - count / 2) / count;
@@ -75,6 +83,9 @@ absl::Status LowerResizeBilinear(NodeContext& node, const Resize2dOptions& optio
   const Tensor image = node.Raw(0);
   ASSIGN_OR_RETURN(const Dims size, node.Ints(1));
   if (IsFloat(image.type)) return node.Set(Resize(image, size, resize));
+  // TensorFlow makes floats of integers.
+  if (IsFloat(node.OutputType()))
+    return node.Set(Resize(Cast(image, DataType::kFloat32), size, resize));
   RETURN_IF_ERROR(RequireRank(image, 4));
   if (image.type == DataType::kUint8) return node.Set(ResizeBytes(image, size, resize));
   if (BitsOf(image.type) > 16) return Unsupported("integers of up to 16 bits are supported");
@@ -97,6 +108,11 @@ absl::Status LowerLocalResponseNormalization(NodeContext& node,
   return node.Set(x * Apply(Opcode::kPow, options.bias + options.alpha * sums, -options.beta));
 }
 
+absl::Status LowerFlexResponseNorm(NodeContext& node, const FlexResponseNormOptions& options) {
+  return LowerLocalResponseNormalization(
+      node, {options.depth_radius, options.bias, options.alpha, options.beta});
+}
+
 }  // namespace
 
 OpList ImageOps() {
@@ -107,14 +123,17 @@ OpList ImageOps() {
       {.op = builtin::kResizeBilinear,
        .max_version = 4,
        .types = kReals | TypeSet{DataType::kInt8, DataType::kUint8},
-       .lower = LowerResizeBilinear},
+       .lower = LowerResizeBilinear,
+       .flex = {"FlexResizeBilinear"}},
       {.op = builtin::kResizeNearestNeighbor,
        .max_version = 4,
        .types = kNumbers,
-       .lower = LowerResizeNearest},
+       .lower = LowerResizeNearest,
+       .flex = {"FlexResizeNearestNeighbor"}},
       {.op = builtin::kLocalResponseNormalization,
        .types = kFloats,
        .lower = LowerLocalResponseNormalization},
+      {.op = Custom("FlexLRN"), .types = kFloats, .lower = LowerFlexResponseNorm},
   };
 }
 

@@ -20,6 +20,11 @@ struct ReverseSequenceOptions {
   LITEGPU_FIELDS(seq_dim, batch_dim)
 };
 
+struct OneHotOptions {
+  int32_t axis = -1;
+  LITEGPU_FIELDS(axis)
+};
+
 absl::Status LowerGather(NodeContext& node, const GatherOptions& options) {
   return SetGathered(node, options.axis, options.batch_dims);
 }
@@ -126,6 +131,16 @@ absl::Status LowerScatterNd(NodeContext& node) {
                           shape));
 }
 
+// Inputs: a tensor, coordinates in it, and updates.
+template <Combine kCombine>
+absl::Status LowerTensorScatter(NodeContext& node) {
+  const Tensor x = node.Raw(0);
+  ASSIGN_OR_RETURN(const Slices slices,
+                   Slices::Of(node.Indices(1), x.shape, "scatter index out of bounds"));
+  return node.Set(Reshape(
+      ScatterRows(Reshape(x, slices.stacked), slices.rows, node.Raw(2), kCombine), x.shape));
+}
+
 // The padding adds zeros to the first slice.
 absl::Status PropagateScatterNd(NodeContext& node) {
   const Sizes coordinates = SizesOf(node, 0);
@@ -184,7 +199,7 @@ absl::Status LowerSegmentSum(NodeContext& node) {
   return SetSegments(node, Combine::kSum, ids.empty() ? 0 : ids.back() + 1);
 }
 
-absl::Status LowerOneHot(NodeContext& node, const AxisOptions& options) {
+absl::Status LowerOneHot(NodeContext& node, const OneHotOptions& options) {
   const Tensor indices = node.Indices(0);
   ASSIGN_OR_RETURN(const int axis, ResolveAxis(options.axis, indices.rank() + 1));
   ASSIGN_OR_RETURN(const int64_t depth, node.OneInt(1));
@@ -232,7 +247,8 @@ OpList IndexingOps() {
        .types = kAnyType,
        .divisible_input = 0,
        .lower = LowerGather,
-       .propagate = PropagateGather},
+       .propagate = PropagateGather,
+       .flex = {"FlexGather"}},
       {.op = builtin::kGatherNd,
        .max_version = 6,
        .types = kAnyType,
@@ -240,7 +256,7 @@ OpList IndexingOps() {
        .propagate = PropagateGatherNd,
        .flex = {"FlexGatherNd"}},
       {.op = builtin::kEmbeddingLookup,
-       .max_version = 5,
+       .max_version = 6,
        .types = kNumbers,
        .typed_input = 1,
        .divisible_input = 1,
@@ -249,27 +265,49 @@ OpList IndexingOps() {
        .types = kFloats | kIntegers | kBools,
        .typed_input = 1,
        .lower = LowerScatterNd,
-       .propagate = PropagateScatterNd},
+       .propagate = PropagateScatterNd,
+       .flex = {"FlexScatterNd"}},
       {.op = builtin::kSparseToDense,
        .max_version = 3,
        .types = kNumbers,
        .typed_input = 2,
-       .lower = LowerSparseToDense},
-      {.op = builtin::kSegmentSum, .types = kSummable, .lower = LowerSegmentSum},
+       .lower = LowerSparseToDense,
+       .flex = {"FlexSparseToDense"}},
+      {.op = builtin::kSegmentSum,
+       .types = kSummable,
+       .lower = LowerSegmentSum,
+       .flex = {"FlexSegmentSum"}},
       {.op = builtin::kUnsortedSegmentSum,
        .types = kSummable,
-       .lower = LowerUnsortedSegments<Combine::kSum>},
+       .lower = LowerUnsortedSegments<Combine::kSum>,
+       .flex = {"FlexUnsortedSegmentSum"}},
       {.op = builtin::kUnsortedSegmentProd,
        .types = kSummable,
-       .lower = LowerUnsortedSegments<Combine::kProduct>},
+       .lower = LowerUnsortedSegments<Combine::kProduct>,
+       .flex = {"FlexUnsortedSegmentProd"}},
       {.op = builtin::kUnsortedSegmentMax,
        .types = kSummable,
-       .lower = LowerUnsortedSegments<Combine::kMax>},
+       .lower = LowerUnsortedSegments<Combine::kMax>,
+       .flex = {"FlexUnsortedSegmentMax"}},
       {.op = builtin::kUnsortedSegmentMin,
        .types = kSummable,
-       .lower = LowerUnsortedSegments<Combine::kMin>},
-      {.op = builtin::kOneHot, .types = kNumbers | kBools, .typed_input = 2, .lower = LowerOneHot},
-      {.op = builtin::kReverseSequence, .types = kAnyType, .lower = LowerReverseSequence},
+       .lower = LowerUnsortedSegments<Combine::kMin>,
+       .flex = {"FlexUnsortedSegmentMin"}},
+      {.op = builtin::kOneHot,
+       .types = kNumbers | kBools,
+       .typed_input = 2,
+       .lower = LowerOneHot,
+       .flex = {"FlexOneHot"}},
+      {.op = builtin::kReverseSequence,
+       .types = kAnyType,
+       .lower = LowerReverseSequence,
+       .flex = {"FlexReverseSequence"}},
+      {.op = Custom("FlexTensorScatterAdd"),
+       .types = kSummable,
+       .lower = LowerTensorScatter<Combine::kSum>},
+      {.op = Custom("FlexTensorScatterUpdate"),
+       .types = kFloats | kIntegers | kBools,
+       .lower = LowerTensorScatter<Combine::kLast>},
   };
 }
 

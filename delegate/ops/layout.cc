@@ -21,7 +21,8 @@ struct MirrorPadOptions {
 
 struct BlockOptions {
   int32_t block_size = 0;
-  LITEGPU_FIELDS(block_size)
+  std::string data_format = "NHWC";
+  LITEGPU_FIELDS(block_size, data_format)
 };
 
 // Values go through a table of the host's own formula, so that ties fall as they do there.
@@ -205,6 +206,7 @@ absl::Status LowerDilate(NodeContext& node) {
 
 absl::StatusOr<int64_t> BlockSize(const NodeContext& node, const BlockOptions& options) {
   RETURN_IF_ERROR(RequireRank(node.Raw(0), 4));
+  if (options.data_format != "NHWC") return Unsupported("the data format is not NHWC");
   const int64_t block = options.block_size;
   if (block <= 0 || block > kMaxElements / block) return Invalid("the block size is ", block);
   return block;
@@ -314,6 +316,51 @@ absl::Status LowerMatrixSetDiag(NodeContext& node) {
                          InsertAxis(FitAxis(diagonal, rank - 2, x.shape.back()), rank - 2), x));
 }
 
+// Later versions of TensorFlow's ops also say which diagonals, and what lies around them.
+absl::Status RequireMainDiagonal(const NodeContext& node, int input) {
+  if (node.IsConstant(input)) {
+    ASSIGN_OR_RETURN(const Dims offsets, node.Ints(input));
+    if (offsets == Dims{0} || offsets == Dims{0, 0}) return absl::OkStatus();
+  }
+  return Unsupported("only the main diagonal is supported");
+}
+
+absl::Status LowerPaddedDiag(NodeContext& node) {
+  RETURN_IF_ERROR(RequireMainDiagonal(node, 1));
+  const Tensor x = node.Raw(0);
+  ASSIGN_OR_RETURN(int64_t rows, node.OneInt(2));
+  ASSIGN_OR_RETURN(int64_t cols, node.OneInt(3));
+  if (x.rank() < 1) return Invalid("the diagonal is a scalar");
+  if (rows == -1) rows = x.shape.back();
+  if (cols == -1) cols = x.shape.back();
+  if (std::min(rows, cols) != x.shape.back())
+    return Invalid("a diagonal of ", x.shape.back(), " does not fit ", ToString({rows, cols}));
+  return node.Set(Select(OnDiagonal(node.builder(), rows, cols),
+                         InsertAxis(FitAxis(x, x.rank() - 1, cols), x.rank() - 1),
+                         Reshape(node.Raw(4), {})));
+}
+
+absl::Status LowerSetMainDiag(NodeContext& node) {
+  RETURN_IF_ERROR(RequireMainDiagonal(node, 2));
+  return LowerMatrixSetDiag(node);
+}
+
+// Keeps so many diagonals below and above the main one, or all if the number is negative.
+absl::Status LowerBandPart(NodeContext& node) {
+  const Tensor x = node.Raw(0);
+  ASSIGN_OR_RETURN(const int64_t below, node.OneInt(1));
+  ASSIGN_OR_RETURN(const int64_t above, node.OneInt(2));
+  if (x.rank() < 2) return Invalid("shape ", ToString(x.shape), " is no matrix");
+  GraphBuilder& builder = node.builder();
+  const auto limit = [](int64_t count) {
+    return static_cast<double>(count < 0 ? kMaxElements : std::min(count, kMaxElements));
+  };
+  const Tensor offsets =
+      Positions(builder, x.shape.back()) - Positions(builder, x.shape[x.rank() - 2], 0, 2);
+  return node.Set(Select(And(LessEqual(-limit(below), offsets), LessEqual(offsets, limit(above))),
+                         x, builder.Scalar(x.type, {})));
+}
+
 absl::Status LowerTranspose(NodeContext& node) {
   const Tensor x = node.Raw(0);
   ASSIGN_OR_RETURN(Dims order, node.Ints(1));
@@ -388,21 +435,40 @@ OpList LayoutOps() {
       {.op = builtin::kSpaceToDepth,
        .max_version = 2,
        .types = kAnyType,
-       .lower = LowerSpaceToDepth},
+       .lower = LowerSpaceToDepth,
+       .flex = {"FlexSpaceToDepth"}},
       {.op = builtin::kDepthToSpace,
        .max_version = 2,
        .types = kAnyType,
-       .lower = LowerDepthToSpace},
+       .lower = LowerDepthToSpace,
+       .flex = {"FlexDepthToSpace"}},
       {.op = builtin::kSpaceToBatchNd,
        .max_version = 4,
        .types = kAnyType,
-       .lower = LowerSpaceToBatch},
+       .lower = LowerSpaceToBatch,
+       .flex = {"FlexSpaceToBatchND"}},
       {.op = builtin::kBatchToSpaceNd,
        .max_version = 4,
        .types = kAnyType,
-       .lower = LowerBatchToSpace},
-      {.op = builtin::kMatrixDiag, .types = kAnyType, .lower = LowerMatrixDiag},
-      {.op = builtin::kMatrixSetDiag, .types = kAnyType, .lower = LowerMatrixSetDiag},
+       .lower = LowerBatchToSpace,
+       .flex = {"FlexBatchToSpaceND"}},
+      {.op = builtin::kMatrixDiag,
+       .types = kAnyType,
+       .lower = LowerMatrixDiag,
+       .flex = {"FlexMatrixDiag"}},
+      {.op = builtin::kMatrixSetDiag,
+       .types = kAnyType,
+       .lower = LowerMatrixSetDiag,
+       .flex = {"FlexMatrixSetDiag"}},
+      {.op = Custom("FlexMatrixDiagV3"),
+       .types = kAnyType,
+       .lower = LowerPaddedDiag,
+       .flex = {"FlexMatrixDiagV2"}},
+      {.op = Custom("FlexMatrixSetDiagV3"),
+       .types = kAnyType,
+       .lower = LowerSetMainDiag,
+       .flex = {"FlexMatrixSetDiagV2"}},
+      {.op = Custom("FlexMatrixBandPart"), .types = kAnyType, .lower = LowerBandPart},
   };
 }
 

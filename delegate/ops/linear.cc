@@ -2,9 +2,14 @@
 
 #include "common/builder/ops/linear.h"
 
+#include <bit>
+#include <cmath>
+#include <string>
 #include <vector>
 
+#include "common/builder/ops/reduction.h"
 #include "delegate/lowering/accumulation.h"
+#include "delegate/lowering/quantization.h"
 #include "delegate/ops/families.h"
 #include "delegate/ops/shared.h"
 
@@ -50,7 +55,11 @@ struct FullyConnectedOptions {
   Activation activation = Activation::kNone;
   int32_t weights_format = 0;
   bool keep_num_dims = false;
-  LITEGPU_FIELDS(activation, weights_format, keep_num_dims)
+  // Two options that are not needed lie in the room before this one.
+  HostMap quant_spec = {.first_version = 15};
+  std::string spec;
+  float act_dilation = -1;
+  LITEGPU_FIELDS(activation, weights_format, keep_num_dims, quant_spec, spec, act_dilation)
 };
 
 struct BatchMatMulOptions {
@@ -127,15 +136,57 @@ absl::Status LowerTransposedConv3d(NodeContext& node, const Conv3dOptions& optio
   return LowerTransposed(node, {0, 1, 2, 4, 3}, VolumeWindow(options), options.activation);
 }
 
+// Each block of `x` rounded to 4-bit multiples of a power of two: the least that brings its largest
+// element to `limit` or below.
+Tensor RoundToPowerBlocks(const Tensor& x, int64_t block, float limit) {
+  constexpr double kMantissa = 1 << 23;
+  const Tensor blocks = Reshape(x, {x.count() / block, block});
+  const Tensor top = ReduceAxes(Apply(Opcode::kAbs, blocks), Combine::kMax, {1});
+  // With bits, as a GPU's division and logarithm are not exact.
+  const Tensor above =
+      Reinterpret(top, DataType::kInt32, top.shape) - std::bit_cast<int32_t>(limit);
+  const Tensor exponent = Clamp(Apply(Opcode::kShiftRight, above - 1, 23) + 1, -126, 126);
+  const Tensor powers = Reinterpret((exponent * x.builder->Integers({-1, 1}) + 127) * kMantissa,
+                                    DataType::kFloat32, {top.count(), 2});
+  const Tensor steps = Apply(Opcode::kRoundEven, blocks * SliceAxis(powers, 1, 0, 1));
+  return Reshape(Clamp(steps, -8, 7) * SliceAxis(powers, 1, 1, 1), x.shape);
+}
+
+// A quant_spec names arithmetic that a model was trained with. In this one, activations are rounded
+// to 4 bits, and the weights' four values lie evenly around zero.
+absl::Status ApplyQuantSpec(const NodeContext& node, const FullyConnectedOptions& options,
+                            Tensor& x, Tensor& weights) {
+  constexpr absl::string_view kSpec = "cint2_fp32_int4_e8m0_drq";
+  constexpr int64_t kBlock = 32;
+  if (options.spec != kSpec) return Unsupported("its quant_spec is not ", kSpec);
+  ASSIGN_OR_RETURN(const Quantization quantization,
+                   CheckedQuantization(node.lowering().subgraph(), node.InputTensor(1)));
+  const TensorInfo& info = node.Info(1);
+  if (!IsFloat(node.Info(0).type) || info.type != DataType::kInt2 || quantization.in_blocks() ||
+      quantization.axis != 0 || HasZeroPoints(info) || info.shape[1] % kBlock != 0 ||
+      !std::isfinite(options.act_dilation) || options.act_dilation < 0) {
+    return Unsupported("its quant_spec needs floats in blocks of ", kBlock,
+                       ", int2 weights with a scale for each channel, and an act_dilation");
+  }
+  GraphBuilder& builder = node.builder();
+  const Tensor scales = builder.Floats({quantization.scales.begin(), quantization.scales.end()});
+  x = RoundToPowerBlocks(Cast(x, DataType::kFloat32), kBlock, 7 + options.act_dilation);
+  weights = DequantizeBlocks(node.Raw(1), {1, info.shape[1]}, InsertAxis(scales, 1),
+                             Reshape(builder.Floats({-0.5}), {1, 1}));
+  return absl::OkStatus();
+}
+
 absl::Status LowerFullyConnected(NodeContext& node, const FullyConnectedOptions& options) {
   if (options.weights_format != 0)
     return Unsupported("shuffled weights are not supported; the default format is");
   const Accumulation sum(node, {.channel_axis = 0}, options.activation,
                          Accumulation::Kernel::kFullyConnected);
-  const Tensor x = sum.Data();
-  const Tensor weights = sum.Weights();
+  Tensor x = sum.Data();
+  Tensor weights = sum.Weights();
   ASSIGN_OR_RETURN(const Shape shape,
                    FullyConnectedShape(x.shape, weights.shape, options.keep_num_dims));
+  if (!options.spec.empty() || options.act_dilation >= 0)
+    RETURN_IF_ERROR(ApplyQuantSpec(node, options, x, weights));
   return sum.Finish(
       Reshape(x, {x.count() / weights.shape[1], weights.shape[1]}), Transpose(weights, {1, 0}),
       [&](const Tensor& a, const Tensor& b) { return Reshape(MatrixProduct(a, b), shape); });
@@ -176,16 +227,17 @@ OpList LinearOps() {
        .typed_input = 2,
        .lower = LowerTransposedConv3d},
       {.op = builtin::kFullyConnected,
-       .max_version = 14,
+       .max_version = 17,
        .types = kReals,
        .divisible_input = 1,
-       .lower = LowerFullyConnected},
+       .lower = LowerFullyConnected,
+       .takes_sparse = true},
       {.op = builtin::kBatchMatmul,
-       .max_version = 4,
+       .max_version = 5,
        .types = kReals,
        .divisible_input = 1,
        .lower = LowerBatchMatMul,
-       .flex = {"FlexBatchMatMul", "FlexBatchMatMulV2"}},
+       .flex = {"FlexBatchMatMulV3", "FlexBatchMatMul", "FlexBatchMatMulV2"}},
   };
 }
 

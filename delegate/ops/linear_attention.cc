@@ -64,9 +64,8 @@ absl::StatusOr<Tensor> RunDeltaRule(const NodeContext& node, const DeltaTokens& 
     return Reshape(Broadcast(InsertAxis(x, 2), repeated), Join(each, {depth}));
   };
   // Padding is marked by a beta below 0 and a logarithm above 0, and leaves the state alone.
-  const Tensor betas = Reshape(Select(Less(0, tokens.betas), tokens.betas, 0), each);
-  const Tensor decays = Reshape(
-      Select(LessEqual(tokens.log_decays, 0), Apply(Opcode::kExp, tokens.log_decays), 1), each);
+  const Tensor betas = Reshape(Max(tokens.betas, 0), each);
+  const Tensor decays = Reshape(Apply(Opcode::kExp, Min(tokens.log_decays, 0)), each);
   const std::vector<Tensor> streams = {tokens.values, by_head(tokens.queries), by_head(tokens.keys),
                                        betas, decays};
   RETURN_IF_ERROR(node.builder().status());
@@ -91,18 +90,19 @@ absl::StatusOr<Tensor> RunDeltaRule(const NodeContext& node, const DeltaTokens& 
 absl::Status LowerDeltaRecurrence(NodeContext& node) {
   DeltaTokens tokens = {node.Real(0), node.Real(1), node.Real(2), node.Real(3), node.Real(4)};
   RETURN_IF_ERROR(CheckTokens(tokens, node.ShapeOf(kDeltaState)));
-  if (node.Has(kDeltaValid)) {
-    const Shape each = Subshape(tokens.values.shape, 0, 3);
-    const Tensor lengths = Cast(node.Raw(kDeltaValid), DataType::kInt32);
-    const Tensor valid =
-        Less(Positions(node.builder(), each[2], 2, 3), Reshape(lengths, {each[0], 1, 1}));
-    for (Tensor* rows : {&tokens.queries, &tokens.keys, &tokens.values})
-      *rows = Select(InsertAxis(valid, 3), *rows, 0);
-    for (Tensor* numbers : {&tokens.betas, &tokens.log_decays})
-      *numbers = Select(valid, Reshape(*numbers, each), 0);
+  if (!node.Has(kDeltaValid)) {
+    ASSIGN_OR_RETURN(const Tensor results, RunDeltaRule(node, tokens));
+    return node.Set(results);
   }
+  const Shape each = Subshape(tokens.values.shape, 0, 3);
+  const Tensor lengths = Cast(node.Raw(kDeltaValid), DataType::kInt32);
+  const Tensor valid =
+      Less(Positions(node.builder(), each[2], 2, 4), Reshape(lengths, {each[0], 1, 1, 1}));
+  for (Tensor* rows : {&tokens.keys, &tokens.values}) *rows = Select(valid, *rows, 0);
+  for (Tensor* numbers : {&tokens.betas, &tokens.log_decays})
+    *numbers = Select(valid, Reshape(*numbers, Join(each, {1})), 0);
   ASSIGN_OR_RETURN(const Tensor results, RunDeltaRule(node, tokens));
-  return node.Set(results);
+  return node.Set(Select(valid, results, 0));
 }
 
 Tensor OverRootOfSquares(const Tensor& x, double factor, float epsilon) {
@@ -145,14 +145,14 @@ absl::Status LowerDeltaBlock(NodeContext& node, const GatedDeltaOptions& options
   const int64_t betas_at = projected.shape[2] - 2 * heads;
   const Tensor step =
       part(projected, betas_at + heads, {heads, 1}) + Reshape(node.Real(3), {heads, 1});
-  const Tensor softplus = Max(step, 0) + LogOfOnePlus(Apply(kExp, -Apply(kAbs, step)));
   const DeltaTokens tokens = {
       .queries = heads_first(OverRootOfSquares(part(mixed, 0, key_heads) * mask, 1, options.eps) /
                              std::sqrt(options.head_k_dim)),
       .keys = heads_first(OverRootOfSquares(part(mixed, key_channels, key_heads), 1, options.eps)),
       .values = heads_first(part(mixed, 2 * key_channels, value_heads)),
       .betas = heads_first(Apply(kLogistic, part(projected, betas_at, {heads, 1})) * mask),
-      .log_decays = heads_first(-Apply(kExp, Reshape(node.Real(2), {heads, 1})) * softplus * mask)};
+      .log_decays =
+          heads_first(-Apply(kExp, Reshape(node.Real(2), {heads, 1})) * Softplus(step) * mask)};
   ASSIGN_OR_RETURN(const Tensor results, RunDeltaRule(node, tokens));
 
   const Tensor normed = OverRootOfSquares(Transpose(results, {0, 2, 1, 3}),

@@ -21,7 +21,7 @@ namespace litegpu {
 namespace {
 
 struct PositionOptions {
-  int32_t output_type = 0;
+  TypeOption output_type;
   LITEGPU_FIELDS(output_type)
 };
 
@@ -58,6 +58,17 @@ absl::Status LowerExtreme(NodeContext& node, const ReducerOptions& options) {
           ? Take(Reshape(x, {x.count()}), 0, 0)
           : node.builder().Scalar(x.type, NumberOf(kCombine == Combine::kMax ? -FLT_MAX : FLT_MAX));
   reduced = kCombine == Combine::kMax ? Max(start, reduced) : Min(start, reduced);
+  return SetReduced(node, options, reduced, axes);
+}
+
+// In TensorFlow a NaN wins, and the extreme of nothing is infinite.
+template <Combine kCombine>
+absl::Status LowerExtremeOrNan(NodeContext& node, const ReducerOptions& options) {
+  const Tensor x = node.Raw(0);
+  ASSIGN_OR_RETURN(const Dims axes, node.Ints(1));
+  Tensor reduced = ReduceAxes(x, kCombine, axes);
+  if (IsFloat(x.type) && x.count() > 0)
+    reduced = Select(ReduceAxes(Equal(x, x), Combine::kMin, axes), reduced, NAN);
   return SetReduced(node, options, reduced, axes);
 }
 
@@ -320,21 +331,25 @@ OpList ReductionOps() {
       {.op = builtin::kReduceAny,
        .types = kBools,
        .lower = LowerExtreme<Combine::kMax>,
-       .propagate = PropagateReduction<Combine::kMax>},
+       .propagate = PropagateReduction<Combine::kMax>,
+       .flex = {"FlexAny"}},
       {.op = builtin::kReduceAll,
        .types = kBools,
        .lower = LowerExtreme<Combine::kMin>,
-       .propagate = PropagateReduction<Combine::kMin>},
+       .propagate = PropagateReduction<Combine::kMin>,
+       .flex = {"FlexAll"}},
       {.op = builtin::kArgMax,
        .max_version = 3,
        .types = kNumbers | kBools,
        .lower = LowerPosition<Combine::kArgMax>,
-       .propagate = PropagatePosition<Combine::kArgMax>},
+       .propagate = PropagatePosition<Combine::kArgMax>,
+       .flex = {"FlexArgMax"}},
       {.op = builtin::kArgMin,
        .max_version = 3,
        .types = kNumbers | kBools,
        .lower = LowerPosition<Combine::kArgMin>,
-       .propagate = PropagatePosition<Combine::kArgMin>},
+       .propagate = PropagatePosition<Combine::kArgMin>,
+       .flex = {"FlexArgMin"}},
       {.op = builtin::kCumsum,
        .types = kFloats | kWideIntegers,
        .lower = LowerCumsum,
@@ -344,7 +359,8 @@ OpList ReductionOps() {
        .max_version = 3,
        .types = kNumbers,
        .lower = LowerTopK,
-       .propagate = PropagateTopK},
+       .propagate = PropagateTopK,
+       .flex = {"FlexTopKV2"}},
       {.op = builtin::kSoftmax,
        .max_version = 4,
        .types = kReals,
@@ -362,6 +378,12 @@ OpList ReductionOps() {
        .types = kReals,
        .lower = LowerL2Normalization,
        .propagate = PropagateRows},
+      {.op = Custom("FlexMax"),
+       .types = kFloats | kIntegers,
+       .lower = LowerExtremeOrNan<Combine::kMax>},
+      {.op = Custom("FlexMin"),
+       .types = kFloats | kIntegers,
+       .lower = LowerExtremeOrNan<Combine::kMin>},
   };
 }
 

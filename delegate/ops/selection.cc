@@ -13,7 +13,7 @@ namespace litegpu {
 namespace {
 
 struct UniqueOptions {
-  int32_t idx_out_type = 0;
+  TypeOption idx_out_type;
   LITEGPU_FIELDS(idx_out_type)
 };
 
@@ -54,8 +54,13 @@ OpList SelectionOps() {
        .max_version = 2,
        .types = kNumbers | kBools,
        .lower = LowerWhere,
-       .propagate = LowerWhere},
-      {.op = builtin::kUnique, .types = kNumbers, .lower = LowerUnique, .propagate = LowerUnique},
+       .propagate = LowerWhere,
+       .flex = {"FlexWhere"}},
+      {.op = builtin::kUnique,
+       .types = kNumbers,
+       .lower = LowerUnique,
+       .propagate = LowerUnique,
+       .flex = {"FlexUnique"}},
   };
 }
 

@@ -12,7 +12,7 @@ namespace litegpu {
 namespace {
 
 struct ShapeOfOptions {
-  int32_t out_type = 0;
+  TypeOption out_type;
   LITEGPU_FIELDS(out_type)
 };
 
@@ -120,6 +120,23 @@ absl::Status LowerShape(NodeContext& node, const ShapeOfOptions& /*options*/) {
   return node.Set(Stack(sizes, 0));
 }
 
+absl::Status LowerShapes(NodeContext& node) {
+  for (int i = 0; i < node.output_count(); ++i)
+    RETURN_IF_ERROR(node.Set(node.builder().Integers(node.ShapeOf(i)), i));
+  return absl::OkStatus();
+}
+
+absl::Status LowerSize(NodeContext& node) {
+  return node.Set(
+      node.builder().Scalar(DataType::kInt32, NumberOfInteger(ElementCount(node.ShapeOf(0)))));
+}
+
+absl::Status LowerIdentity(NodeContext& node) {
+  for (int i = 0; i < node.output_count(); ++i)
+    RETURN_IF_ERROR(SetBounded(node, node.Raw(i), SizesOf(node, i), i));
+  return absl::OkStatus();
+}
+
 absl::Status LowerRank(NodeContext& node) {
   return node.Set(node.builder().Scalar(DataType::kInt32, NumberOf(Rank(node.ShapeOf(0)))));
 }
@@ -205,11 +222,22 @@ OpList ShapeOps() {
        .lower = LowerExpandDims,
        .propagate = PropagateExpandDims,
        .flex = {"FlexExpandDims"}},
-      {.op = builtin::kShape, .types = kAnyType, .lower = LowerShape, .propagate = LowerShape},
-      {.op = builtin::kRank, .types = kAnyType, .lower = LowerRank, .propagate = LowerRank},
-      {.op = builtin::kBroadcastArgs, .types = kWideIntegers, .lower = LowerBroadcastArgs},
+      {.op = builtin::kShape,
+       .types = kAnyType,
+       .lower = LowerShape,
+       .propagate = LowerShape,
+       .flex = {"FlexShape"}},
+      {.op = builtin::kRank,
+       .types = kAnyType,
+       .lower = LowerRank,
+       .propagate = LowerRank,
+       .flex = {"FlexRank"}},
+      {.op = builtin::kBroadcastArgs,
+       .types = kWideIntegers,
+       .lower = LowerBroadcastArgs,
+       .flex = {"FlexBroadcastArgs"}},
       {.op = builtin::kBroadcastTo,
-       .max_version = 4,
+       .max_version = 5,
        .types = kAnyType,
        .lower = LowerBroadcastTo,
        .propagate = PropagateBroadcastTo,
@@ -233,7 +261,15 @@ OpList ShapeOps() {
        .max_version = 2,
        .types = kFloats | kWideIntegers,
        .lower = LowerRange,
-       .propagate = PropagateRange},
+       .propagate = PropagateRange,
+       .flex = {"FlexRange"}},
+      {.op = Custom("FlexIdentity"),
+       .types = kAnyType,
+       .lower = LowerIdentity,
+       .propagate = LowerIdentity,
+       .flex = {"FlexIdentityN", "FlexPreventGradient", "FlexSnapshot", "FlexStopGradient"}},
+      {.op = Custom("FlexShapeN"), .types = kAnyType, .lower = LowerShapes},
+      {.op = Custom("FlexSize"), .types = kAnyType, .lower = LowerSize},
   };
 }
 

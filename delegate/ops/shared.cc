@@ -41,8 +41,10 @@ void RequireNonZero(const Tensor& divisor) {
 }
 
 bool HasZeroPoints(const TensorInfo& tensor) {
-  return tensor.quantization && std::ranges::any_of(tensor.quantization->zero_points,
-                                                    [](int64_t point) { return point != 0; });
+  if (!tensor.quantization) return false;
+  return tensor.quantization->block_zero_points >= 0 ||
+         std::ranges::any_of(tensor.quantization->zero_points,
+                             [](int64_t point) { return point != 0; });
 }
 
 Tensor GeluOf(const Tensor& x, bool approximate) {
@@ -58,6 +60,10 @@ Tensor LogOfOnePlus(const Tensor& x) {
   const Tensor square = Square(ratio);
   const Tensor series = ratio * (2 + square * (2.0 / 3 + square * (2.0 / 5 + square * (2.0 / 7))));
   return Select(Less(Apply(Opcode::kAbs, x), 0.25), series, Apply(Opcode::kLog, 1 + x));
+}
+
+Tensor Softplus(const Tensor& x) {
+  return Max(x, 0) + LogOfOnePlus(Apply(Opcode::kExp, -Apply(Opcode::kAbs, x)));
 }
 
 Tensor ComplexParts(const Tensor& complex) {

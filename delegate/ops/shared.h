@@ -128,6 +128,7 @@ bool HasZeroPoints(const TensorInfo& tensor);
 Tensor GeluOf(const Tensor& x, bool approximate);
 // log(1 + x), which keeps its precision near 0.
 Tensor LogOfOnePlus(const Tensor& x);
+Tensor Softplus(const Tensor& x);
 
 // Pairs (real, imaginary) along a new last axis, and back.
 Tensor ComplexParts(const Tensor& complex);

@@ -21,34 +21,48 @@ absl::StatusOr<Dims> Lengths(const NodeContext& node, int axes) {
   return lengths;
 }
 
-absl::Status LowerRfft2d(NodeContext& node) {
-  ASSIGN_OR_RETURN(const Dims lengths, Lengths(node, 2));
-  const Tensor x = node.Real(0);
-  const Tensor rows = RealSpectrum(FitAxis(x, x.rank() - 2, lengths[0]), lengths[1]);
-  if (lengths[0] == 1) return node.Set(FromComplexParts(rows));
-  Dims swap = Iota(rows.rank());
-  std::swap(swap[x.rank() - 2], swap[x.rank() - 1]);
-  return node.Set(FromComplexParts(
-      Transpose(FourierTransform(Transpose(rows, swap), /*inverse=*/false), swap)));
+// Transforms `pairs` along the axes from `first` on, which are cut or padded to `lengths`.
+Tensor AlongAxes(Tensor pairs, int first, const Dims& lengths, bool inverse) {
+  const int last = pairs.rank() - 2;
+  for (int axis = first; axis < first + Rank(lengths); ++axis) {
+    pairs = FitAxis(pairs, axis, lengths[axis - first]);
+    if (pairs.shape[axis] > 1)
+      pairs = MoveAxis(FourierTransform(MoveAxis(pairs, axis, last), inverse), last, axis);
+  }
+  return pairs;
 }
 
+template <int kAxes, bool kInverse>
+absl::Status LowerFft(NodeContext& node) {
+  const Tensor x = node.Raw(0);
+  if (x.rank() < kAxes) return Invalid("shape ", ToString(x.shape), " has too few axes");
+  const Dims lengths = Subshape(x.shape, x.rank() - kAxes, x.rank());
+  const Tensor pairs = AlongAxes(ComplexParts(x), x.rank() - kAxes, lengths, kInverse);
+  return node.Set(
+      FromComplexParts(kInverse ? pairs / static_cast<double>(ElementCount(lengths)) : pairs));
+}
+
+template <int kAxes>
 absl::Status LowerRfft(NodeContext& node) {
-  ASSIGN_OR_RETURN(const Dims lengths, Lengths(node, 1));
-  return node.Set(FromComplexParts(RealSpectrum(node.Real(0), lengths[0])));
+  ASSIGN_OR_RETURN(const Dims lengths, Lengths(node, kAxes));
+  const Tensor x = node.Real(0);
+  return node.Set(FromComplexParts(AlongAxes(RealSpectrum(x, lengths.back()), x.rank() - kAxes,
+                                             Subshape(lengths, 0, kAxes - 1), /*inverse=*/false)));
 }
 
 // Each frequency below Nyquist also stands for its mirror image, so it counts twice.
+template <int kAxes>
 absl::Status LowerIrfft(NodeContext& node) {
-  ASSIGN_OR_RETURN(const Dims lengths, Lengths(node, 1));
-  const int64_t length = lengths[0];
+  ASSIGN_OR_RETURN(const Dims lengths, Lengths(node, kAxes));
+  const int64_t length = lengths.back();
   const int last = node.Raw(0).rank() - 1;
   const Tensor frequencies = Positions(node.builder(), length / 2 + 1, 0, 2);
   const Tensor mirrored =
       And(Less(0, frequencies), Less(frequencies * 2, static_cast<double>(length)));
   const Tensor weighted = FitAxis(ComplexParts(node.Raw(0)), last, length / 2 + 1) *
-                          (Select(mirrored, 2, 1) / static_cast<double>(length));
+                          (Select(mirrored, 2, 1) / static_cast<double>(ElementCount(lengths)));
   return node.Set(
-      Take(FourierTransform(FitAxis(weighted, last, length), /*inverse=*/true), last + 1, 0));
+      Take(AlongAxes(weighted, last + 1 - kAxes, lengths, /*inverse=*/true), last + 1, 0));
 }
 
 Tensor Part(const NodeContext& node, int index) {
@@ -65,6 +79,14 @@ absl::Status LowerComplexAbs(NodeContext& node) {
   const Tensor size = large * Apply(Opcode::kSqrt, 1 + Square(ratio));
   return node.Set(
       Select(Less(FLT_MAX, real), real, Select(Less(FLT_MAX, imaginary), imaginary, size)));
+}
+
+absl::Status LowerConjugate(NodeContext& node) {
+  return node.Set(FromComplexParts(ComplexParts(node.Raw(0)) * node.builder().Floats({1, -1})));
+}
+
+absl::Status LowerAngle(NodeContext& node) {
+  return node.Set(Apply(Opcode::kAtan2, Part(node, 1), Part(node, 0)));
 }
 
 absl::Status LowerComplex(NodeContext& node) {
@@ -100,17 +122,33 @@ Tensor RealSpectrum(const Tensor& x, int64_t length) {
 
 OpList SignalOps() {
   return {
-      {.op = builtin::kRfft2d, .types = kFloats, .lower = LowerRfft2d},
+      {.op = builtin::kRfft2d, .types = kFloats, .lower = LowerRfft<2>, .flex = {"FlexRFFT2D"}},
       {.op = builtin::kReal,
        .types = kComplex,
-       .lower = [](NodeContext& node) { return node.Set(Part(node, 0)); }},
+       .lower = [](NodeContext& node) { return node.Set(Part(node, 0)); },
+       .flex = {"FlexReal"}},
       {.op = builtin::kImag,
        .types = kComplex,
-       .lower = [](NodeContext& node) { return node.Set(Part(node, 1)); }},
-      {.op = builtin::kComplexAbs, .types = kComplex, .lower = LowerComplexAbs},
+       .lower = [](NodeContext& node) { return node.Set(Part(node, 1)); },
+       .flex = {"FlexImag"}},
+      {.op = builtin::kComplexAbs,
+       .types = kComplex,
+       .lower = LowerComplexAbs,
+       .flex = {"FlexComplexAbs"}},
       {.op = Custom("FlexComplex"), .types = kFloats, .lower = LowerComplex},
-      {.op = Custom("FlexRFFT"), .types = kFloats, .lower = LowerRfft},
-      {.op = Custom("FlexIRFFT"), .types = kComplex, .lower = LowerIrfft},
+      {.op = Custom("FlexRFFT"), .types = kFloats, .lower = LowerRfft<1>},
+      {.op = Custom("FlexIRFFT"), .types = kComplex, .lower = LowerIrfft<1>},
+      {.op = Custom("FlexRFFT3D"), .types = kFloats, .lower = LowerRfft<3>},
+      {.op = Custom("FlexIRFFT2D"), .types = kComplex, .lower = LowerIrfft<2>},
+      {.op = Custom("FlexIRFFT3D"), .types = kComplex, .lower = LowerIrfft<3>},
+      {.op = Custom("FlexFFT"), .types = kComplex, .lower = LowerFft<1, false>},
+      {.op = Custom("FlexFFT2D"), .types = kComplex, .lower = LowerFft<2, false>},
+      {.op = Custom("FlexFFT3D"), .types = kComplex, .lower = LowerFft<3, false>},
+      {.op = Custom("FlexIFFT"), .types = kComplex, .lower = LowerFft<1, true>},
+      {.op = Custom("FlexIFFT2D"), .types = kComplex, .lower = LowerFft<2, true>},
+      {.op = Custom("FlexIFFT3D"), .types = kComplex, .lower = LowerFft<3, true>},
+      {.op = Custom("FlexConj"), .types = kComplex, .lower = LowerConjugate},
+      {.op = Custom("FlexAngle"), .types = kComplex, .lower = LowerAngle},
       {.op = Custom("aeq.hadamard_rotation"),
        .types = kFloats,
        .lower = LowerHadamardRotation,

@@ -107,7 +107,8 @@ OpList SlicingOps() {
       {.op = builtin::kDynamicUpdateSlice,
        .max_version = 6,
        .types = kAnyType,
-       .lower = LowerDynamicUpdateSlice},
+       .lower = LowerDynamicUpdateSlice,
+       .flex = {"FlexXlaDynamicUpdateSlice"}},
   };
 }
 

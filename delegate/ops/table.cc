@@ -44,14 +44,40 @@ absl::string_view NameOf(const OpSpec& op) { return op.op.name; }
 const std::vector<OpSpec>& Ops() {
   static const std::vector<OpSpec>& ops = *[] {
     auto* all = new std::vector<OpSpec>();
-    for (const auto family :
-         {ActivationOps,     ArithmeticOps, ConversionOps,   ImageOps,     IndexingOps,
-          LayoutOps,         LinearOps,     LogicOps,        LstmOps,      MediaPipeOps,
-          RecurrentOps,      ReductionOps,  ShapeOps,        SignalOps,    SlicingOps,
-          StableHloOps,      UnaryOps,      AudioOps,        LandmarkOps,  LanguageOps,
-          FlexLayerOps,      FlexOps,       VariableOps,     DetectionOps, IfOps,
-          ListOps,           WhileOps,      StridedSliceOps, SelectionOps, ExpertsOps,
-          LinearAttentionOps}) {
+    for (const auto family : {ActivationOps,
+                              ArithmeticOps,
+                              ConversionOps,
+                              ImageOps,
+                              IndexingOps,
+                              LayoutOps,
+                              LinearOps,
+                              LogicOps,
+                              LstmOps,
+                              MediaPipeOps,
+                              RecurrentOps,
+                              ReductionOps,
+                              ShapeOps,
+                              SignalOps,
+                              SlicingOps,
+                              StableHloOps,
+                              UnaryOps,
+                              AudioOps,
+                              LandmarkOps,
+                              LanguageOps,
+                              FlexLayerOps,
+                              FlexOps,
+                              VariableOps,
+                              DetectionOps,
+                              IfOps,
+                              ListOps,
+                              WhileOps,
+                              StridedSliceOps,
+                              SelectionOps,
+                              ExpertsOps,
+                              LinearAttentionOps,
+                              FlexMathOps,
+                              LinearAlgebraOps,
+                              RandomOps}) {
       for (OpSpec& op : family()) {
         all->push_back(op);
         op.max_version = 1;

@@ -105,7 +105,7 @@ OpList UnaryOps() {
       {.op = builtin::kRound,
        .types = kFloats,
        .lower = LowerUnary<kRoundEven>,
-       .flex = {"FlexRound"}},
+       .flex = {"FlexRint", "FlexRound"}},
       {.op = builtin::kSqrt,
        .max_version = 2,
        .types = kReals,

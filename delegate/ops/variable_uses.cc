@@ -4,10 +4,12 @@
 #include <any>
 #include <memory>
 #include <optional>
+#include <random>
 #include <utility>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "delegate/lowering/op_spec.h"
 #include "delegate/ops/variables.h"
 
 namespace litegpu {
@@ -19,6 +21,8 @@ bool HasPorts(const Node& node, size_t inputs, size_t outputs) {
          std::ranges::count(node.inputs, Node::kAbsent) == 0 &&
          std::ranges::count(node.outputs, Node::kAbsent) == 0;
 }
+
+bool IsRandom(const Node& node) { return node.spec != nullptr && node.spec->stream_input; }
 
 // An IF's first operand goes to neither branch.
 size_t FirstArgument(const Node& caller) { return caller.Is(builtin::kIf) ? 1 : 0; }
@@ -54,6 +58,8 @@ class UseFinder {
       std::pair<size_t, size_t> handles = {0, 0};
       if (node.Is(kUpdateKvCache) && HasPorts(node, kCache, 2)) {
         AddCache(index);
+      } else if (IsRandom(node) && HasPorts(node, *node.spec->stream_input, 1)) {
+        AddStream(index);
       } else if (node.Is(builtin::kVarHandle) && HasPorts(node, 0, 1)) {
         const auto& options = std::any_cast<const VarHandleOptions&>(node.options);
         AddHandle(node.outputs[0], {options.container.value, options.shared_name.value});
@@ -97,12 +103,25 @@ class UseFinder {
     const int layer = std::max(options.layer_index, 0);
     VariableUse& use = uses_.by_name[{node.op, absl::StrCat("cache of layer ", layer)}];
     use.nodes.push_back(index);
-    use.is_cache = true;
+    use.is_op_state = true;
     const Shape& keys = subgraph_.tensors[node.inputs[kNewKeys]].shape;
     const Shape shape = Rank(keys) == 4 ? Shape{2, options.rows(), keys[2], keys[3]} : Shape();
     use.kinds.push_back({DataType::kFloat32, shape});
     if (shape.empty()) use.flaw = "its keys do not have four axes";
     if (!CheckShape(shape).ok()) use.flaw = "it is too large";
+  }
+
+  void AddStream(int index) {
+    VariableUse& use =
+        uses_.by_name[{subgraph_.nodes[index].op, absl::StrCat("stream of node ", index)}];
+    use.nodes.push_back(index);
+    use.is_op_state = true;
+    use.kinds.push_back({DataType::kInt32, {RandomStream::kWords}});
+    std::vector<std::byte> words(ByteCount(DataType::kInt32, RandomStream::kWords));
+    std::random_device entropy;
+    for (int word = RandomStream::kKey; word < RandomStream::kWords; ++word)
+      StoreElement(DataType::kInt32, words.data(), word, NumberOfInteger(entropy()));
+    use.initial_value = std::make_shared<Constant>(std::move(words));
   }
 
   void AddAccess(int index) {
@@ -133,7 +152,7 @@ class UseFinder {
       if (!inner.flaw.empty()) uses_.flaw = inner.flaw;
       for (auto& [name, within] : inner.by_name) {
         // It keeps its caller on the CPU, and its subgraph is then delegated by itself.
-        if (within.is_cache) continue;
+        if (within.is_op_state) continue;
         if (!CanTakeOperands(node) || (within.assigned && IsLoopCondition(node, body)))
           within.flaw = absl::StrCat(NodeLabel(subgraph_, index), " cannot carry it");
         Include(uses_.by_name[name], index, body, std::move(within));
@@ -215,6 +234,8 @@ class Binder {
         if (in_body_) std::erase(subgraph_.order, index);
       } else if (node.Is(kUpdateKvCache)) {
         BindCache(node);
+      } else if (IsRandom(node)) {
+        for (auto* ports : {&node.inputs, &node.outputs}) ports->push_back(tensor_);
       } else {
         BindCall(node, use.handles, use.calls.at(index));
       }

@@ -1,10 +1,10 @@
 #ifndef LITEGPU_DELEGATE_OPS_VARIABLE_USES_H_
 #define LITEGPU_DELEGATE_OPS_VARIABLE_USES_H_
 
-// A variable is state that an interpreter keeps by name: a resource variable, or a layer's cache in
-// odml.update_kv_cache. Its nodes can be lowered once it is *bound*: it then has a tensor of its
-// own, which nodes read as an input and set as an output. A WHILE or IF whose bodies use it takes
-// it as one more operand, and gives it back as one more result.
+// A variable is state that an interpreter keeps by name: a resource variable, a layer's cache in
+// odml.update_kv_cache, or a random op's stream. Its nodes can be lowered once it is *bound*: it
+// then has a tensor of its own, which nodes read as an input and set as an output. A WHILE or IF
+// whose bodies use it takes it as one more operand, and gives it back as one more result.
 
 #include <compare>
 #include <map>
@@ -44,7 +44,10 @@ struct VariableUse {
   // The rest covers the bodies too. This is what each node that reads it takes it to be.
   std::vector<VariableKind> kinds;
   bool assigned = false;
-  bool is_cache = false;
+  // The state of a custom op, which needs no assignment to have a value.
+  bool is_op_state = false;
+  // Null for one that starts as zeros.
+  ConstantPtr initial_value = nullptr;
   // If not empty, why only the host can hold it.
   std::string flaw;
 };

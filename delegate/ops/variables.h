@@ -15,6 +15,14 @@ inline constexpr OpCode kUpdateKvCache = Custom("odml.update_kv_cache");
 // The last two come with binding. The cache is [keys or values, row, head, depth].
 enum KvCacheInput { kCachePositions, kNewKeys, kNewValues, kCache, kFirstPosition };
 
+// The int32 state of a random op: how often it has run, and the key that it takes if it has no
+// seed.
+struct RandomStream {
+  static constexpr int kCalls = 0;
+  static constexpr int kKey = 1;
+  static constexpr int kWords = 3;
+};
+
 struct VarHandleOptions {
   HostText container;
   HostText shared_name;

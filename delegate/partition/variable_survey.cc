@@ -138,7 +138,7 @@ class Survey {
       if (use == uses.by_name.end()) continue;
       if (!reached_own_) finding.Object("an earlier subgraph has left it there");
       // A body is part of its caller.
-      if (is_body && !use->second.is_cache) continue;
+      if (is_body && !use->second.is_op_state) continue;
       Note(user.subgraph, use->second, runs_once, finding);
       user.uses.insert(*use);
     }
@@ -207,14 +207,15 @@ class Survey {
 
 // The host has no kernel for it, so there is nothing to decide.
 bool CanOnlyBeOurs(const Subgraph& subgraph, const VariableUse& use) {
-  return use.is_cache && use.flaw.empty() && subgraph.nodes[use.nodes.front()].host_lacks;
+  return use.is_op_state && use.flaw.empty() && subgraph.nodes[use.nodes.front()].host_lacks;
 }
 
 std::shared_ptr<Variable> NewVariable(const VariableName& name, const VariableUse& use,
                                       const Finding& finding) {
   auto variable =
       std::make_shared<Variable>(name.Label(), finding.Kind().type, finding.Kind().shape);
-  variable->has_value = use.is_cache;
+  variable->has_value = use.is_op_state && use.initial_value == nullptr;
+  variable->initial_value = use.initial_value;
   if (finding.initial_value != nullptr &&
       std::ssize(finding.initial_value->bytes()) == variable->contents.bytes())
     variable->initial_value = finding.initial_value;

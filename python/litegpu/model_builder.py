@@ -19,6 +19,7 @@ _OPTIONS = {
     ),
     "CONV_3D_TRANSPOSE": "Conv3D",
     "L2_NORMALIZATION": "L2Norm",
+    **dict.fromkeys(["RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL"], "Random"),
     "UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNN",
 }
 _FIELDS = {

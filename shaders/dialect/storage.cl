@@ -52,3 +52,12 @@
 #define load_i4_8(b, i) ((int8)(NIBBLES(b, i)) << NIBBLE_SHIFTS >> 28)
 #define load_i4_16(b, i) \
   ((int16)((int8)(NIBBLES(b, i)), (int8)(NIBBLES(b, (i) + 8))) << (int16)(NIBBLE_SHIFTS, NIBBLE_SHIFTS) >> 28)
+#define load_u4(n, b, i) (load_i4_##n(b, i) & 15)
+
+// The same for fields of two bits, sixteen to a word.
+#define CRUMBS(type, b, i, first) ((type)(*AT(int, b, ((i) >> 4)) >> 2 * ((i) & first)))
+#define load_i2(n, b, i) load_i2_##n(b, i)
+#define load_i2_1(b, i) (CRUMBS(int, b, i, 15) << 30 >> 30)
+#define load_i2_4(b, i) (CRUMBS(int4, b, i, 12) << (int4)(30, 28, 26, 24) >> 30)
+#define load_i2_8(b, i) (CRUMBS(int8, b, i, 8) << (int8)(30, 28, 26, 24, 22, 20, 18, 16) >> 30)
+#define load_i2_16(b, i) (CRUMBS(int16, b, i, 0) << (int16)(30, 28, 26, 24, 22, 20, 18, 16, 14, 12, 10, 8, 6, 4, 2, 0) >> 30)

@@ -3,7 +3,9 @@
 // load_T(n, buffer, i) widens n elements of storage type T; store_T narrows.
 #define load_f32(n, b, i) load_f32_##n(b, i)
 #define load_f16(n, b, i) load_f16_##n(b, i)
+#define load_i2(n, b, i) load_narrow_##n(int, 2, b, i)
 #define load_i4(n, b, i) load_narrow_##n(int, 4, b, i)
+#define load_u4(n, b, i) load_narrow_##n(uint, 4, b, i)
 #define load_i8(n, b, i) load_narrow_##n(int, 8, b, i)
 #define load_u8(n, b, i) load_narrow_##n(uint, 8, b, i)
 #define load_i16(n, b, i) load_short_##n(int, b, i)
@@ -77,7 +79,7 @@ vec4 halves(uvec2 pair) {
 #endif
 }
 #define load_narrow_1(type, bits, b, i) int(bitfieldExtract(type(FIELD_WORD(b, bits, i)), FIELD_SHIFT(bits, i), bits))
-#define load_narrow_4(type, bits, b, i) fields(type(FIELD_WORD(b, bits, i)), bits == 4 ? FIELD_SHIFT(bits, i) : 0, bits)
+#define load_narrow_4(type, bits, b, i) fields(type(FIELD_WORD(b, bits, i)), bits < 8 ? FIELD_SHIFT(bits, i) : 0, bits)
 #define load_short_1(type, b, i) load_narrow_1(type, 16, b, i)
 #define load_short_4(type, b, i) shorts(type(PAIR(b, (i) >> 2).x), type(PAIR(b, (i) >> 2).y))
 #define load_f16_1(b, i) halves(uvec2(FIELD_WORD(b, 16, i) >> FIELD_SHIFT(16, i), 0u)).x

@@ -48,7 +48,9 @@ def flex_options(op, attributes):
     """A FlexBuffer of the op's name and its NodeDef."""
     node_def = b""
     for name, value in attributes.items():
-        if isinstance(value, list):
+        if isinstance(value, list) and any(isinstance(number, float) for number in value):
+            encoded = _field(1, _field(4, np.float32(value).tobytes()))
+        elif isinstance(value, list):
             encoded = _field(1, _field(3, b"".join(map(_varint, value))))
         elif name == "element_dtype":
             encoded = _field(6, {"float32": 1, "int32": 3}[value])
@@ -155,10 +157,12 @@ class Case:
             variable=index in self.states,
         )
         added = builder.graph.tensors[-1]
-        if given and given["block_size"]:
+        if given and given["block_shape"]:
             blocks = added.quantization.details = schema.BlockwiseQuantizationT()
-            blocks.scales, blocks.zeroPoints = given["block_scales"], -1
-            blocks.blockSize = given["block_size"]
+            blocks.scales, blocks.zeroPoints = given["block_scales"], given["block_zero_points"]
+            blocks.blockSize = given["block_shape"][-1]
+            if len(self.tensors[blocks.scales]["shape"]) > 1:
+                blocks.blockShape = given["block_shape"]
             added.quantization.detailsType = schema.QuantizationDetails.BlockwiseQuantization
         if "sparsity" in tensor:
             added.sparsity = _sparsity(tensor["shape"], **tensor["sparsity"])
@@ -175,6 +179,9 @@ class Case:
             options = {"custom": bytes(flexbuffers.Dumps(attributes))}
         elif op in ("WHILE", "IF"):
             options = {name: self._callee(builder, callee) for name, callee in options.items()}
+        elif "spec" in options:
+            spec = {name: options.pop(name) for name in ("spec", "act_dilation")}
+            options |= {"quant_spec": list(flexbuffers.Dumps(spec)), "version": 15}
         elif "body" in options:
             like = self.tensors[inputs[0]]
             shape = like["shape"] if op == "STABLEHLO_COMPOSITE" else []
@@ -184,7 +191,7 @@ class Case:
             options[_BODY_FIELDS[op]] = body.index
             if op == "STABLEHLO_COMPOSITE":
                 options |= {"name": "test.op", "composite_attributes": [0]}
-        builder.node(op, inputs, outputs, version=_VERSIONS.get(op, 1), **options)
+        builder.node(op, inputs, outputs, **{"version": _VERSIONS.get(op, 1)} | options)
 
 
 @functools.cache

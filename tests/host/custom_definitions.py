@@ -4,6 +4,7 @@ import numpy as np
 
 import selection_definitions
 from definitions import BUILTIN, average_pool, convolve, max_pool, reduce, softmax
+from flex_definitions import FLEX
 from language_definitions import LANGUAGE
 from list_definitions import LISTS
 
@@ -174,7 +175,7 @@ _FLEX = {
 CUSTOM = {
     **LANGUAGE,
     "FlexCombinedNonMaxSuppression": selection_definitions.combined_suppression,
-    **{f"Flex{name}": definition for name, definition in (_FLEX | LISTS).items()},
+    **{f"Flex{name}": definition for name, definition in (_FLEX | FLEX | LISTS).items()},
     "Landmarks2TransformMatrix": _landmark_frame,
     "LiteRtMaxUnpooling2D": _flat_unpool,
     "Resampler": _resample,

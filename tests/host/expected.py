@@ -12,6 +12,7 @@ from ai_edge_litert.schema_py_generated import BuiltinOperator
 import cases
 import custom_definitions
 import definitions
+from flex_definitions import TWINS
 from litegpu import comparison
 from litegpu.runner import Cpu
 from support import ORACLES
@@ -70,6 +71,9 @@ def _by_definition(case, values):
 
 def of(case, calls, by_definition=False):
     """From the host's reference kernels, the op's definition or XNNPACK. It fails with none."""
+    if "beyond_host" not in case.directives:
+        nodes = [node | {"op": TWINS.get(node["op"], node["op"])} for node in case.nodes]
+        case = dataclasses.replace(case, nodes=nodes)
     ops = {node["op"] for node in case.nodes}
     if not (by_definition or ops & _CUSTOM.keys() or "beyond_host" in case.directives):
         paths = [Cpu.REFERENCE] if ops <= definitions.BUILTIN.keys() else ORACLES
@@ -110,5 +114,5 @@ def loadable(op):
     return [
         case
         for case in found
-        if not any((t.get("quantization") or {}).get("block_size") for t in case.tensors)
+        if not any((t.get("quantization") or {}).get("block_shape") for t in case.tensors)
     ]

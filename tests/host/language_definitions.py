@@ -33,10 +33,11 @@ def _delta_block(mixed, projected, log_rates, bias, weights, state, mask=None, *
     betas = mask[..., 0] / (1 + np.exp(-betas))
     log_decays = -np.exp(log_rates) * np.logaddexp(0, steps + bias) * mask[..., 0]
     tokens = (unit(queries * mask) / math.sqrt(depth), unit(keys), values, betas, log_decays)
+    tokens = (np.where(mask[..., 0] if x.ndim == 3 else mask, x, 0) for x in tokens)
     results, state = _delta_rule(*(x.swapaxes(1, 2) for x in tokens), state)
     results = results.swapaxes(1, 2)
     results = results / np.sqrt((results**2).mean(-1, keepdims=True) + options["norm_eps"])
-    results = results * weights * gates / (1 + np.exp(-gates)) * (mask != 0)
+    results = np.where(mask, results * weights * gates / (1 + np.exp(-gates)), 0)
     return results.reshape(batch, -1, heads * cols), state
 
 

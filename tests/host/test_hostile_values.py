@@ -9,6 +9,7 @@ import pytest
 import cases
 import expected
 import hostile
+from flex_definitions import TWINS
 from litegpu.runner import Cpu, Runner
 from support import on_device
 
@@ -16,6 +17,7 @@ PROFILES = ["h100", "mali-g610"]
 SUMS = re.compile(
     "CONV|Convolution|FULLY|MATMUL|AVERAGE|Avg|L2_|SUM|MEAN|PROD|SOFTMAX|NORM|Norm|RNN|LSTM|SVDF"
     "|Grad|Conv|MatMul|Sum|Mean|Prod|Cumsum|Softmax|Audio|Mfcc|Transform|Resampler"
+    "|hadamard|moe|gated_delta|Einsum|Inverse|LRN|Scatter"
     "|FFT|BILINEAR|Resize|SCATTER|ADD_N|WINDOW|MUL c64| ; "
 )
 # The position of an integer input with few valid values: an index, a divisor or a shift.
@@ -25,7 +27,9 @@ RESTRICTED = {
     **dict.fromkeys(["STABLEHLO_GATHER", "STABLEHLO_SCATTER", "STABLEHLO_SHIFT_LEFT"], 1),
     **dict.fromkeys(["DIV", "FLOOR_DIV", "FLOOR_MOD", "FlexMod", "FlexFloorDiv"], 1),
     **{f"UNSORTED_SEGMENT_{kind}": 1 for kind in ("SUM", "PROD", "MAX", "MIN")},
+    **dict.fromkeys(["FlexTensorScatterAdd", "FlexTensorScatterUpdate", "FlexLeftShift"], 1),
     "LiteRtMaxUnpooling2D": 1,
+    "moe": 2,
     "FlexCropAndResize": 2,
 }
 # Where the host's kernel aborts, converts a number out of range or subtracts an infinity from
@@ -38,15 +42,20 @@ HOST_DRIFTS = re.compile(r"MEAN f32\[1,40,60,16\].*RSQRT")
 
 def free_inputs(case):
     """The positions of the inputs that may hold any value."""
-    restricted = {
-        node["inputs"][RESTRICTED[node["op"]]] for node in case.nodes if node["op"] in RESTRICTED
-    }
+    ops = [(TWINS.get(node["op"], node["op"]), node["inputs"]) for node in case.nodes]
+    restricted = {inputs[RESTRICTED[op]] for op, inputs in ops if op in RESTRICTED}
 
     def is_free(index):
         tensor = case.tensors[index]
         # The host picks a box with no area again and again; test_detection.py has those.
         if re.search("NON_MAX|NonMax|PostProcess", case.text):
             return len(case.nodes) == 1 and index == case.nodes[0]["inputs"][1]
+        # Hostile values make a matrix singular, or nearly so.
+        if case.op == "FlexMatrixInverse":
+            return False
+        # Padding multiplies the state by zeros, which spreads what is not finite in it.
+        if case.op == "gated_delta_update" and len(case.nodes[0]["inputs"]) == 7:
+            return index in case.nodes[0]["inputs"][:5]
         if np.dtype(tensor["type"]).kind in "fc":
             return case.op not in ("RANGE", "Landmarks2TransformMatrix") and (
                 case.op != "FlexCropAndResize" or index == 0
@@ -75,6 +84,9 @@ def calls_of(case):
         # Whether its search for a box's best class skips a NaN depends on the NaN's vector lane.
         if "max_classes_per_detection=1 " in case.text and "use_regular_nms=0" in case.text:
             values[1] = np.where(np.isnan(values[1]), ordinary[1], values[1])
+        # When it rounds to four bits, it takes what is not finite for the lowest step.
+        if " spec=" in case.text:
+            values[0] = np.where(np.isfinite(values[0]), values[0], ordinary[0])
         # Its UNIQUE sorts NaNs into a tree, where each passes for some number.
         if case.nodes[-1]["op"] == "UNIQUE":
             values[0] = np.where(np.isnan(values[0]), ordinary[0], values[0])
@@ -108,7 +120,10 @@ def compare(case, name, values, actual, sizes):
         # Both APIs let a device read them as zero.
         (others,) = expected.of(case, [list(map(flushed, values))], by_definition).calls
         outputs = list(map(nearer, actual, outputs, others))
-    if re.search("FFT|Audio|Mfcc", case.op):
+    if name == "outlier" and re.match("moe|gated_delta|FlexIRFFT.D", case.op):
+        # It reaches all terms of a second sum, which then cancel.
+        sizes = None
+    if re.search("FFT|Audio|Mfcc|Einsum|gated_delta", case.op):
         # Which of NaN and infinity an infinite sample gives depends on how the sums are factored.
         actual, outputs = (
             [np.where(np.isfinite(x), x, np.nan) for x in arrays] for arrays in (actual, outputs)

@@ -53,8 +53,8 @@ TEST(Lowering, BlocksMustRunAlongRows) {
   EXPECT_EQ(refusal(0, {192}), "");
   EXPECT_EQ(refusal(0, {96, 2}), "");
   EXPECT_EQ(refusal(1, {96, 2}), "");
-  EXPECT_THAT(refusal(1, {192}), HasSubstr("not one for each block of a row"));
-  EXPECT_THAT(refusal(0, {3, 64}), HasSubstr("not one for each block of a row"));
+  EXPECT_THAT(refusal(1, {192}), HasSubstr("not one for each block of [1,32]"));
+  EXPECT_THAT(refusal(0, {3, 64}), HasSubstr("not one for each block of [1,32]"));
 }
 
 TEST(Lowering, SixteenBitSumsNeedInt64) {

@@ -18,7 +18,7 @@ from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Array, Cpu, Runner
 
 _TYPES = schema.TensorType
-_NARROW = (_TYPES.INT8, _TYPES.UINT8, _TYPES.INT4, _TYPES.INT2)
+_NARROW = (_TYPES.INT8, _TYPES.UINT8, _TYPES.INT4, _TYPES.UINT4, _TYPES.INT2)
 # Ops whose output shows that their weights are quantised and their arithmetic is not.
 _WEIGHTED = re.compile("CONV|FULLY_CONNECTED|MATMUL|EMBEDDING_LOOKUP|LSTM|RNN|SVDF")
 _MOST_BYTES_IN_MEMORY = 8 << 20
@@ -76,7 +76,7 @@ def with_float_weights(content: bytes) -> bytes:
         nodes, graph.operators = graph.operators, []
         for node in nodes:
             for position in _quantised_weights(model, graph, node):
-                node.inputs[position] = _widened(builder, graph.tensors[node.inputs[position]])
+                node.inputs[position] = _widened(builder, int(node.inputs[position]))
                 changed = True
             graph.operators.append(node)
     return model_file.repack(model) if changed else content
@@ -87,6 +87,9 @@ def _quantised_weights(model: Any, graph: Any, node: Any) -> list[int]:
     if not _WEIGHTED.search(model_file.op_name(model, node)):
         return []
     if graph.tensors[node.outputs[0]].type != _TYPES.FLOAT32:
+        return []
+    # A quant_spec makes the rounding of activations a part of the model.
+    if getattr(node.builtinOptions, "quantSpec", None) is not None:
         return []
     return [
         position
@@ -99,8 +102,11 @@ def _quantised_weights(model: Any, graph: Any, node: Any) -> list[int]:
     ]
 
 
-def _widened(builder: ModelBuilder, tensor: Any) -> int:
+def _widened(builder: ModelBuilder, index: int) -> int:
+    tensor = builder.graph.tensors[index]
     shape, quantization = [int(size) for size in tensor.shape], tensor.quantization
+    if getattr(quantization.details, "blockShape", None) is not None:
+        return builder.op("DEQUANTIZE", index)
     stored = copy.copy(tensor)
     stored.quantization = None
     # Old converters stored symmetric weights as uint8.
