@@ -188,6 +188,8 @@ def test_files_that_will_not_do(generate):
         bundle.write_bytes(content)
         (line,) = generate("Hi", status=2).splitlines()
         assert cause in line
+    write_bundle(small_convnet()[:-100])
+    assert "INFO" not in (error := generate("Hi", status=2)) and "'m.litertlm'" in error
     write_bundle(small_convnet())
     assert "no signature 'decode'" in generate("Hi", status=2)
     write_bundle(tiny_llama.build(LAYERS).replace(b"tokens", b"embeds"))

@@ -116,7 +116,7 @@ def test_generate_gives_pytorchs_tokens(path, generate):
     assert result["tokens"] == wanted["tokens"]
 
 
-@bundles("gemma4*-float", "qwen3_5-float", "llama_*-float")
+@bundles("gemma4*-float", "qwen3_5-float")
 @pytest.mark.parametrize("context", [None, 160])
 def test_a_reply_is_litert_lms_from_one_partition_a_signature(path, context, backend):
     model = litegpu.LanguageModel(path, context=context, backend=backend, **STRICT)

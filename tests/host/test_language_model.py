@@ -5,6 +5,7 @@ import gc
 import sys
 from pathlib import Path
 
+import litert_lm
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -12,8 +13,9 @@ from ai_edge_litert import schema_py_generated as schema
 import litegpu
 import tiny_llama
 from bench.llama_tflite import Signature, finish_with_names, to_tflite
-from bundles import LAYERS, NO_DEVICE, greedy, running_sum, write_bundle
+from bundles import LAYERS, NO_DEVICE, greedy, running_sum, sentence_pieces, write_bundle
 from litegpu import model_file
+from litegpu.check.oracle import with_float_weights
 from litegpu.language.bundle import Bundle, Part
 from litegpu.language.mapping import MappedBytes
 from litegpu.model_builder import ModelBuilder
@@ -240,13 +242,25 @@ def test_embeddings_stay_on_the_device(options):
 
 
 @pytest.mark.extended
-def test_the_exporters_bundle_with_an_embedder_gives_the_tokens_of_the_one_without(backend):
-    paths = [SHARED / "llm" / f"tiny_llama{end}.litertlm" for end in ("", "_external_embedder")]
-    if not paths[1].exists():
+def test_the_exporters_model_with_an_embedder_gives_litert_lms_reply(backend):
+    path = SHARED / "llm" / "tiny_llama_external_embedder.litertlm"
+    if not path.exists():
         pytest.skip("../shared is absent")
-    models = (litegpu.LanguageModel(path, backend=backend, **STRICT) for path in paths)
-    first, second = (finished(model.chat().send("Hi", max_tokens=8)) for model in models)
-    assert first.tokens == second.tokens
+    stored = [bytes(Bundle(path).mapped(part).view) for part in (Part.MODEL, Part.EMBEDDER)]
+    common = {"pieces": sentence_pieces(), "stop_tokens": [{"token_str": "</s>"}]}
+    # On the CPU, int8 weights would round the activations too.
+    content, table = map(with_float_weights, stored)
+    widened = write_bundle(content, embedders={"EMBEDDER": table}, **common)
+    with (
+        litert_lm.Engine(widened, cache_dir=":nocache") as engine,
+        engine.create_session(apply_prompt_template=False, max_output_tokens=24) as session,
+    ):
+        session.run_prefill(["Name three rivers."])
+        (wanted,) = session.run_decode().texts
+    model = opened(
+        stored[0], STRICT | {"backend": backend}, embedders={"EMBEDDER": stored[1]}, **common
+    )
+    assert model.complete("Name three rivers.", max_tokens=24).read() == wanted
 
 
 def window_sum(ring):
@@ -304,7 +318,7 @@ class Counting(Signature):
 
 @pytest.mark.parametrize(
     ("options", "stated", "wanted"),
-    [(DEVICE | {"context": 24}, 32, 24), (NO_DEVICE, 32, 32), (NO_DEVICE, 0, 67)],
+    [(DEVICE | {"context": 24}, 32, 24), (NO_DEVICE, 32, 32), (NO_DEVICE, 67, 64)],
 )
 def test_the_runtime_sets_a_length_that_the_export_leaves_to_it(options, stated, wanted):
     content = to_tflite(TINY, 67, 12, Counting)
@@ -314,6 +328,13 @@ def test_the_runtime_sets_a_length_that_the_export_leaves_to_it(options, stated,
     reply = finished(model.complete("a quick brown fox"))
     assert len(reply.tokens) == wanted - 17 and is_right(reply)
     assert Bundle("m.litertlm").model() == content
+
+
+@pytest.mark.parametrize("context", [5, 67])
+def test_a_context_may_be_shorter_than_a_prefill_or_all_that_was_exported(context):
+    model = opened(to_tflite(TINY, 67, 12), NO_DEVICE | {"context": context})
+    reply = finished(model.complete("abc"))
+    assert len(reply.tokens) == context - 3 and is_right(reply)
 
 
 def test_an_export_with_open_sizes_is_refused():

@@ -16,6 +16,10 @@ from litegpu.language import ports
 from litegpu.runner import Array
 
 _LEAST_MARKER = 11
+# Longer caches take memory that few chats need.
+_USUAL_CONTEXT = 4096
+# Kernels read whole vectors from a cache whose length is a multiple of this.
+_VECTOR = 8
 # A constant with more integers than this is no list of sizes.
 _MOST_AXES = 8
 _INTEGERS = {schema.TensorType.INT32: np.int32, schema.TensorType.INT64: np.int64}
@@ -23,21 +27,28 @@ _INTEGERS = {schema.TensorType.INT32: np.int32, schema.TensorType.INT64: np.int6
 _DATA_FIELD, _SIZE_FIELD = 4, 8
 
 
-def marker_of(content: memoryview) -> int | None:
-    """The length that the model declares, if it stands for any length."""
-    model = schema.Model.GetRootAs(content)
+def set_length(content: memoryview, context: int | None, stated: int) -> None:
+    """Makes room for `context` tokens, or else for those that the bundle states, if not 0."""
+    masks = list(_masks(schema.Model.GetRootAs(content)))
+    if any(-1 in map(mask.ShapeSignature, range(mask.ShapeSignatureLength())) for mask in masks):
+        raise LitegpuError("the model has open sizes; export it without --enable_dynamic_shape")
+    shapes = [mask.ShapeAsNumpy().tolist() for mask in masks]
+    marker = shapes[0][-1] if shapes else 0
+    if marker < _LEAST_MARKER or any(marker % n == 0 for n in range(2, math.isqrt(marker) + 1)):
+        return
+    usual = stated if 0 < stated < marker else min(marker - marker % _VECTOR, _USUAL_CONTEXT)
+    # Each signature writes a row for each of its tokens.
+    length = max(context or usual, *(math.prod(shape[-2:-1]) for shape in shapes))
+    length += -length % _VECTOR
+    if length < marker:
+        _shorten_cache(content, marker, length)
+
+
+def _masks(model: Any) -> Iterator[Any]:
     for signature in map(model.SignatureDefs, range(model.SignatureDefsLength())):
         for port in map(signature.Inputs, range(signature.InputsLength())):
             if port.Name().decode() in ports.Input.MASK.value:
-                mask = model.Subgraphs(signature.SubgraphIndex()).Tensors(port.TensorIndex())
-                if -1 in map(mask.ShapeSignature, range(mask.ShapeSignatureLength())):
-                    raise LitegpuError(
-                        "the model has open sizes; export it without --enable_dynamic_shape"
-                    )
-                length: int = mask.Shape(mask.ShapeLength() - 1)
-                has_factor = any(length % n == 0 for n in range(2, math.isqrt(abs(length)) + 1))
-                return None if has_factor or length < _LEAST_MARKER else length
-    return None
+                yield model.Subgraphs(signature.SubgraphIndex()).Tensors(port.TensorIndex())
 
 
 def _tensors(model: Any) -> Iterator[Any]:
@@ -60,7 +71,7 @@ def _shorten(content: memoryview, buffer: Any, data: Array) -> None:
         np.frombuffer(content, "<u4", 1, table.Vector(table.Offset(_DATA_FIELD)) - 4)[0] = data.size
 
 
-def shorten_cache(content: memoryview, marker: int, length: int) -> None:
+def _shorten_cache(content: memoryview, marker: int, length: int) -> None:
     """Changes nothing if a constant is a multiple of the marker long, as weights may be."""
     model = schema.Model.GetRootAs(content)
     sizes, cut = [], {}

@@ -13,17 +13,14 @@ import numpy as np
 
 from litegpu import _library
 from litegpu._library import LitegpuError
-from litegpu.language import context as cache_length
 from litegpu.language.bundle import Bundle, Part
+from litegpu.language.context import set_length
 from litegpu.language.decoder import Decoder
-from litegpu.language.mapping import MappedBytes
 from litegpu.language.ports import Input
 from litegpu.language.sampling import Sampler, Settings
 from litegpu.language.stops import Stops
 from litegpu.language.template import Message, Role, Template
 
-# Where a cache may have any length, longer ones take memory that few chats need.
-_USUAL_CONTEXT = 4096
 _EMBEDDERS = {Input.EMBEDDINGS: Part.EMBEDDER, Input.PER_LAYER_EMBEDDINGS: Part.PER_LAYER_EMBEDDER}
 
 
@@ -32,17 +29,6 @@ class Finish(str, enum.Enum):
     MAX_TOKENS = "max_tokens"
     CONTEXT = "context"
     CANCELLED = "cancelled"
-
-
-def _sized_model(bundle: Bundle, context: int | None, stated: int) -> MappedBytes:
-    """`stated` is the context that the bundle's metadata gives, or 0."""
-    source = bundle.mapped(Part.MODEL)
-    with bundle.reading(Part.MODEL.value):
-        if marker := cache_length.marker_of(source.view):
-            length = context or (stated if 0 < stated < marker else _USUAL_CONTEXT)
-            if length < marker:
-                cache_length.shorten_cache(source.view, marker, length)
-    return source
 
 
 class LanguageModel:
@@ -60,7 +46,9 @@ class LanguageModel:
         self._settings = Settings.of_bundle(self._metadata.sampler_params)
         padding = self.tokenizer.tokens_of(self._metadata.pad_token)
         self._padding = padding[0] if len(padding) == 1 else None
-        source = _sized_model(bundle, context, self._metadata.max_num_tokens)
+        source = bundle.mapped(Part.MODEL)
+        with bundle.reading(Part.MODEL.value):
+            set_length(source.view, context, self._metadata.max_num_tokens)
         embedders = {kind: bundle.mapped(p) for kind, p in _EMBEDDERS.items() if p in bundle}
         # The signatures share the cache, so they belong on the same side.
         environment = _library.environment(
@@ -76,7 +64,11 @@ class LanguageModel:
                 empty=self._metadata.kv_cache_init_value,
             )
         except RuntimeError as error:
-            raise LitegpuError(f"LiteRT cannot load the model of {str(path)!r}: {error}") from None
+            # Its frames hold the model, and its last line the cause.
+            cause = str(error.with_traceback(None)).rpartition(
+                "\N{BOX DRAWINGS LIGHT UP AND RIGHT} "
+            )[2]
+            raise LitegpuError(f"LiteRT cannot load the model of {str(path)!r}: {cause}") from None
         self.context = context or self._decoder.capacity
         if self.context > self._decoder.capacity:
             raise LitegpuError(
