@@ -1,7 +1,6 @@
 # The OpenCL and Vulkan loaders are opened at run time, so only their headers
 # are needed here. scripts/setup installs all of this on Debian.
 find_package(Threads REQUIRED)
-find_package(absl REQUIRED)
 include(cmake/glslang.cmake)
 find_library(XXHASH_LIBRARY NAMES libxxhash.a xxhash REQUIRED)
 foreach(header CL/cl.h absl/status/status.h flatbuffers/flexbuffers.h fp16.h nlohmann/json.hpp protozero/pbf_reader.hpp)
@@ -16,6 +15,8 @@ if(LITEGPU_STATIC_ABSEIL)
   file(GLOB archives ${LITEGPU_STATIC_ABSEIL}/*.a)
   # Debian's Abseil is C++14, which defines the constants that our C++20 has inline once more.
   set(abseil "$<LINK_GROUP:RESCAN,${archives}>" -Wl,--allow-multiple-definition)
+else()
+  find_package(absl REQUIRED)
 endif()
 
 add_library(litegpu_dependencies INTERFACE)

@@ -1,4 +1,6 @@
 target_sources(litegpu_core PRIVATE common/os/windows.cc common/os/windows_process.cc)
+# For Abseil.
+target_link_libraries(litegpu_core PUBLIC dbghelp)
 
 # What exports.map names. The list has no patterns here, so it is read from the header.
 file(READ include/litegpu/litegpu.h header)

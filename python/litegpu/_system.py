@@ -14,6 +14,8 @@ from typing import NoReturn
 
 if sys.platform == "win32":
     LIBRARY_ENDING = ".dll"
+    # LiteRT makes a mapping that holds a model read-only, the header of its `bytes` included.
+    MAPS_BYTES = False
 
     def usable_cores() -> int:
         return os.cpu_count() or 1
@@ -39,6 +41,7 @@ if sys.platform == "win32":
 
 else:
     LIBRARY_ENDING = ".so"
+    MAPS_BYTES = True
 
     def usable_cores() -> int:
         return len(os.sched_getaffinity(0))

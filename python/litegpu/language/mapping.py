@@ -11,6 +11,8 @@ import sys
 import weakref
 from pathlib import Path
 
+from litegpu import _system
+
 _HEADER_BYTES = bytes.__basicsize__ - 1
 _LENGTH_OFFSET = object.__basicsize__
 # What LiteRT asks of a model's address.
@@ -23,17 +25,19 @@ class MappedBytes:
 
     def __init__(self, path: Path, offsets: range) -> None:
         start, length = offsets.start, len(offsets)
+        pages: mmap.mmap | bytearray
         with path.open("rb") as file:
-            if start >= _HEADER_BYTES and start % _ALIGNMENT == 0:
+            if _system.MAPS_BYTES and start >= _HEADER_BYTES and start % _ALIGNMENT == 0:
                 pages = mmap.mmap(file.fileno(), offsets.stop, access=mmap.ACCESS_COPY)
             else:
                 file.seek(start)
                 start = mmap.PAGESIZE
-                pages = mmap.mmap(-1, start + length)
+                pages = bytearray(start + length)
                 file.readinto(memoryview(pages)[start:])
         self.view = memoryview(pages)[start:]
         header = ctypes.addressof(ctypes.c_char.from_buffer(pages, start - _HEADER_BYTES))
-        _detach(header, header + _HEADER_BYTES)
+        if isinstance(pages, mmap.mmap):
+            _detach(header, header + _HEADER_BYTES)
         # The pattern's count of references comes along, so Python never frees the object.
         pattern = bytes(_HEADER_BYTES)
         ctypes.memmove(header, id(pattern), _HEADER_BYTES)
@@ -49,20 +53,16 @@ class MappedBytes:
 
 
 def _detach(start: int, end: int) -> None:
-    """Moves these addresses' pages off the file, whose truncation would undo what they are given.
-
-    Windows lets nobody truncate a mapped file.
-    """
-    if sys.platform != "win32":
-        first = start - start % mmap.PAGESIZE
-        kept = ctypes.string_at(first, end - first + -end % mmap.PAGESIZE)
-        remap = ctypes.CDLL(None).mmap
-        remap.restype = ctypes.c_void_p
-        remap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
-        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_FIXED
-        if remap(first, len(kept), mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, 0) != first:
-            raise MemoryError("the model cannot be mapped")
-        ctypes.memmove(first, kept, len(kept))
+    """Moves these addresses' pages off the file, whose truncation would undo their changes."""
+    first = start - start % mmap.PAGESIZE
+    kept = ctypes.string_at(first, end - first + -end % mmap.PAGESIZE)
+    remap = ctypes.CDLL(None).mmap
+    remap.restype = ctypes.c_void_p
+    remap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_FIXED
+    if remap(first, len(kept), mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, 0) != first:
+        raise MemoryError("the model cannot be mapped")
+    ctypes.memmove(first, kept, len(kept))
 
 
 def _object_at(address: int) -> bytes:
@@ -74,7 +74,7 @@ def _references(address: int) -> int:
     return sys.getrefcount(_object_at(address))
 
 
-def _release(pages: mmap.mmap, header: int, at_first: int) -> None:
+def _release(pages: object, header: int, at_first: int) -> None:
     """The pages stay if anything still refers to the object."""
     if _references(header) <= at_first:
         ctypes.pythonapi.Py_DecRef(ctypes.py_object(pages))
