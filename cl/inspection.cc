@@ -64,7 +64,7 @@ Limits LimitsOf(Properties& device) {
         limits.group_size, static_cast<int64_t>(std::min(item_sizes[0], item_sizes[1])));
   limits.shared_bytes = static_cast<int64_t>(device.Get<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE));
   // Together within the 1024 bytes of arguments that OpenCL guarantees.
-  limits.bindings = 16;
+  limits.bindings = 32;
   limits.sizes = 96;
   // Offsets are passed in 32 bits.
   limits.buffer_bytes = static_cast<int64_t>(
@@ -184,7 +184,7 @@ DeviceInfo InfoOf(Properties& device) {
   Classify(std::max(CoresOf(device, info), 1), info);
   if (info.software() && absl::StrContains(device.Text(CL_DEVICE_VERSION), "PoCL")) {
     info.quirks.slow_binaries = info.quirks.mixed_sines_wrong = true;
-    info.quirks.no_images_of_sub_buffers = true;
+    info.quirks.no_images_of_sub_buffers = info.quirks.branched_barriers_wrong = true;
   }
   return info;
 }

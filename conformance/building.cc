@@ -69,6 +69,7 @@ Graph Optimized(const Case& test, const Graph& graph, DeviceEngine& engine) {
   passes.max_bindings = kMostBindings;
   passes.keys_in_place |= absl::StartsWith(variant->name, "attention_m");
   passes.fuse_small_layers = true;
+  passes.has_kernel = PassOptions().has_kernel;
   for (const DepthwiseFusion fusion :
        {DepthwiseFusion::kNone, DepthwiseFusion::kWithProducer, DepthwiseFusion::kWithConsumer}) {
     passes.depthwise_fusion = fusion;

@@ -19,7 +19,7 @@ Limits LimitsOf(const VkPhysicalDeviceLimits& reported, VkDeviceSize allocation_
                 reported.maxComputeWorkGroupSize[1]});
   limits.groups = std::ranges::min(reported.maxComputeWorkGroupCount);
   limits.shared_bytes = reported.maxComputeSharedMemorySize;
-  limits.bindings = static_cast<int>(std::min(reported.maxPerStageDescriptorStorageBuffers, 16U));
+  limits.bindings = static_cast<int>(std::min(reported.maxPerStageDescriptorStorageBuffers, 32U));
   limits.sizes = static_cast<int>(std::min(reported.maxPushConstantsSize, 256U) / sizeof(int32_t));
   limits.buffer_bytes = static_cast<int64_t>(std::min<VkDeviceSize>(allocation_bytes, INT32_MAX));
   limits.binding_bytes = std::min<int64_t>(reported.maxStorageBufferRange, limits.buffer_bytes);

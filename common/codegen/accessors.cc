@@ -1,5 +1,6 @@
 // The part of KernelWriter that turns operands and expressions into functions.
 
+#include <algorithm>
 #include <bit>
 #include <optional>
 #include <string>
@@ -59,6 +60,13 @@ absl::string_view StorageName(DataType type) {
 bool IsFetched(const Access& access, int width) {
   return width == kQuad && (IsFloat(access.type) || access.type == DataType::kInt32) &&
          !access.Uniform(width) && access.Aligned(width);
+}
+
+// Whether all lanes of each vector of `formula` are the same.
+bool IsUniform(const Expression& formula, const Reading& reading) {
+  return std::ranges::all_of(formula.operands(), [&](const Operand& operand) {
+    return InPlace(operand, reading.cols).Uniform(reading.width);
+  });
 }
 
 }  // namespace
@@ -181,6 +189,25 @@ std::string KernelWriter::LookUpText(const std::string& name, const Term& term, 
   return absl::StrCat("MAKE(", TypeName(term.type, width), ", (", absl::StrJoin(lanes, ", "), "))");
 }
 
+std::string KernelWriter::LoadIfText(const std::string& name, const Expression& expression,
+                                     const Term& term, const Reading& reading) {
+  const bool whole =
+      Holds(name + " one predicate", IsUniform(expression.Part(term.arguments[0]), reading));
+  const int width = whole ? reading.width : 1;
+  DefineLoad(name, expression.operands()[term.arguments[1]],
+             {.cols = reading.cols, .width = width});
+  std::vector<std::string> pieces(reading.width / width);
+  const std::string cols = whole ? "" : definitions_.Size(name + "_end", reading.cols);
+  for (size_t lane = 0; lane < pieces.size(); ++lane) {
+    pieces[lane] =
+        absl::Substitute("($0LANE(int, t$1, $2) != 0 ? $3(PASS row, col + $2) : SPLAT($4, 0))",
+                         whole ? "" : absl::StrCat("col + ", lane, " < ", cols, " && "),
+                         term.arguments[0], lane, name, TypeName(term.type, width));
+  }
+  return absl::StrCat("MAKE(", TypeName(term.type, reading.width), ", (",
+                      absl::StrJoin(pieces, ", "), "))");
+}
+
 KernelWriter::Body KernelWriter::Compute(const std::string& name, const Expression& expression,
                                          const Reading& reading) {
   Body body;
@@ -197,6 +224,8 @@ KernelWriter::Body KernelWriter::Compute(const std::string& name, const Expressi
       value = absl::StrCat(term_name, "(PASS row, col)");
     } else if (term.opcode == Opcode::kLookUp) {
       value = LookUpText(term_name, term, expression.operands()[term.arguments[1]], reading.width);
+    } else if (term.opcode == Opcode::kLoadIf) {
+      value = LoadIfText(term_name, expression, term, reading);
     } else if (term.opcode == Opcode::kLiteral) {
       value = absl::StrCat("SPLAT(", type, ", ", LiteralText(term_name, term), ")");
     } else if (term.opcode == Opcode::kResult) {
@@ -288,7 +317,17 @@ void KernelWriter::Output(const Op& op, int64_t cols, int width, bool ragged,
   const absl::string_view storage =
       graph_.values[op.destination.value].narrowed ? "watched" : StorageName(access.type);
   const bool one_move = Holds(place + " one move", IsOneMove(access, width));
-  if (one_move && !ragged) {
+  if (op.epilogue.StoresAtIndex()) {
+    const Term& store = op.epilogue.terms().back();
+    const bool whole =
+        Holds(place + " one index", one_move && !ragged && store.literal.integer % width == 0 &&
+                                        IsUniform(op.epilogue.Part(store.arguments[1]), reading));
+    absl::SubstituteAndAppend(&body, "  $0(t$1, $2, $3, $4, store_$5, $6, $7_at, $8)\n",
+                              whole ? "WRITE_AT_INDEX" : "WRITE_LANES_AT_INDEX", store.arguments[1],
+                              definitions_.Size(place + "_index_pitch", store.literal.integer),
+                              TypeName(op.epilogue.type(), 1), width, storage, buffer, place,
+                              definitions_.Size(place + "_cols", cols));
+  } else if (one_move && !ragged) {
     absl::SubstituteAndAppend(&body, "  store_$0($1, $2, $3_at(row, col), value);\n", storage,
                               width, buffer, place);
   } else {
@@ -299,7 +338,7 @@ void KernelWriter::Output(const Op& op, int64_t cols, int width, bool ragged,
   }
   const Arithmetic result =
       op.inputs.empty() ? op.epilogue.type() : ResultType(op.primitive, op.inputs.front().type());
-  const int results = op.As<RowSums>() != nullptr ? 2 : 1;
+  const int results = ResultCount(op.primitive);
   absl::SubstituteAndAppend(&accessors_,
                             "FUNCTION void $3write_result(CONTEXT int row, int col$0) {\n$1}\n"
                             "#define $3store(row, col$2) $3write_result(PASS row, col$2)\n",

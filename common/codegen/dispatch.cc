@@ -3,6 +3,8 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
+#include "common/codegen/fused_source.h"
 #include "common/codegen/source_text.h"
 
 namespace litegpu {
@@ -29,6 +31,13 @@ Digest KeyOf(const Dispatch& dispatch, std::string sizes) {
   return DigestOf(text);
 }
 
+std::string PlainSource(const Dispatch& dispatch, Api api) {
+  SourceText text(api, dispatch.AllDefinitions());
+  text.AppendDialect(SourceText::Dialect::kAll);
+  dispatch.AppendKernel(text);
+  return absl::StrCat(SourceText::Preamble(api), text.Scope("END_OF_KERNEL"));
+}
+
 }  // namespace
 
 std::string NamedSize::Definition() const {
@@ -36,15 +45,40 @@ std::string NamedSize::Definition() const {
                             : absl::StrCat("#define ", name, " (", value, ")\n");
 }
 
-ProgramSource Dispatch::Source(Api api) const {
-  SourceText text(api, definitions + SizesText(sizes));
-  const char* ending = api == Api::kVulkan ? ".glsl" : ".cl";
-  for (const char* file : {"features", "prelude", "storage"})
-    text.Append(SourcePiece::File(absl::StrCat("dialect/", file, ending)));
-  text.Append(SourcePiece::File("dialect/common.kernel"));
+size_t Dispatch::Bind(const Binding& binding, BindingKind kind) {
+  size_t slot = 0;
+  while (slot < bindings.size() &&
+         (bindings[slot].value != binding.value || bindings[slot].index != binding.index ||
+          binding_kinds[slot] != kind))
+    ++slot;
+  if (slot == bindings.size()) {
+    bindings.push_back(binding);
+    binding_kinds.push_back(kind);
+  }
+  bindings[slot].written |= binding.written;
+  return slot;
+}
+
+std::string Dispatch::BuffersText() const {
+  std::string text;
+  for (size_t slot = 0; slot < bindings.size(); ++slot) {
+    const char* use = binding_kinds[slot] != BindingKind::kBuffer ? "TEXTURE"
+                      : bindings[slot].written                    ? "WRITE"
+                                                                  : "READ";
+    absl::SubstituteAndAppend(&text, " $0($1, buffer$1)", use, slot);
+  }
+  return text;
+}
+
+std::string Dispatch::AllDefinitions() const { return definitions + SizesText(sizes); }
+
+void Dispatch::AppendKernel(SourceText& text) const {
   for (const SourcePiece& piece : pieces) text.Append(piece);
   text.Append(SourcePiece::File(absl::StrCat(path, ".kernel")));
-  return {.text = text.Finish(),
+}
+
+ProgramSource Dispatch::Source(Api api) const {
+  return {.text = parts.empty() ? PlainSource(*this, api) : FusedSource(*this, api),
           .bindings = binding_kinds,
           .sizes = static_cast<int>(PassedSizes().size()),
           .group_threads = group_size[0] * group_size[1],

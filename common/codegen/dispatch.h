@@ -2,6 +2,7 @@
 #define LITEGPU_COMMON_CODEGEN_DISPATCH_H_
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,8 @@
 #include "common/graph/graph.h"
 
 namespace litegpu {
+
+class SourceText;
 
 // A number that a program is passed at each launch, or has compiled in.
 struct NamedSize {
@@ -41,9 +44,26 @@ struct Dispatch {
 
     ValueId value;
     bool written;
-    // For kConstants, its place among `constants`.
-    size_t constants = 0;
+    // For kConstants, its place among `constants`. For kGuard, the place of its part, if any.
+    size_t index = 0;
   };
+
+  // One of the dispatches that were fused horizontally. Its constants are the whole one's now.
+  struct Part {
+    std::shared_ptr<const Dispatch> dispatch;
+    int64_t first_group = 0;
+    // For each of its bindings, the whole one's.
+    std::vector<size_t> slots;
+  };
+
+  // Gives the binding's slot, which is new unless the same is bound in the same way.
+  size_t Bind(const Binding& binding, BindingKind kind);
+  // The bindings, as the dialect's BUFFERS lists them.
+  std::string BuffersText() const;
+  // With those of its sizes.
+  std::string AllDefinitions() const;
+  // Appends what follows the dialect.
+  void AppendKernel(SourceText& text) const;
 
   // The whole program, for the API that the text was generated for.
   ProgramSource Source(Api api) const;
@@ -68,6 +88,8 @@ struct Dispatch {
   ProgramNeeds needs;
   Grid groups = {};
   Grid group_size = {};
+  int64_t shared_bytes = 0;
+  std::vector<Part> parts;
   // It may run at once with the one before it, so neither takes memory that the other frees.
   bool concurrent = false;
 

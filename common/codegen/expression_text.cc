@@ -127,6 +127,8 @@ std::string Pattern(const Term& term, Arithmetic from, int width, MathLibrary& m
       return wrapping("<<");
     case kShiftRight:
       return "$0 >> $1";
+    case kStoreAt:
+      return "$0";
     case kRescale:
       return function("op_rescale");
     case kRescaleOnce:
@@ -139,6 +141,7 @@ std::string Pattern(const Term& term, Arithmetic from, int width, MathLibrary& m
     }
     case kLoad:
     case kLookUp:
+    case kLoadIf:
     case kLiteral:
     case kResult:
       break;
@@ -171,6 +174,7 @@ std::vector<SourcePiece> MathLibrary::Pieces() const {
   for (const auto& [type, width] : instances_) {
     const char* family = type == Arithmetic::kFloat ? "real" : "integer";
     pieces.push_back(SourcePiece::Text(absl::Substitute(
+        "#ifndef ONCE_MATH_$0\n#define ONCE_MATH_$0\n"
         "#define NAME(f) f##_$0\n#define Real $1\n#define Whole $2\n#define WHOLE_BITS $3\n"
         "#define MATH_WIDTH $4\n",
         TypeName(type, width), TypeName(Arithmetic::kFloat, width), MaskType(type, width),
@@ -178,7 +182,7 @@ std::vector<SourcePiece> MathLibrary::Pieces() const {
     pieces.push_back(SourcePiece::File(absl::StrCat(basics, "/", family, "_basics.kernel")));
     pieces.push_back(SourcePiece::File(absl::StrCat("math/", family, ".kernel")));
     pieces.push_back(SourcePiece::Text(
-        "#undef NAME\n#undef Real\n#undef Whole\n#undef WHOLE_BITS\n#undef MATH_WIDTH\n"));
+        "#undef NAME\n#undef Real\n#undef Whole\n#undef WHOLE_BITS\n#undef MATH_WIDTH\n#endif\n"));
   }
   if (!special_) return pieces;
   pieces.push_back(

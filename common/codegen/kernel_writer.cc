@@ -8,7 +8,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/substitute.h"
 #include "common/base/embedded.h"
 #include "common/base/integers.h"
 #include "common/base/status.h"
@@ -70,19 +69,7 @@ void KernelWriter::IncludeFor(absl::string_view path, absl::string_view name) {
 }
 
 std::string KernelWriter::Bind(const Dispatch::Binding& binding, BindingKind kind) {
-  std::vector<Dispatch::Binding>& bindings = dispatch_.bindings;
-  std::vector<BindingKind>& kinds = dispatch_.binding_kinds;
-  size_t slot = 0;
-  while (slot < bindings.size() &&
-         (bindings[slot].value != binding.value || bindings[slot].constants != binding.constants ||
-          kinds[slot] != kind))
-    ++slot;
-  if (slot == bindings.size()) {
-    bindings.push_back(binding);
-    kinds.push_back(kind);
-  }
-  bindings[slot].written |= binding.written;
-  return absl::StrCat("buffer", slot);
+  return absl::StrCat("buffer", dispatch_.Bind(binding, kind));
 }
 
 std::string KernelWriter::BindForReading(const Operand& operand, const Access& access,
@@ -90,7 +77,7 @@ std::string KernelWriter::BindForReading(const Operand& operand, const Access& a
   const bool constant = graph_.values[operand.value].constant != nullptr;
   return Bind({.value = constant ? Dispatch::kConstants : operand.value,
                .written = false,
-               .constants = access.constants},
+               .index = access.constants},
               kind);
 }
 
@@ -148,17 +135,12 @@ void KernelWriter::DefineInterface(const Grid& group_size, bool in_parts) {
                                      BitsOf(graph_.values[binding.value].type) < 32;
                             }));
 
-  std::string buffers;
   for (size_t slot = 0; slot < dispatch_.bindings.size(); ++slot) {
-    const char* use = dispatch_.binding_kinds[slot] != BindingKind::kBuffer ? "TEXTURE"
-                      : dispatch_.bindings[slot].written                    ? "WRITE"
-                                                                            : "READ";
-    absl::SubstituteAndAppend(&buffers, " $0($1, buffer$1)", use, slot);
     // A program is made for its texels' type, so its text must tell them apart.
     if (dispatch_.binding_kinds[slot] != BindingKind::kBuffer)
       Define(absl::StrCat("TEXEL_BYTES_", slot), TexelBytes(dispatch_.binding_kinds[slot]));
   }
-  Define("BUFFERS(READ, WRITE, TEXTURE)", buffers);
+  Define("BUFFERS(READ, WRITE, TEXTURE)", dispatch_.BuffersText());
 
   if (in_parts) return;
   for (const char* base : kBaseNames) Define(base, 0);

@@ -120,6 +120,8 @@ class KernelWriter {
                                       const Reading& reading);
   std::string LiteralText(const std::string& name, const Term& term);
   std::string LookUpText(const std::string& name, const Term& term, Operand table, int width);
+  std::string LoadIfText(const std::string& name, const Expression& expression, const Term& term,
+                         const Reading& reading);
 
   struct Body {
     std::string statements;

@@ -15,20 +15,30 @@
 
 namespace litegpu {
 
-namespace {
-
-// The name or number that `text` starts with, if any.
 absl::string_view LeadingWord(absl::string_view text) {
   const auto in_word = [](char letter) { return absl::ascii_isalnum(letter) || letter == '_'; };
   return text.substr(0, std::ranges::find_if_not(text, in_word) - text.begin());
 }
 
-}  // namespace
-
 SourceText::SourceText(Api api, absl::string_view definitions)
     : api_(api), definitions_(definitions) {
   for (absl::string_view line : absl::StrSplit(definitions, '\n')) {
     if (absl::ConsumePrefix(&line, "#define ")) given_.emplace(LeadingWord(line));
+  }
+}
+
+void SourceText::AppendDialect(Dialect which) {
+  const char* ending = api_ == Api::kVulkan ? ".glsl" : ".cl";
+  for (const char* file : {"features", "prelude", "storage"})
+    Append(SourcePiece::File(absl::StrCat("dialect/", file, ending)));
+  Append(SourcePiece::File("dialect/common.kernel"));
+  if (which == Dialect::kAll) return;
+  const std::string all = std::exchange(text_, "");
+  bool continued = false;
+  for (const absl::string_view line : absl::StrSplit(all, '\n')) {
+    const bool directive = continued || absl::StartsWith(line, "#");
+    absl::StrAppend(&text_, directive ? line : "", "\n");
+    continued = directive && absl::EndsWith(line, "\\");
   }
 }
 
@@ -111,24 +121,27 @@ void SourceText::AppendSharedArray(absl::string_view arguments) {
   absl::SubstituteAndAppend(&text_,
                             "#define $1 ((SHARED_SPACE $0*)$1_memory)\n"
                             "#undef ALLOCATE_$1_memory\n"
-                            "#define ALLOCATE_$1_memory SHARED_SPACE $0 $1_memory[$2];\n",
+                            "#define ALLOCATE_$1_memory(space) space $0 $1_memory[$2];\n",
                             parts[0], parts[1], parts[2]);
 }
 
-std::string SourceText::Finish() const {
-  if (api_ == Api::kVulkan) {
-    return absl::StrCat("#version 450\n#extension GL_GOOGLE_cpp_style_line_directive : require\n",
-                        definitions_, text_, "END_OF_KERNEL\n");
-  }
-  // An array in a branch that is not taken stays a null pointer.
+absl::string_view SourceText::Preamble(Api api) {
+  return api == Api::kVulkan
+             ? "#version 450\n#extension GL_GOOGLE_cpp_style_line_directive : require\n"
+             : "";
+}
+
+std::string SourceText::Scope(absl::string_view ending) const {
+  if (api_ == Api::kVulkan) return absl::StrCat(definitions_, text_, ending, "\n");
+  // An array in a branch that is not taken stays one element, which nothing uses.
   std::string arrays = "#define SHARED_ARRAYS(ARRAY)";
   std::string absent;
   for (const std::string& name : shared_arrays_) {
     absl::SubstituteAndAppend(&arrays, " ARRAY($0_memory)", name);
-    absl::SubstituteAndAppend(
-        &absent, "#define ALLOCATE_$0_memory SHARED_SPACE void* $0_memory = 0;\n", name);
+    absl::SubstituteAndAppend(&absent,
+                              "#define ALLOCATE_$0_memory(space) space int $0_memory[1];\n", name);
   }
-  return absl::StrCat(definitions_, arrays, "\n", absent, text_, "END_OF_KERNEL\n");
+  return absl::StrCat(definitions_, arrays, "\n", absent, text_, ending, "\n");
 }
 
 }  // namespace litegpu

@@ -11,6 +11,9 @@
 
 namespace litegpu {
 
+// The name or number that `text` starts with, if any.
+absl::string_view LeadingWord(absl::string_view text);
+
 // Joins the pieces of a program, and does the part of the dialect that macros cannot: #include,
 // structs, shared arrays at file scope, and an error for a condition on an undefined name.
 // Compilers' messages still name the lines of the files.
@@ -18,8 +21,15 @@ class SourceText {
  public:
   SourceText(Api api, absl::string_view definitions);
 
+  // A later scope of a program has the dialect's declarations already, and needs only its macros.
+  enum class Dialect { kAll, kMacros };
+  void AppendDialect(Dialect which);
   void Append(const SourcePiece& piece);
-  std::string Finish() const;
+
+  // What a program starts with.
+  static absl::string_view Preamble(Api api);
+  // The definitions, the pieces, and the dialect's macro `ending`.
+  std::string Scope(absl::string_view ending) const;
 
  private:
   using Names = std::set<std::string, std::less<>>;

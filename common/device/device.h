@@ -45,6 +45,15 @@ constexpr int64_t TexelBytes(BindingKind kind) {
 
 // The members of Features that a program uses.
 struct ProgramNeeds {
+  ProgramNeeds& operator|=(const ProgramNeeds& other) {
+    half_arithmetic |= other.half_arithmetic;
+    integer_dot |= other.integer_dot;
+    subgroup_arithmetic |= other.subgroup_arithmetic;
+    full_subgroups |= other.full_subgroups;
+    matrices |= other.matrices;
+    return *this;
+  }
+
   bool half_arithmetic = false;
   bool integer_dot = false;
   bool subgroup_arithmetic = false;

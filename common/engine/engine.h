@@ -37,6 +37,8 @@ struct PlanReport {
     // Filled in on request.
     double seconds = 0;
     std::string source = {};
+    // The dispatches that were fused horizontally into this one, as each would have been alone.
+    std::vector<Step> parts = {};
   };
 
   std::vector<Step> steps;

@@ -6,6 +6,15 @@
 
 namespace litegpu {
 
+namespace {
+
+// Whether the term's second argument is an operand.
+bool NamesOperand(const Term& term) {
+  return term.opcode == Opcode::kLookUp || term.opcode == Opcode::kLoadIf;
+}
+
+}  // namespace
+
 int ArgumentCount(Opcode opcode) {
   if (opcode < Opcode::kCast) return 0;
   if (opcode < Opcode::kAdd) return 1;
@@ -71,6 +80,41 @@ Expression Expression::LookUp(const Operand& table, int64_t count) const {
   return entry;
 }
 
+Expression Expression::LoadIf(const Operand& operand) const {
+  Expression load = *this;
+  load.terms_.push_back(
+      {.opcode = Opcode::kLoadIf,
+       .type = ArithmeticOf(operand.type),
+       .arguments = {static_cast<int>(terms_.size()) - 1, load.AddOperand(operand)}});
+  return load;
+}
+
+Expression Expression::StoreAt(const Expression& index, int64_t pitch) const {
+  Expression store = Apply(Opcode::kStoreAt, type(), {*this, index});
+  store.terms_.back().literal = NumberOfInteger(pitch);
+  return store;
+}
+
+bool Expression::LoadsPlainly(int index) const {
+  return std::ranges::none_of(
+      terms_, [&](const Term& term) { return NamesOperand(term) && term.arguments[1] == index; });
+}
+
+Expression Expression::Part(int term) const {
+  std::vector<bool> needed(term + 1);
+  needed[term] = true;
+  for (int i = term; i >= 0; --i) {
+    for (int n = 0; needed[i] && n < ArgumentCount(terms_[i].opcode); ++n)
+      needed[terms_[i].arguments[n]] = true;
+  }
+  Expression part;
+  std::vector<int> moved(term + 1);
+  for (int i = 0; i <= term; ++i) {
+    if (needed[i]) moved[i] = part.AddTerm(terms_[i], *this, moved);
+  }
+  return part;
+}
+
 Expression Expression::WithoutRepeats() const {
   Expression distinct;
   distinct.operands_ = operands_;
@@ -108,8 +152,7 @@ int Expression::AddLoad(const Operand& operand) {
   }
   terms_.push_back({.opcode = Opcode::kLoad,
                     .type = ArithmeticOf(operand.type),
-                    .arguments = {static_cast<int>(operands_.size())}});
-  operands_.push_back(operand);
+                    .arguments = {AddOperand(operand)}});
   return static_cast<int>(terms_.size()) - 1;
 }
 
@@ -119,26 +162,26 @@ int Expression::AddOperand(const Operand& operand) {
   return static_cast<int>(position);
 }
 
+int Expression::AddTerm(Term term, const Expression& other, const std::vector<int>& moved) {
+  if (term.opcode == Opcode::kLoad) return AddLoad(other.operands_[term.arguments[0]]);
+  for (int i = 0; i < ArgumentCount(term.opcode); ++i) term.arguments[i] = moved[term.arguments[i]];
+  if (NamesOperand(term)) term.arguments[1] = AddOperand(other.operands_[term.arguments[1]]);
+  terms_.push_back(term);
+  return static_cast<int>(terms_.size()) - 1;
+}
+
 int Expression::Append(const Expression& other, int replaced, int replacement,
                        const std::vector<int>& results) {
   std::vector<int> moved;
   moved.reserve(other.terms_.size());
-  for (Term term : other.terms_) {
-    if (term.opcode == Opcode::kLoad) {
-      const int operand = term.arguments[0];
-      moved.push_back(operand == replaced ? replacement : AddLoad(other.operands_[operand]));
-      continue;
-    }
-    if (term.opcode == Opcode::kResult && !results.empty()) {
+  for (const Term& term : other.terms_) {
+    if (term.opcode == Opcode::kLoad && term.arguments[0] == replaced) {
+      moved.push_back(replacement);
+    } else if (term.opcode == Opcode::kResult && !results.empty()) {
       moved.push_back(results[term.arguments[0]]);
-      continue;
+    } else {
+      moved.push_back(AddTerm(term, other, moved));
     }
-    for (int i = 0; i < ArgumentCount(term.opcode); ++i)
-      term.arguments[i] = moved[term.arguments[i]];
-    if (term.opcode == Opcode::kLookUp)
-      term.arguments[1] = AddOperand(other.operands_[term.arguments[1]]);
-    moved.push_back(static_cast<int>(terms_.size()));
-    terms_.push_back(term);
   }
   return moved.back();
 }

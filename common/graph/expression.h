@@ -50,6 +50,7 @@ enum class Opcode : uint8_t {
   kLogistic,
   kErf,
   kLookUp,  // The entry at a clamped index; see Expression::LookUp.
+  kLoadIf,  // A load that is predicated; see Expression::LoadIf.
   // Two arguments.
   kAdd,
   kSub,
@@ -68,6 +69,7 @@ enum class Opcode : uint8_t {
   kXor,
   kShiftLeft,
   kShiftRight,  // Keeps the sign.
+  kStoreAt,     // Gives a; see Expression::StoreAt.
   // Three arguments.
   kSelect,  // a != 0 ? b : c.
   // a * b / 2^(31 + c) in int, with halves rounded away from zero.
@@ -86,6 +88,7 @@ struct Term {
   // or of a result.
   std::array<int, 3> arguments = {};
   Number literal = {};
+  bool operator==(const Term&) const = default;
 };
 
 // An elementwise formula over operands that all have the same element count.
@@ -105,6 +108,11 @@ class Expression {
   // Whether the formula is one term with this opcode.
   bool Is(Opcode opcode) const { return terms_.size() == 1 && terms_[0].opcode == opcode; }
 
+  // Whether only kLoad reads the operand at `index`, so that a formula can take its place.
+  bool LoadsPlainly(int index) const;
+  // The formula of one of its terms.
+  Expression Part(int term) const;
+
   // The formula with `replacement` in place of the operand at `index`.
   Expression Substitute(int index, const Expression& replacement) const;
 
@@ -122,15 +130,28 @@ class Expression {
   // moves it, and its literal is the table's length.
   Expression LookUp(const Operand& table, int64_t count) const;
 
+  // `operand` where this formula is not 0, and else 0. The view may reach outside its value there.
+  // The term's second argument is the operand.
+  Expression LoadIf(const Operand& operand) const;
+
+  // An epilogue that stores each element `pitch` times `index` past its place in the destination,
+  // and not at all for a negative index.
+  Expression StoreAt(const Expression& index, int64_t pitch) const;
+  bool StoresAtIndex() const { return terms_.back().opcode == Opcode::kStoreAt; }
+
   // The same formula, with each term that is computed twice only once.
   Expression WithoutRepeats() const;
 
   // The formula for the elements that `selection` picks, if views allow.
   std::optional<Expression> Select(const View& selection) const;
 
+  bool operator==(const Expression&) const = default;
+
  private:
   int AddLoad(const Operand& operand);
   int AddOperand(const Operand& operand);
+  // Copies a term of `other`, whose earlier terms are now at `moved`.
+  int AddTerm(Term term, const Expression& other, const std::vector<int>& moved);
   // Copies `other`, with term `replacement` for its operand `replaced`, and with the terms
   // `results`, if any are given, for its results.
   int Append(const Expression& other, int replaced = -1, int replacement = -1,

@@ -27,6 +27,15 @@ absl::Status RunCheck(const RangeCheck& check, const Value& value, const std::by
   return absl::OkStatus();
 }
 
+Operand AddIntegers(Graph& graph, const Dims& integers) {
+  const int64_t count = std::ssize(integers);
+  std::vector<std::byte> bytes(ByteCount(DataType::kInt32, count));
+  for (int64_t i = 0; i < count; ++i)
+    StoreElement(DataType::kInt32, bytes.data(), i, NumberOfInteger(integers[i]));
+  return graph.Whole(
+      graph.AddValue({DataType::kInt32, count, std::make_shared<Constant>(std::move(bytes))}));
+}
+
 Graph Isolate(const Graph& graph, Op op) {
   Graph alone;
   alone.dynamic_range_nodes = graph.dynamic_range_nodes;
@@ -52,6 +61,11 @@ Number Identity(Combine combine, Arithmetic type) {
   if (combine == Combine::kProduct) return NumberOf(1);
   const bool minimum = combine == Combine::kMin || combine == Combine::kArgMin;
   return minimum ? Highest(StorageOf(type)) : Lowest(StorageOf(type));
+}
+
+int ResultCount(const Primitive& primitive) {
+  if (std::holds_alternative<RowReduce>(primitive)) return RowReduce::kMostReductions;
+  return std::holds_alternative<RowProduct>(primitive) ? 1 + RowProduct::kMostPartners : 1;
 }
 
 Arithmetic ResultType(const Primitive& primitive, Arithmetic input) {

@@ -116,11 +116,17 @@ struct Graph {
 // Fails with the check's cause and message if an element of `data` fails it.
 absl::Status RunCheck(const RangeCheck& check, const Value& value, const std::byte* data);
 
+// Adds a constant of int32.
+Operand AddIntegers(Graph& graph, const Dims& integers);
+
 // `op` as a graph of its own, with an input for each value that it reads.
 Graph Isolate(const Graph& graph, Op op);
 
 // What a combination of nothing gives.
 Number Identity(Combine combine, Arithmetic type);
+
+// How many results a kernel gives the epilogue of `primitive`.
+int ResultCount(const Primitive& primitive);
 
 // The arithmetic of what `primitive` computes from inputs of type `input`.
 Arithmetic ResultType(const Primitive& primitive, Arithmetic input);

@@ -5,7 +5,6 @@
 // the row-major order in which a primitive sees its inputs and its result.
 
 #include <cstdint>
-#include <numeric>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -170,7 +169,7 @@ struct Scatter {
   int64_t length;
   int64_t count;
   int64_t inner;
-  // No index comes twice or is out of range, and `combine` is kLast.
+  // No index in range comes twice, and `combine` is kLast.
   bool distinct = false;
 };
 
@@ -202,13 +201,16 @@ struct DeltaRule {
 // Those below stand for several ops, and only passes make them. In a
 // formula among their inputs, kResult is what the step before it computed.
 
-// [rows, cols] -> the same. Each input is summed along its row. The second may
-// use the first sum, and the epilogue has both: every decomposed norm.
-struct RowSums {
-  enum Input { kFirst, kSecond };
+// [rows, cols] -> the same. Each input is reduced along its row, and may use the results of those
+// before it. The epilogue has all: any norm or softmax that is spelled out. All are of one
+// arithmetic.
+struct RowReduce {
+  static constexpr int kMostReductions = 4;
 
   int64_t rows;
   int64_t cols;
+  // For each input kSum, kMin or kMax.
+  std::vector<Combine> combines;
 };
 
 // The softmax of a formula on the product `scores`, times values [batch, scores.cols, cols].
@@ -266,34 +268,25 @@ struct GatedProduct {
   int gates;
 };
 
-// One row, normalised as by RowSums, times several matrices [depth, cols[i]] -> their results side
-// by side, each through a formula of its own. If `gated` there are two, the second formula also has
-// the first one's value, and only the second gives results. There is no epilogue.
-struct NormedProducts {
-  static constexpr int kMostParts = 3;
-  int parts() const { return static_cast<int>(cols.size()); }
-  MatMul Part(int part) const { return {1, 1, depth, cols[part]}; }
-  // Where a part's results start.
-  int64_t OffsetOf(int part) const {
-    return gated ? 0 : std::reduce(cols.begin(), cols.begin() + part);
-  }
+// A GEMV with a prologue -> [cols]. Its source is the formula kRow on the reductions of `row`,
+// whose inputs follow the weights. The epilogue's first result is the product. The others are the
+// product seen through `partners`, which stay within blocks of columns, as a rotary embedding does.
+struct RowProduct {
+  enum Input { kRow, kWeights, kFirstReduction };
+  static constexpr int kMostPartners = 2;
 
-  // The positions of the inputs. The row is a formula on the sums.
-  static int weights(int part) { return 2 * part; }
-  static int formula(int part) { return 2 * part + 1; }
-  int row() const { return 2 * parts(); }
-  int sum(int index) const { return row() + 1 + index; }
+  MatMul product() const { return {1, 1, row.cols, cols}; }
 
-  int64_t depth;
-  int sums;
-  Dims cols;
-  bool gated = false;
+  RowReduce row;
+  int64_t cols;
+  std::vector<View> partners = {};
+  int64_t block = 1;
 };
 
 using Primitive =
     std::variant<Map, MatMul, Convolution, Pool, Resample, Pad, Reduce, Normalize, Scan, TopK,
-                 Suppress, Gather, Scatter, GatherMatMul, DeltaRule, RowSums, Attention,
-                 PointwiseDepthwise, DepthwisePointwise, SmallLayers, GatedProduct, NormedProducts>;
+                 Suppress, Gather, Scatter, GatherMatMul, DeltaRule, RowReduce, Attention,
+                 PointwiseDepthwise, DepthwisePointwise, SmallLayers, GatedProduct, RowProduct>;
 
 }  // namespace litegpu
 

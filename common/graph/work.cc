@@ -31,7 +31,7 @@ double Flops(const Op& op) {
     return Suppress::kOverlapFlops * static_cast<double>(suppress->rows * suppress->length) *
            static_cast<double>(suppress->k);
   }
-  if (const auto* normed = op.As<NormedProducts>()) each = (normed->gated ? 4 : 2) * normed->depth;
+  if (const auto* row = op.As<RowProduct>()) each = 2 * row->row.cols;
   if (const auto* gated = op.As<GatedProduct>()) each = 2 * gated->product.depth * gated->gates;
   if (const auto* gathered = op.As<GatherMatMul>()) each = 2 * gathered->product.depth;
   if (const auto* rule = op.As<DeltaRule>())

@@ -56,6 +56,7 @@ const std::vector<Variant>& Variants() {
       ReduceColumnsVariant(),
       ReducePositionVariant(),
       NormalizeVariant(),
+      ColumnSumsVariant(),
       RowSumsVariant(),
       ScanRowsVariant(),
       ScanVariant(),
@@ -77,13 +78,21 @@ const Variant* FindVariant(absl::string_view name) {
 
 PassOptions PassOptionsFor(const Target& target) {
   const DeviceInfo& device = target.device;
-  return {.max_bindings = device.limits.bindings,
+  // The rest are for horizontal fusion.
+  constexpr int kMostBindings = 16;
+  return {.max_bindings = std::min(device.limits.bindings, kMostBindings),
           .half_storage = target.half_storage,
           .depthwise_fusion = HasSerialCores(device)  ? DepthwiseFusion::kWithProducer
                               : HasFewThreads(device) ? DepthwiseFusion::kNone
                                                       : DepthwiseFusion::kWithConsumer,
           .fuse_small_layers = !HasFewThreads(device),
-          .keys_in_place = !HasFewThreads(device)};
+          .keys_in_place = !HasFewThreads(device),
+          .has_kernel = [device](const Op& op) {
+            return std::ranges::any_of(Variants(), [&](const Variant& variant) {
+              return &variant != FindVariant("steps") && variant.applies(op) &&
+                     variant.suits(op, Graph(), device);
+            });
+          }};
 }
 
 }  // namespace litegpu

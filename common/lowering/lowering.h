@@ -21,6 +21,8 @@ struct Capabilities {
   // A plan may assume the shape that nearly all values give, and check that: see
   // Cause::kOtherShape.
   bool assumes_shapes = true;
+  // Each tensor of a node is held to `tensor_bytes`. A plan holds only those that it stores.
+  bool limits_all_tensors = false;
 };
 
 Capabilities CapabilitiesOf(const DeviceInfo& device, bool auto_cast);

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <numeric>
 #include <optional>
 #include <string>
@@ -40,11 +39,9 @@ bool ReadOneTensor(const Graph& graph, const Op& first, const Op& second) {
 
 // 1 for each element of a row's first half, and 0 for the rest.
 Expression InFirstHalf(Graph& graph, int64_t rows, int64_t half) {
-  std::vector<std::byte> bytes(ByteCount(DataType::kInt32, 2));
-  StoreElement(DataType::kInt32, bytes.data(), 0, NumberOf(1));
-  const ValueId flags =
-      graph.AddValue({DataType::kInt32, 2, std::make_shared<Constant>(std::move(bytes))});
-  return Expression::Load({flags, DataType::kInt32, View(0, {{rows, 0}, {2, 1}, {half, 0}})});
+  Operand flags = AddIntegers(graph, {1, 0});
+  flags.view = View(0, {{rows, 0}, {2, 1}, {half, 0}});
+  return Expression::Load(flags);
 }
 
 std::optional<Op> Joined(Graph& graph, const Op& first, const Op& second) {

@@ -31,10 +31,6 @@ void ShareRepeatedMaps(Graph& graph);
 // loads them, as a cache update then does its rows. The formulas and their elements stay the same.
 void FuseDecodingInputs(Graph& graph, int max_bindings);
 
-// Joins the norm of one row with the products with quantised weights that alone read it: the
-// queries, keys and values, or a gate and what it gates. Every sum and formula is kept.
-void FuseNormedProducts(Graph& graph, int max_bindings);
-
 // Lets an Attention skip masked keys, where its keys and values are caches that have just been
 // updated, or copies of such. Guards watch that the caches are in range, so a skipped share is
 // exactly 0 times a number.

@@ -42,6 +42,20 @@ bool IsPlainDepthwise(const Convolution& convolution) {
          x.dilation == 1 && convolution.window.taps() <= kMostTaps;
 }
 
+// The formula from the sums of `producer` to `source`, which reads its result: floats, or int8 less
+// a zero point. For those it ends in that subtraction, even of 0.
+std::optional<Expression> Between(const Op& producer, const Expression& source) {
+  const Arithmetic type = producer.inputs[MatMul::kSource].type();
+  const DataType stored = producer.destination.type;
+  if (type == Arithmetic::kFloat && stored == DataType::kFloat32 && source.Is(Opcode::kLoad))
+    return producer.epilogue;
+  if (type != Arithmetic::kInt || stored != DataType::kInt8) return std::nullopt;
+  const Expression load = Expression::Load(producer.destination);
+  const Number zero_point = source == load ? Number() : source.terms()[1].literal;
+  if (source != load && source != load.Then(Opcode::kSub, zero_point)) return std::nullopt;
+  return producer.epilogue.Then(Opcode::kSub, zero_point);
+}
+
 // Where a Map transposes the keys or the values, has the attention read them as they were. A Map
 // that only copies is left dead, and any other keeps their order.
 void Untranspose(Graph& graph, const Usage& usage, Op& attention, Attention::Input input) {
@@ -153,33 +167,25 @@ void FusePointwiseDepthwise(Graph& graph, int max_bindings) {
   }
 }
 
-void FuseDepthwisePointwise(Graph& graph, int max_bindings) {
-  // One group computes all columns for a few pixels, so each group reads all the weights.
-  constexpr int64_t kMostCols = 64;
-  constexpr int64_t kMostDepth = 512;
+void FuseDepthwisePointwise(Graph& graph, int max_bindings, const HasKernel& has_kernel) {
   const Usage usage(graph);
   for (Op& op : graph.ops) {
     const std::optional<MatMul> pointwise = AsPointwise(op);
-    if (!pointwise || pointwise->cols > kMostCols || pointwise->depth > kMostDepth ||
-        !op.inputs[MatMul::kSource].Is(Opcode::kLoad) ||
-        op.inputs[MatMul::kSource].type() != Arithmetic::kFloat)
-      continue;
-    const int first = usage.PrivateProducer(op.inputs[MatMul::kSource]);
+    const int first = pointwise ? usage.PrivateProducer(op.inputs[MatMul::kSource]) : -1;
     const auto* depthwise = first >= 0 ? graph.ops[first].As<Convolution>() : nullptr;
-    if (depthwise == nullptr || !IsPlainDepthwise(*depthwise) ||
+    if (!pointwise || depthwise == nullptr || !IsPlainDepthwise(*depthwise) ||
         depthwise->out_channels != pointwise->depth)
       continue;
     const Op& producer = graph.ops[first];
-    if (producer.inputs[MatMul::kSource].type() != Arithmetic::kFloat ||
-        producer.destination.type != DataType::kFloat32 ||
-        producer.destination.view.count() != pointwise->rows * pointwise->depth)
+    const std::optional<Expression> between = Between(producer, op.inputs[MatMul::kSource]);
+    if (!between || producer.destination.view.count() != pointwise->rows * pointwise->depth)
       continue;
 
     Op fused = op;
     fused.primitive = DepthwisePointwise{*depthwise, *pointwise};
-    fused.inputs = {producer.inputs[MatMul::kSource], producer.inputs[MatMul::kWeights],
-                    producer.epilogue, op.inputs[MatMul::kWeights]};
-    Replace(graph, op, std::move(fused), {&producer}, max_bindings);
+    fused.inputs = {producer.inputs[MatMul::kSource], producer.inputs[MatMul::kWeights], *between,
+                    op.inputs[MatMul::kWeights]};
+    if (has_kernel(fused)) Replace(graph, op, std::move(fused), {&producer}, max_bindings);
   }
 }
 

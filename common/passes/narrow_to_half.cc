@@ -82,7 +82,7 @@ class Narrower {
   static bool IsProduct(const Op& op) {
     return op.As<MatMul>() != nullptr || op.As<Convolution>() != nullptr ||
            op.As<DepthwisePointwise>() != nullptr || op.As<SmallLayers>() != nullptr ||
-           op.As<NormedProducts>() != nullptr || op.As<GatherMatMul>() != nullptr;
+           op.As<RowProduct>() != nullptr || op.As<GatherMatMul>() != nullptr;
   }
 
   // A photograph may hold a faint signal on a large offset.
@@ -134,8 +134,7 @@ class Narrower {
     // A mean is subtracted from what is near it, and a running sum is often a position.
     if (op.As<Reduce>() != nullptr || op.As<Scan>() != nullptr || op.As<Scatter>() != nullptr)
       Keep(result, "comes from a reduction, a running sum or a scatter");
-    if (op.As<NormedProducts>() != nullptr)
-      Keep(result, "is small beside the weights that make it");
+    if (op.As<RowProduct>() != nullptr) Keep(result, "is small beside the weights that make it");
     // A row of such results may be tiny beside the others, until it is divided by its own sum.
     if (needs.divisor && AnyTerm(op.epilogue, Stretches))
       Keep(result, "is a power or an exponential on its way to a division");

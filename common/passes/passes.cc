@@ -15,24 +15,28 @@ void Optimize(Graph& graph, const PassOptions& options) {
   RecoverDilation(graph);
   FoldPadding(graph);
   RemoveDeadOps(graph);
-  InlineTables(graph);
+  ConvertToMaps(graph);
+  FuseElementwise(graph, options.max_bindings, Statistics::kSpare);
+  if (JoinHalves(graph, options.max_bindings))
+    FuseElementwise(graph, options.max_bindings, Statistics::kSpare);
+  FuseRowReductions(graph, options.max_bindings);
   FuseElementwise(graph, options.max_bindings);
-  if (JoinHalves(graph, options.max_bindings)) FuseElementwise(graph, options.max_bindings);
-  FuseNorms(graph, options.max_bindings);
   FuseAttention(graph, options.max_bindings, options.keys_in_place);
   RemoveDeadOps(graph);
   FuseDecodingInputs(graph, options.max_bindings);
-  FuseNormedProducts(graph, options.max_bindings);
   if (options.depthwise_fusion == DepthwiseFusion::kWithProducer)
     FusePointwiseDepthwise(graph, options.max_bindings);
   if (options.depthwise_fusion == DepthwiseFusion::kWithConsumer)
-    FuseDepthwisePointwise(graph, options.max_bindings);
-  if (options.fuse_small_layers) FuseSmallLayers(graph, options.max_bindings);
+    FuseDepthwisePointwise(graph, options.max_bindings, options.has_kernel);
   RemoveDeadOps(graph);
   ShareRepeatedMaps(graph);
   ElideCopies(graph);
+  if (ConvertPadsToMaps(graph)) FuseElementwise(graph, options.max_bindings);
   AllowSkipping(graph);
   FuseGates(graph, options.max_bindings);
+  FuseRowProducts(graph, options.max_bindings);
+  if (options.fuse_small_layers) FuseSmallLayers(graph, options.max_bindings);
+  RemoveDeadOps(graph);
   RecomputeSmallMaps(graph, options.max_bindings);
   if (options.half_storage) NarrowToHalf(graph, options.max_bindings);
 }

@@ -6,6 +6,8 @@
 // infinities and the largest floats among them, and says why it does. Only the
 // order of a sum may change.
 
+#include <functional>
+
 #include "common/graph/graph.h"
 
 namespace litegpu {
@@ -22,45 +24,61 @@ void RecoverDilation(Graph& graph);
 // where the weights are known to be finite, so that each dropped product is 0.
 void FoldPadding(Graph& graph);
 
-// Turns a gather from a small constant table into a Map, which reads the same entries.
-void InlineTables(Graph& graph);
+// Turns these into Maps, which move the same elements: a gather from a small constant table, a
+// nearest-neighbour resize by whole factors, and a scatter in place, as of a KV cache's new row.
+void ConvertToMaps(Graph& graph);
 
-// Merges chains of elementwise ops, and attaches them to the op that produces
+// The same for constant padding that could then join an epilogue. Such a Map's view reaches outside
+// its value, so ElideCopies may not follow. Tells whether it found any.
+bool ConvertPadsToMaps(Graph& graph);
+
+// Whether maps of a reduction's result stay apart from other ops, for FuseRowReductions to find.
+enum class Statistics { kSpare, kFuse };
+
+// Merges chains of elementwise ops, and attaches them to the ops that produce
 // their input, or to a reduction that consumes them. A fused op uses at most
 // `max_bindings` buffers, counting all constants as one. No formula is simplified
 // or regrouped.
-void FuseElementwise(Graph& graph, int max_bindings);
+void FuseElementwise(Graph& graph, int max_bindings, Statistics statistics = Statistics::kFuse);
 
-// Removes a small Map that all its readers can compute for themselves, by the same formula.
+// Removes a Map that all its readers can compute for themselves, by the same formula, in less time
+// than a dispatch takes.
 void RecomputeSmallMaps(Graph& graph, int max_bindings);
 
 // Removes a copy by having its source live in its destination, as the part of a
 // concatenation can. Only addresses change.
 void ElideCopies(Graph& graph);
 
-// Turns the sums and elementwise ops of a decomposed norm into one RowSums.
-// It keeps the model's own terms and formula, with no algebra on the variance.
-void FuseNorms(Graph& graph, int max_bindings);
+// Turns a chain of maps and reductions along one row into one RowReduce.
+// It keeps the model's own terms and formula.
+void FuseRowReductions(Graph& graph, int max_bindings);
 
 // Turns a product, a softmax and a product into one Attention, where the softmax's beta scales
 // exactly. Its kernel's sums are no larger than the largest value. With `keys_in_place`, it reads
 // the keys where they lie, and not from a transposed copy.
 void FuseAttention(Graph& graph, int max_bindings, bool keys_in_place);
 
-// The joins below keep every sum and formula of their parts, in float32, and only save stores.
+// The joins below keep every sum and formula of their parts, and only save stores.
+
+// Gives a GEMV the map or RowReduce before it as its prologue, and as its epilogue a map that pairs
+// near columns or stores at an index. A gate moves to the next GEMV's prologue, so that the two
+// products of a gated layer do not wait for each other.
+void FuseRowProducts(Graph& graph, int max_bindings);
 
 // Joins a pointwise convolution with the depthwise one that reads it.
 void FusePointwiseDepthwise(Graph& graph, int max_bindings);
 
-// Joins a depthwise convolution with the narrow pointwise one that reads it.
-void FuseDepthwisePointwise(Graph& graph, int max_bindings);
+// Whether the device has a kernel that suits a fused op.
+using HasKernel = std::function<bool(const Op&)>;
+
+// Joins a depthwise convolution with the pointwise one that reads it.
+void FuseDepthwisePointwise(Graph& graph, int max_bindings, const HasKernel& has_kernel);
 
 // Joins a product of few rows with the sum over pixels before it, the small product before it, or
 // both.
 void FuseSmallLayers(Graph& graph, int max_bindings);
 
-// Turns a recurrent cell's product and maps into one GatedProduct. Only RecomputeSmallMaps and
-// NarrowToHalf may follow, as no other pass expects an op to have two destinations.
+// Turns a recurrent cell's product and maps into one GatedProduct, which may have two destinations.
 void FuseGates(Graph& graph, int max_bindings);
 
 // Stores intermediate tensors as float16, each behind a guard, but for those that
@@ -76,6 +94,7 @@ struct PassOptions {
   DepthwiseFusion depthwise_fusion = DepthwiseFusion::kNone;
   bool fuse_small_layers = false;
   bool keys_in_place = false;
+  HasKernel has_kernel = [](const Op&) { return true; };
 };
 
 // All of the above.

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "common/graph/work.h"
 #include "common/passes/passes.h"
 #include "common/passes/usage.h"
 
@@ -11,33 +12,49 @@ namespace litegpu {
 namespace {
 
 // So many operations take less time than a dispatch.
-constexpr int64_t kMostRecomputedTerms = 1 << 18;
+constexpr double kMostRecomputedTerms = 1 << 20;
 constexpr size_t kMostRecomputingReaders = 4;
 constexpr size_t kMostRecomputingTerms = 256;
 // How often a chain of maps may branch off into a reader that stays. A counter would else grow in
 // each unrolled iteration, and each would need a program of its own.
 constexpr int kMostBranches = 2;
 
-// The formula of `op` that is computed once for each of its elements, if there is one.
-Expression* ElementwiseInput(Op& op) {
-  if (op.As<Map>() != nullptr) return &op.epilogue;
-  if (op.As<Reduce>() != nullptr) return &op.inputs.front();
-  return op.As<Gather>() != nullptr ? &op.inputs[Gather::kIndices] : nullptr;
+// A formula of an op, and about how many elements of it the op's kernel computes.
+struct Site {
+  Expression* formula;
+  double elements;
+};
+
+// The formulas of `op` that its kernels take in any form. Fast kernels for integer products, for
+// weights and for attention need plain loads.
+std::vector<Site> SitesOf(Op& op) {
+  // How many columns a thread uses an element of a product's source for.
+  constexpr double kReuse = 8;
+  const auto results = static_cast<double>(op.destination.view.count());
+  std::vector<Site> sites = {{&op.epilogue, results}};
+  const auto* convolution = op.As<Convolution>();
+  const bool product = op.As<MatMul>() != nullptr || op.As<GatedProduct>() != nullptr ||
+                       (convolution != nullptr && convolution->window.pointwise());
+  if (product && op.inputs.front().type() == Arithmetic::kFloat)
+    sites.push_back({&op.inputs.front(), Flops(op) / 2 / kReuse});
+  if (op.As<Reduce>() != nullptr || op.As<RowReduce>() != nullptr || op.As<Pool>() != nullptr ||
+      op.As<Pad>() != nullptr || op.As<Gather>() != nullptr) {
+    for (Expression& input : op.inputs) sites.push_back({&input, Flops(op)});
+  }
+  return sites;
 }
 
-// `reader` with the formula of `map` in place of each load of its result.
-std::optional<Op> Recomputing(Op reader, const Op& map) {
+// `reader` with the formula of `map` in place of each load of its result. `terms` grows by what
+// that costs.
+std::optional<Op> Recomputing(Op reader, const Op& map, double& terms) {
   const ValueId value = map.destination.value;
-  Expression* formula = ElementwiseInput(reader);
-  while (formula != nullptr) {
-    const auto load = std::ranges::find(formula->operands(), value, &Operand::value);
-    if (load == formula->operands().end()) break;
-    const std::optional<Expression> selected = map.epilogue.Select(load->view);
-    if (!selected || load->type != map.destination.type ||
-        load->view.count() * std::ssize(selected->terms()) > kMostRecomputedTerms)
-      return std::nullopt;
-    const auto index = static_cast<int>(load - formula->operands().begin());
-    *formula = formula->Substitute(index, *selected).WithoutRepeats();
+  for (const auto& [formula, elements] : SitesOf(reader)) {
+    const auto loads = std::ranges::count(formula->operands(), value, &Operand::value);
+    if (loads == 0) continue;
+    std::optional<Expression> inlined = Inlining(*formula, map.destination, map.epilogue);
+    if (!inlined) return std::nullopt;
+    terms += elements * static_cast<double>(loads * std::ssize(map.epilogue.terms()));
+    *formula = *std::move(inlined);
   }
   bool still_reads = false;
   reader.ForEachRead([&](const Operand& operand) { still_reads |= operand.value == value; });
@@ -55,8 +72,8 @@ void RecomputeSmallMaps(Graph& graph, int max_bindings) {
   const auto may_go = [&](int index) {
     const Op& op = graph.ops[index];
     const size_t count = readers[op.destination.value].size();
-    return op.As<Map>() != nullptr && usage.Producer(op.destination) == index && count > 0 &&
-           count <= kMostRecomputingReaders;
+    return op.As<Map>() != nullptr && !op.epilogue.StoresAtIndex() &&
+           usage.Producer(op.destination) == index && count > 0 && count <= kMostRecomputingReaders;
   };
   std::vector<int> branches(graph.ops.size());
   for (int index = 0; index < std::ssize(graph.ops); ++index) {
@@ -71,12 +88,15 @@ void RecomputeSmallMaps(Graph& graph, int max_bindings) {
     const int branched = branches[index] + (std::ranges::all_of(list, continues) ? 0 : 1);
     if (branched > kMostBranches) continue;
     std::vector<Op> fused;
+    // What the map itself takes is saved.
+    double terms = -static_cast<double>(map.destination.view.count()) *
+                   static_cast<double>(map.epilogue.terms().size());
     for (const int reader : list) {
-      std::optional<Op> one = Recomputing(graph.ops[reader], map);
+      std::optional<Op> one = Recomputing(graph.ops[reader], map, terms);
       if (!one || !FitsOneKernel(graph, *one, max_bindings, kMostRecomputingTerms)) break;
       fused.push_back(*std::move(one));
     }
-    if (fused.size() < list.size()) continue;
+    if (fused.size() < list.size() || terms > kMostRecomputedTerms) continue;
     for (size_t i = 0; i < list.size(); ++i) {
       graph.ops[list[i]] = std::move(fused[i]);
       branches[list[i]] = std::max(branches[list[i]], branched);

@@ -14,7 +14,8 @@ void RemoveDeadOps(Graph& graph) {
     again = false;
     for (auto index = std::ssize(graph.ops) - 1; index >= 0; --index) {
       const Op& op = graph.ops[index];
-      if (!dead[index] || !needed[op.destination.value]) continue;
+      if (!dead[index] || !(needed[op.destination.value] || (op.state && needed[op.state->value])))
+        continue;
       dead[index] = false;
       op.ForEachRead([&](const Operand& operand) { needed[operand.value] = true; });
       again = !graph.loops.empty();

@@ -13,7 +13,8 @@ namespace {
 // Whether a long op's last kernel reads what an earlier one found, besides all its operands.
 bool MayReadScratch(const Op& op) {
   return op.As<Scan>() != nullptr || op.As<Normalize>() != nullptr || op.As<TopK>() != nullptr ||
-         op.As<Reduce>() != nullptr || op.As<Pool>() != nullptr || op.As<Suppress>() != nullptr;
+         op.As<Reduce>() != nullptr || op.As<Pool>() != nullptr || op.As<Suppress>() != nullptr ||
+         op.As<RowReduce>() != nullptr;
 }
 
 }  // namespace
@@ -86,6 +87,25 @@ void EraseOps(Graph& graph, const std::vector<bool>& erased) {
   }
   MoveLoops(graph.loops, positions);
   graph.ops = std::move(kept);
+}
+
+std::optional<Expression> Inlining(Expression formula, const Operand& result,
+                                   const Expression& replacement) {
+  while (true) {
+    const auto load = std::ranges::find(formula.operands(), result.value, &Operand::value);
+    if (load == formula.operands().end()) return formula;
+    const auto index = static_cast<int>(load - formula.operands().begin());
+    const std::optional<Expression> selected = replacement.Select(load->view);
+    if (!selected || load->type != result.type || !formula.LoadsPlainly(index)) return std::nullopt;
+    formula = formula.Substitute(index, *selected).WithoutRepeats();
+  }
+}
+
+bool IsRowReduction(const Op& op) {
+  const auto* reduce = op.As<Reduce>();
+  return reduce != nullptr && op.inputs.front().type() != Arithmetic::kLong &&
+         (reduce->combine == Combine::kSum || reduce->combine == Combine::kMin ||
+          reduce->combine == Combine::kMax);
 }
 
 void MergeOrigins(Op& op, const Op& merged) {

@@ -1,6 +1,7 @@
 #ifndef LITEGPU_COMMON_PASSES_USAGE_H_
 #define LITEGPU_COMMON_PASSES_USAGE_H_
 
+#include <optional>
 #include <vector>
 
 #include "common/graph/graph.h"
@@ -33,12 +34,27 @@ class Usage {
 // For each value that the host does not read, the ops that do, in order.
 std::vector<std::vector<int>> ReadersByValue(const Graph& graph);
 
+// The longest formulas that compile quickly. A RowReduce's are longer, as much of them is the same
+// along a row.
+inline constexpr size_t kMostTerms = 64;
+inline constexpr size_t kMostRowTerms = 256;
+
 // Whether `op` needs at most `max_bindings` buffers, counting all constants as
 // one, and its formulas are short enough to compile quickly.
 // Only a Map may have a formula that loops, so no other kernel need count those rounds.
-bool FitsOneKernel(const Graph& graph, const Op& op, int max_bindings, size_t most_terms = 64);
+bool FitsOneKernel(const Graph& graph, const Op& op, int max_bindings,
+                   size_t most_terms = kMostTerms);
+
 // Erases the ops whose flag is set.
 void EraseOps(Graph& graph, const std::vector<bool>& erased);
+
+// `formula` with `replacement`, which gives each element of `result`, in place of all its loads of
+// that value, if views allow.
+std::optional<Expression> Inlining(Expression formula, const Operand& result,
+                                   const Expression& replacement);
+
+// Whether a RowReduce could take over `op`.
+bool IsRowReduction(const Op& op);
 
 // Credits `op` with the nodes that `merged` did the work of.
 void MergeOrigins(Op& op, const Op& merged);

@@ -40,10 +40,12 @@ class Evaluator {
       const Term& term = terms[i];
       const auto [a, b, c] = term.arguments;
       if (term.opcode == Opcode::kLoad) {
-        const Operand& operand = expression_.operands()[a];
-        const int64_t address = operand.view.Address(index);
-        values_[i] = formulas_[a] != nullptr ? Stored(operand.type, formulas_[a]->At(address))
-                                             : LoadElement(operand.type, data_[a], address);
+        values_[i] = Load(a, index);
+      } else if (term.opcode == Opcode::kLoadIf) {
+        values_[i] = values_[a].integer != 0 ? Load(b, index) : Number();
+      } else if (term.opcode == Opcode::kStoreAt) {
+        values_[i] = values_[a];
+        displacement_ = values_[b].integer * term.literal.integer;
       } else if (term.opcode == Opcode::kLookUp) {
         const Operand& table = expression_.operands()[b];
         const int64_t entry = std::clamp<int64_t>(values_[a].integer, 0, term.literal.integer - 1);
@@ -60,11 +62,22 @@ class Evaluator {
     return values_.back();
   }
 
+  // How far past its place the last element is to be stored. If negative, it is not stored.
+  int64_t displacement() const { return displacement_; }
+
  private:
+  Number Load(int slot, int64_t index) {
+    const Operand& operand = expression_.operands()[slot];
+    const int64_t address = operand.view.Address(index);
+    return formulas_[slot] != nullptr ? Stored(operand.type, formulas_[slot]->At(address))
+                                      : LoadElement(operand.type, data_[slot], address);
+  }
+
   const Expression& expression_;
   std::vector<const std::byte*> data_;
   std::vector<std::unique_ptr<Evaluator>> formulas_;
   std::vector<Number> values_;
+  int64_t displacement_ = 0;
 };
 
 // The first `count` elements of a formula, on `results` if it has any.
@@ -172,40 +185,34 @@ Op StateOf(Op gated, const Operand& state) {
   return gated;
 }
 
-std::array<Number, 2> SumsOfRow(std::span<const Expression> terms, SourceOf source_of,
-                                int64_t first, int64_t cols) {
-  std::array<Number, 2> sums;
+Array ReductionsOfRow(const RowReduce& reduce, std::span<const Expression> terms,
+                      SourceOf source_of, int64_t row) {
+  Array results;
   for (size_t i = 0; i < terms.size(); ++i) {
     Evaluator term(terms[i], source_of);
-    for (int64_t index = first; index < first + cols; ++index)
-      sums[i].real += term.At(index, sums).real;
-  }
-  return sums;
-}
-
-Array OfNormed(const NormedProducts& normed, const Op& op, SourceOf source_of) {
-  const std::array<Number, 2> sums =
-      SumsOfRow(std::span(op.inputs).subspan(normed.sum(0)), source_of, 0, normed.depth);
-  Evaluator normalised(op.inputs[normed.row()], source_of);
-  Array row;
-  for (int64_t k = 0; k < normed.depth; ++k) row.push_back(normalised.At(k, sums));
-  Array results(op.destination.view.count());
-  for (int part = 0; part < normed.parts(); ++part) {
-    const Array products =
-        LastStep(normed.Part(part), row, op.inputs[NormedProducts::weights(part)], source_of);
-    Evaluator formula(op.inputs[NormedProducts::formula(part)], source_of);
-    for (int64_t col = 0; col < normed.cols[part]; ++col) {
-      Number& result = results[normed.OffsetOf(part) + col];
-      result = formula.At(col, std::array{products[col], result});
-    }
+    Array elements(reduce.cols);
+    for (int64_t col = 0; col < reduce.cols; ++col)
+      elements[col] = term.At(row * reduce.cols + col, results);
+    results.push_back(
+        RunPrimitive(Reduce{reduce.combines[i], 1, reduce.cols, 1}, terms[i].type(), {elements})
+            .front());
   }
   return results;
+}
+
+Array OfRow(const RowProduct& product, const Op& op, SourceOf source_of) {
+  const Array reductions = ReductionsOfRow(
+      product.row, std::span(op.inputs).subspan(RowProduct::kFirstReduction), source_of, 0);
+  Evaluator formula(op.inputs[RowProduct::kRow], source_of);
+  Array row;
+  for (int64_t k = 0; k < product.row.cols; ++k) row.push_back(formula.At(k, reductions));
+  return LastStep(product.product(), row, op.inputs[RowProduct::kWeights], source_of);
 }
 
 Array ResultsOf(const Op& op, SourceOf source_of) {
   if (const auto* layers = op.As<SmallLayers>()) return OfLayers(*layers, op, source_of);
   if (const auto* gated = op.As<GatedProduct>()) return OfGates(*gated, op, source_of);
-  if (const auto* normed = op.As<NormedProducts>()) return OfNormed(*normed, op, source_of);
+  if (const auto* product = op.As<RowProduct>()) return OfRow(*product, op, source_of);
   if (const auto* gather = op.As<Gather>()) return Pick(*gather, op, source_of);
   if (const auto* gathered = op.As<GatherMatMul>())
     return PickAndMultiply(*gathered, op, source_of);
@@ -254,17 +261,24 @@ Number ValueOf(const Expression& formula) {
 }
 
 void RunOp(const Op& op, SourceOf source_of, std::byte* destination) {
-  const auto* rows = op.As<RowSums>();
+  const auto* rows = op.As<RowReduce>();
+  const auto* product = op.As<RowProduct>();
   const Array computed = rows != nullptr ? Array() : ResultsOf(op, source_of);
   Evaluator epilogue(op.epilogue, source_of);
   const View& place = op.destination.view;
-  std::array<Number, 2> results;
+  Array results;
   for (int64_t index = 0, count = place.count(); index < count; ++index) {
     if (rows != nullptr && index % rows->cols == 0)
-      results = SumsOfRow(op.inputs, source_of, index, rows->cols);
-    if (!computed.empty()) results = {computed[index]};
-    StoreElement(op.destination.type, destination, place.Address(index),
-                 epilogue.At(index, results));
+      results = ReductionsOfRow(*rows, op.inputs, source_of, index / rows->cols);
+    if (!computed.empty()) results.assign(1, computed[index]);
+    if (product != nullptr) {
+      for (const View& partner : product->partners)
+        results.push_back(computed[partner.Address(index)]);
+    }
+    const Number value = epilogue.At(index, results);
+    if (epilogue.displacement() < 0) continue;
+    StoreElement(op.destination.type, destination, place.Address(index) + epilogue.displacement(),
+                 value);
   }
 }
 

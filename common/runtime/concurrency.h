@@ -1,6 +1,8 @@
 #ifndef LITEGPU_COMMON_RUNTIME_CONCURRENCY_H_
 #define LITEGPU_COMMON_RUNTIME_CONCURRENCY_H_
 
+#include <cstddef>
+#include <span>
 #include <vector>
 
 #include "common/codegen/dispatch.h"
@@ -8,10 +10,12 @@
 
 namespace litegpu {
 
-// Moves small dispatches that do not depend on each other together, and marks them as
-// `concurrent`. A barrier costs a GPU several times what such a dispatch does. For a graph
-// with no loops.
-void GroupIndependentDispatches(const Graph& graph, std::vector<Dispatch>& dispatches);
+// Sorts dispatches into levels, within which none depends on another, so that they can share a
+// barrier or be fused. Those of op i are from `positions[i]` to the next. For a graph with no
+// loops.
+std::vector<std::vector<Dispatch>> IndependentLevels(const Graph& graph,
+                                                     std::span<const size_t> positions,
+                                                     std::vector<Dispatch> dispatches);
 
 }  // namespace litegpu
 

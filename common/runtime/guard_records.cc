@@ -47,35 +47,42 @@ bool HasOutlier(Words record) {
 
 }  // namespace
 
-GuardRecords::GuardRecords(std::span<const Dispatch> dispatches, int64_t alignment)
-    : dispatches_(dispatches) {
-  for (const Dispatch& dispatch : dispatches) {
-    offsets_.push_back(dispatch.guard.continues ? offsets_.back() : bytes_);
+GuardRecords::GuardRecords(std::span<const Dispatch> dispatches, int64_t alignment) {
+  const auto add = [&](const Dispatch& dispatch) {
+    guarded_.push_back({&dispatch, dispatch.guard.continues ? guarded_.back().offset : bytes_});
     if (!dispatch.guard.continues) bytes_ += RoundUp(RecordBytes(dispatch.guard), alignment);
+  };
+  for (const Dispatch& dispatch : dispatches) {
+    firsts_.push_back(guarded_.size());
+    if (dispatch.parts.empty()) add(dispatch);
+    for (const Dispatch::Part& part : dispatch.parts) add(*part.dispatch);
   }
+  firsts_.push_back(guarded_.size());
 }
 
-Range GuardRecords::RangeOf(size_t dispatch, const Buffer* buffer) const {
-  return {buffer, offsets_[dispatch], RecordBytes(dispatches_[dispatch].guard)};
+Range GuardRecords::RangeOf(size_t dispatch, size_t part, const Buffer* buffer) const {
+  const Guarded& guarded = guarded_[firsts_[dispatch] + part];
+  return {buffer, guarded.offset, RecordBytes(guarded.dispatch->guard)};
 }
 
-Words GuardRecords::RecordOf(size_t dispatch, const std::byte* records) const {
-  return {reinterpret_cast<const int32_t*>(records + offsets_[dispatch]),
-          static_cast<size_t>(dispatches_[dispatch].guard.words())};
+Words GuardRecords::Guarded::In(const std::byte* records) const {
+  return {reinterpret_cast<const int32_t*>(records + offset),
+          static_cast<size_t>(dispatch->guard.words())};
 }
 
 std::optional<GuardFailure> GuardRecords::FirstFailure(const std::byte* records, size_t end) const {
-  for (size_t i = 0; i < std::min(end, dispatches_.size()); ++i) {
-    if (const std::optional<GuardFailure::Kind> kind = Examine(i, records))
-      return GuardFailure{*kind, dispatches_[i].origins};
+  for (const Guarded& guarded :
+       std::span(guarded_).first(firsts_[std::min(end, firsts_.size() - 1)])) {
+    if (const std::optional<GuardFailure::Kind> kind = Examine(guarded, records))
+      return GuardFailure{*kind, guarded.dispatch->origins};
   }
   return std::nullopt;
 }
 
-std::optional<GuardFailure::Kind> GuardRecords::Examine(size_t dispatch,
+std::optional<GuardFailure::Kind> GuardRecords::Examine(const Guarded& guarded,
                                                         const std::byte* records) const {
-  const Guard& guard = dispatches_[dispatch].guard;
-  const Words record = RecordOf(dispatch, records);
+  const Guard& guard = guarded.dispatch->guard;
+  const Words record = guarded.In(records);
   if (record.empty()) return std::nullopt;
   if (guard.sampled_patches > 0)
     return HasOutlier(record) ? std::optional(GuardFailure::Kind::kWinograd) : std::nullopt;
@@ -99,10 +106,10 @@ bool GuardRecords::IsKnownToBeZero(ValueId value, const std::byte* records) cons
     return binding.written && binding.value == value;
   };
   bool known = false;
-  for (size_t i = 0; i < dispatches_.size(); ++i) {
-    if (!dispatches_[i].guard.narrowed || std::ranges::none_of(dispatches_[i].bindings, writes))
-      continue;
-    if (!SawOnlyZeros(RecordOf(i, records).subspan(Guard::kStoreFlags))) return false;
+  for (const Guarded& guarded : guarded_) {
+    const Dispatch& dispatch = *guarded.dispatch;
+    if (!dispatch.guard.narrowed || std::ranges::none_of(dispatch.bindings, writes)) continue;
+    if (!SawOnlyZeros(guarded.In(records).subspan(Guard::kStoreFlags))) return false;
     known = true;
   }
   return known;

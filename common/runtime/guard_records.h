@@ -20,20 +20,28 @@ class GuardRecords {
   GuardRecords(std::span<const Dispatch> dispatches, int64_t alignment);
 
   int64_t bytes() const { return bytes_; }
-  // Of a guarded dispatch's record.
-  Range RangeOf(size_t dispatch, const Buffer* buffer) const;
+  // Of the record of a guarded dispatch, or of a part of a fused one.
+  Range RangeOf(size_t dispatch, size_t part, const Buffer* buffer) const;
 
   // The first guard that has failed in a run that left `records`. Others may only follow from it.
   // It looks only at the dispatches before `end`.
   std::optional<GuardFailure> FirstFailure(const std::byte* records, size_t end = SIZE_MAX) const;
 
  private:
-  std::span<const int32_t> RecordOf(size_t dispatch, const std::byte* records) const;
-  std::optional<GuardFailure::Kind> Examine(size_t dispatch, const std::byte* records) const;
+  // A dispatch that has no parts, or one part.
+  struct Guarded {
+    std::span<const int32_t> In(const std::byte* records) const;
+
+    const Dispatch* dispatch;
+    int64_t offset;
+  };
+
+  std::optional<GuardFailure::Kind> Examine(const Guarded& guarded, const std::byte* records) const;
   bool IsKnownToBeZero(ValueId value, const std::byte* records) const;
 
-  std::span<const Dispatch> dispatches_;
-  std::vector<int64_t> offsets_;  // By dispatch.
+  std::vector<Guarded> guarded_;
+  // For each dispatch its first among those, and then their number.
+  std::vector<size_t> firsts_;
   int64_t bytes_ = 0;
 };
 

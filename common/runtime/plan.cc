@@ -109,7 +109,8 @@ class Plan : public Executable {
                       .weight_bytes = WeightBytes(),
                       .copied_in_bytes = copied_in_bytes_,
                       .copied_out_bytes = copied_out_bytes_};
-    for (size_t i = 0; i < dispatches_.size(); ++i) report.steps.push_back(StepOf(i, detail));
+    for (size_t i = 0; i < dispatches_.size(); ++i)
+      report.steps.push_back(StepOf(dispatches_[i], times_[i], detail));
     if (detail.times && !dispatches_.empty()) {
       ASSIGN_OR_RETURN(const SharedArenas::Lease lease, arena_client_->Acquire());
       ASSIGN_OR_RETURN(const std::vector<double> seconds,
@@ -165,8 +166,9 @@ class Plan : public Executable {
 
   Range RangeOf(size_t index, const Dispatch::Binding& binding) const {
     if (binding.is_tensor()) return arena_.RangeOf(binding.value);
-    return binding.value == Dispatch::kGuard ? guards_.RangeOf(index, guard_buffer_.get())
-                                             : weights_[index][binding.constants].range;
+    return binding.value == Dispatch::kGuard
+               ? guards_.RangeOf(index, binding.index, guard_buffer_.get())
+               : weights_[index][binding.index].range;
   }
 
   Launch LaunchOf(size_t index) const {
@@ -193,8 +195,11 @@ class Plan : public Executable {
     return bytes;
   }
 
-  PlanReport::Step StepOf(size_t index, const ReportDetail& detail) const {
-    const Dispatch& dispatch = dispatches_[index];
+  PlanReport::Step StepOf(const Dispatch& dispatch, const PlannedTime& time,
+                          const ReportDetail& detail) const {
+    std::vector<PlanReport::Step> parts;
+    for (const Dispatch::Part& part : dispatch.parts)
+      parts.push_back(StepOf(*part.dispatch, {0, time.submission}, detail));
     return {.kernel = dispatch.kernel,
             .choice = dispatch.choice,
             .chosen_by = dispatch.chosen_by,
@@ -208,9 +213,10 @@ class Plan : public Executable {
             .inner_trips = dispatch.inner_trips,
             .rounds = dispatch.rounds,
             .why_float32 = dispatch.why_float32,
-            .submission = times_[index].submission,
-            .planned_seconds = times_[index].seconds,
-            .source = detail.sources ? dispatch.Source(resources_.info.api).text : ""};
+            .submission = time.submission,
+            .planned_seconds = time.seconds,
+            .source = detail.sources ? dispatch.Source(resources_.info.api).text : "",
+            .parts = std::move(parts)};
   }
 
   PlanResources resources_;

@@ -1,36 +1,73 @@
 #include "common/runtime/planner.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "common/codegen/horizontal_fusion.h"
 #include "common/codegen/shared_programs.h"
+#include "common/kernels/siblings.h"
 #include "common/runtime/concurrency.h"
 
 namespace litegpu {
 
 namespace {
 
+// A dispatch, or the barrier before it, costs a GPU more than a small op does.
+std::vector<Dispatch> Merged(std::vector<std::vector<Dispatch>> levels, const Target& target,
+                             bool fuses) {
+  std::vector<Dispatch> dispatches;
+  for (std::vector<Dispatch>& level : levels) {
+    if (fuses) level = FuseHorizontally(std::move(level), target);
+    for (Dispatch& dispatch : level) {
+      // An OpenCL queue runs one kernel after the other.
+      dispatch.concurrent = &dispatch != level.data() && target.device.api == Api::kVulkan;
+      dispatches.push_back(std::move(dispatch));
+    }
+  }
+  return dispatches;
+}
+
 absl::StatusOr<Schedule> ScheduleGraph(Graph& graph, Target target, const Chooser& chooser,
                                        const Speed& speed, KernelSet* kernel_set) {
   target.most_dispatch_flops = std::min(target.most_dispatch_flops, speed.MostDispatchFlops());
   // A CPU pays more for a size that is passed, or a tile that is not the best, than a GPU does.
   const bool shares = kernel_set == nullptr && !HasFewThreads(target.device);
+  // A program that is to serve every size cannot depend on what else is small at one.
+  const bool fuses = shares && graph.loops.empty();
+  const Op* follower = nullptr;
+  std::optional<Choice> siblings_choice;
+  const Chooser with_siblings = [&](const Op& op, const Graph& current) {
+    std::optional<Choice> choice = chooser ? chooser(op, current) : std::nullopt;
+    if (choice || &op != follower || !siblings_choice) return choice;
+    const Variant& variant = *siblings_choice->variant;
+    return variant.applies(op) && variant.suits(op, current, target.device) ? siblings_choice
+                                                                            : std::nullopt;
+  };
   SharedChoices shared;
   const std::unique_ptr<Scheduler> scheduler =
       kernel_set != nullptr
           ? kernel_set->SchedulerFor(graph, target, chooser)
-          : std::make_unique<Scheduler>(graph, target, chooser, shares ? &shared : nullptr);
+          : std::make_unique<Scheduler>(graph, target, with_siblings, shares ? &shared : nullptr);
+  const std::vector<const Op*> leaders = LargestSiblings(graph);
   std::vector<size_t> positions = {0};
-  for (const Op& op : graph.ops) {
-    RETURN_IF_ERROR(scheduler->Schedule(op));
+  for (size_t index = 0; index < graph.ops.size(); ++index) {
+    if (fuses && leaders[index] != nullptr) {
+      siblings_choice = scheduler->ChoiceFor(*leaders[index]);
+      if (siblings_choice) siblings_choice->by = ChosenBy::kDefault;
+      follower = &graph.ops[index];
+    }
+    RETURN_IF_ERROR(scheduler->Schedule(graph.ops[index]));
+    follower = nullptr;
     positions.push_back(scheduler->dispatches().size());
   }
   Schedule schedule{std::move(scheduler->dispatches()), graph.loops};
   MoveLoops(schedule.loops, positions);
-  // An OpenCL queue runs one kernel after the other.
-  if (graph.loops.empty() && target.device.api == Api::kVulkan && !HasFewThreads(target.device))
-    GroupIndependentDispatches(graph, schedule.dispatches);
+  if (graph.loops.empty() && !HasFewThreads(target.device)) {
+    schedule.dispatches =
+        Merged(IndependentLevels(graph, positions, std::move(schedule.dispatches)), target, fuses);
+  }
   if (shares) SharePrograms(schedule.dispatches, target);
   return schedule;
 }

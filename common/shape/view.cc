@@ -60,6 +60,28 @@ std::pair<int64_t, int64_t> View::Extent() const {
   return {low, high};
 }
 
+bool View::MayOverlap(const View& other) const {
+  const auto apart = [](const View& a, const View& b) {
+    return a.Extent().second <= b.Extent().first || b.Extent().second <= a.Extent().first;
+  };
+  if (apart(*this, other)) return false;
+  if (dimensions_.empty() || dimensions_.front().stride <= 1) return true;
+  // Both may be columns of a matrix whose rows are `pitch` apart.
+  const int64_t pitch = dimensions_.front().stride;
+  const auto columns = [&](const View& view) -> std::optional<View> {
+    Dimensions within;
+    for (const Dimension& dimension : view.dimensions_) {
+      if (dimension.stride % pitch != 0) within.push_back(dimension);
+    }
+    const View row(view.offset_ % pitch, within);
+    return row.Extent().first >= 0 && row.Extent().second <= pitch ? std::optional(row)
+                                                                   : std::nullopt;
+  };
+  const std::optional<View> own = columns(*this);
+  const std::optional<View> theirs = columns(other);
+  return !own || !theirs || !apart(*own, *theirs);
+}
+
 std::optional<View> View::Select(const View& selection) const {
   if (selection.count() == 0 || count() == 0) return Dense(0);
   if (dimensions_.size() <= 1) {

@@ -44,6 +44,9 @@ class View {
   // The lowest address, and one past the highest.
   std::pair<int64_t, int64_t> Extent() const;
 
+  // False only if the two have no address in common.
+  bool MayOverlap(const View& other) const;
+
   // The view of the elements that `selection` picks from this view's, if one
   // view can express it.
   std::optional<View> Select(const View& selection) const;

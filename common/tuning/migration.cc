@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 
 namespace litegpu {
 
@@ -54,6 +57,18 @@ void MigrateFromFormat2(TuningResult& result) {
   rename("bake", "specialize");
   rename("block_depth", "block_k");
   if (absl::StrContains(result.variant, "gemm")) rename("splits", "split_k");
+}
+
+Problem Migrated(Problem problem) {
+  std::vector<absl::string_view> words = absl::StrSplit(problem.kind, ", ");
+  if (words.front() != "normed products" && words.front() != "normed gate") return problem;
+  words.front() = "normed products";
+  const auto are_weights = [](absl::string_view a, absl::string_view b) {
+    return absl::EndsWith(a, " constant") && absl::EndsWith(b, " constant");
+  };
+  words.erase(std::ranges::unique(words, are_weights).begin(), words.end());
+  problem.kind = absl::StrJoin(words, ", ");
+  return problem;
 }
 
 }  // namespace litegpu

@@ -69,7 +69,7 @@ Problem Bare(const Op& op) {
           [](const Scatter& p) {
             return Problem{p.distinct ? "overwrite" : "scatter", {p.length, p.count, p.inner}};
           },
-          [](const RowSums& p) { return Problem{"row_sums", {p.rows, p.cols}}; },
+          [](const RowReduce& p) { return Problem{"row_sums", {p.rows, p.cols}}; },
           [](const SmallLayers& p) {
             return Problem{p.hidden ? "small layers" : "pooled product",
                            {p.last.rows, p.sum.length, p.sum.inner, p.last.depth, p.last.cols}};
@@ -78,9 +78,7 @@ Problem Bare(const Op& op) {
             return Problem{absl::StrCat("product of ", p.gates, " gates"),
                            {p.product.rows, p.product.depth, p.product.cols}};
           },
-          [&](const NormedProducts& p) {
-            return Problem{p.gated ? "normed gate" : "normed products", {p.depth, count}};
-          },
+          [](const RowProduct& p) { return Problem{"normed products", {p.row.cols, p.cols}}; },
           [](const Attention& p) {
             return Problem{"attention",
                            {p.scores.batch, p.scores.rows, p.scores.depth, p.scores.cols, p.cols}};

@@ -59,6 +59,8 @@ absl::Status ReadDevice(const Json& device, int format, TuningResults& results) 
   DeviceKey key = {device.at("backend"), device.at("class"), 0, device.at("name"),
                    device.at("driver")};
   ASSIGN_OR_RETURN(key.vendor, WholeNumber<int64_t>(device.at("vendor")));
+  std::vector<std::pair<Problem, TuningResult>> current;
+  std::vector<std::pair<Problem, TuningResult>> renamed;
   for (const Json& entry : ListAt(device, "results")) {
     Problem problem = {entry.at("problem"), {}};
     for (const Json& size : ListAt(entry, "sizes")) {
@@ -70,7 +72,13 @@ absl::Status ReadDevice(const Json& device, int format, TuningResults& results) 
     }
     if (format == 1) MigrateFromFormat1(key, result);
     if (format <= 2) MigrateFromFormat2(result);
-    results.Set(key, problem, std::move(result));
+    (Migrated(problem).kind == problem.kind ? current : renamed).emplace_back(problem, result);
+  }
+  for (auto& [problem, result] : current) results.Set(key, problem, std::move(result));
+  // One whose new name is taken keeps its old one, so that none is lost.
+  for (auto& [problem, result] : renamed) {
+    const bool is_free = results.Find(key, Migrated(problem)) == nullptr;
+    results.Set(key, is_free ? Migrated(problem) : problem, std::move(result));
   }
   return absl::OkStatus();
 }

@@ -87,6 +87,8 @@ Json DispatchJson(const PlanReport::Step& step, const ReportDetail& detail) {
                {"planned_seconds", step.planned_seconds}};
   if (detail.times) json["seconds"] = step.seconds;
   if (detail.sources) json["source"] = step.source;
+  for (const PlanReport::Step& part : step.parts)
+    json["parts"].push_back(DispatchJson(part, {.sources = detail.sources}));
   return json;
 }
 

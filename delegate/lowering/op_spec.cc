@@ -47,7 +47,8 @@ absl::Status CheckTensor(const Lowering& lowering, const Node& node, int tensor,
   if (const absl::Status shape = CheckShape(info.shape); !shape.ok())
     return refuse("is too large: ", shape.message());
   const int64_t held = ByteCount(HeldType(lowering, tensor), ElementCount(info.shape));
-  if (held > capabilities.tensor_bytes && !MayExceedBinding(lowering, node, tensor))
+  if (capabilities.limits_all_tensors && held > capabilities.tensor_bytes &&
+      !MayExceedBinding(lowering, node, tensor))
     return refuse("has ", held, " bytes; the device binds up to ", capabilities.tensor_bytes);
   if (info.sparsity && !op.takes_sparse)
     return refuse("is sparse; it is supported behind a DENSIFY");

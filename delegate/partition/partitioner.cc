@@ -6,6 +6,7 @@
 
 #include "delegate/host/subgraph_facts.h"
 #include "delegate/partition/host_bindings.h"
+#include "delegate/partition/oversized.h"
 
 namespace litegpu {
 
@@ -18,13 +19,7 @@ class Partitioner {
       : session_(session), context_(context), shared_(std::move(subgraph)) {}
 
   absl::StatusOr<Claim> Run(bool may_plan) && {
-    const Capabilities capabilities = session_.capabilities();
-    for (const int node : subgraph_.order) {
-      const absl::StatusOr<Work> estimate = DryRun(subgraph_, node, capabilities);
-      if (estimate.ok()) estimates_[node] = *estimate;
-      if (!estimate.ok() && !OnlyTheReferenceRuns(node))
-        reasons_[node] = std::string(estimate.status().message());
-    }
+    LeaveUnsupported();
     if (engine_ == nullptr) RETURN_IF_ERROR(LeaveAllThatTheHostRuns());
     claim_.outputs_are_buffers = session_.model_buffers().Serves(context_) && !caller_;
     if (claim_.outputs_are_buffers) RETURN_IF_ERROR(LeaveDynamicOutputsThatOthersRead());
@@ -62,6 +57,23 @@ class Partitioner {
     const std::vector<int>& outputs = subgraph_.nodes[node].outputs;
     return outputs.size() == 1 && outputs[0] >= 0 &&
            subgraph_.tensors[outputs[0]].constant_producer == node;
+  }
+
+  void LeaveUnsupported() {
+    const Capabilities capabilities = session_.capabilities();
+    Capabilities strict = capabilities;
+    strict.limits_all_tensors = true;
+    std::vector<int> oversized;
+    for (const int node : subgraph_.order) {
+      absl::StatusOr<Work> estimate = DryRun(subgraph_, node, strict);
+      if (!estimate.ok() && !OnlyTheReferenceRuns(node)) {
+        reasons_[node] = std::string(estimate.status().message());
+        estimate = DryRun(subgraph_, node, capabilities);
+        if (estimate.ok()) oversized.push_back(node);
+      }
+      if (estimate.ok()) estimates_[node] = *estimate;
+    }
+    for (const int node : FreedByFusion(shared_, oversized, capabilities)) reasons_[node].clear();
   }
 
   bool OnlyTheReferenceRuns(int node) const {

@@ -166,11 +166,13 @@ class Survey {
 
   void Check(const User& user, const Capabilities& capabilities) {
     const Subgraph bound = WithCandidatesBound(user);
+    Capabilities strict = capabilities;
+    strict.limits_all_tensors = true;
     for (const auto& [name, use] : user.uses) {
       Finding* const finding = Candidate(name);
       if (finding == nullptr) continue;
       for (const int node : use.nodes)
-        finding->Object(std::string(DryRun(bound, node, capabilities).status().message()));
+        finding->Object(std::string(DryRun(bound, node, strict).status().message()));
       if (finding->kind && finding->flaw.empty() &&
           !KeepsItsKind(bound, use, *finding->kind, capabilities))
         finding->Object("its type or shape may change");

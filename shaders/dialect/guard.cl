@@ -21,6 +21,7 @@ FUNCTION int largest_lane(GuardBits v) {
 }
 
 #if WATCHES_PEAKS
+struct Peaks { GuardVector stored; GuardBits sums; };
 #define WATCH_STORE(v) guard->stored = op_max(guard->stored, BITS_AS_FLOAT(GuardVector, MAGNITUDE(v)))
 #define WATCH_SUMS(v) guard->sums = op_max(guard->sums, MAGNITUDE(v))
 #define STORED_PEAK largest_lane(BITS_AS_INT(GuardBits, guard->stored))

@@ -53,7 +53,6 @@ typedef long long1;
 
 // What a thread keeps for parts/guard.kernel, which records it at the kernel's end.
 #if WATCHES_PEAKS
-typedef struct { GuardVector stored; GuardBits sums; } Peaks;
 #define WITH_PEAKS(text) text
 #define PEAKS_PARAMETER Peaks* guard,
 #define PEAKS_ARGUMENT guard,
@@ -72,7 +71,7 @@ typedef struct { GuardVector stored; GuardBits sums; } Peaks;
 #define PASS_SIZE(name) name,
 // common/codegen/source_text.cc makes SHARED_ARRAYS and the ALLOCATE_ macros from each SHARED line.
 #define DECLARE_SHARED(memory) SHARED_SPACE void* memory,
-#define ALLOCATE_SHARED(memory) ALLOCATE_##memory
+#define ALLOCATE_SHARED(memory) ALLOCATE_##memory(SHARED_SPACE)
 #define CONTEXT BUFFERS(DECLARE_READ, DECLARE_WRITE, DECLARE_TEXTURE) SIZES(DECLARE_SIZE) SHARED_ARRAYS(DECLARE_SHARED) PEAKS_PARAMETER
 #define PASS BUFFERS(PASS_BUFFER, PASS_BUFFER, PASS_BUFFER) SIZES(PASS_SIZE) SHARED_ARRAYS(PASS_SIZE) PEAKS_ARGUMENT
 #define CONTEXT_ONLY CONTEXT int no_argument
@@ -88,15 +87,26 @@ typedef struct { BUFFERS(OFFSET_FIELD, OFFSET_FIELD, OFFSET_FIELD) SIZES(SIZE_FI
 #define NO_OFFSET(slot, name)
 #define UNPACK_SIZE(name) const int name = numbers.name;
 #define KERNEL() FUNCTION void kernel_body(CONTEXT_ONLY)
+#define RUN_BODY                                                                 \
+  WITH_PEAKS(Peaks own_peaks; own_peaks.stored = 0.0f; own_peaks.sums = 0; Peaks* guard = &own_peaks;) \
+  kernel_body(PASS_ONLY);                                                        \
+  WITH_PEAKS(record_peaks(PASS_ONLY);)
 #define END_OF_KERNEL                                                            \
   __kernel __attribute__((reqd_work_group_size(GROUP_SIZE_X, GROUP_SIZE_Y, 1)))  \
   void run(BUFFERS(DECLARE_READ, DECLARE_WRITE, DECLARE_TEXTURE) __global uint* launch_marks, const Numbers numbers) { \
     SHARED_ARRAYS(ALLOCATE_SHARED) BUFFERS(APPLY_OFFSET, APPLY_OFFSET, NO_OFFSET) SIZES(UNPACK_SIZE) \
     const bool leaves_mark = LEAVES_MARK(numbers.marking_group);                 \
-    WITH_PEAKS(Peaks own_peaks; own_peaks.stored = 0.0f; own_peaks.sums = 0; Peaks* guard = &own_peaks;) \
-    kernel_body(PASS_ONLY);                                                      \
-    WITH_PEAKS(record_peaks(PASS_ONLY);)                                         \
+    RUN_BODY                                                                     \
     if (leaves_mark) launch_marks[numbers.launch] = 1;                           \
+  }
+// The same for one part of a horizontally fused program, whose kernel owns the shared memory.
+#define SHARED_FIELD(memory) ALLOCATE_##memory()
+#define FIND_SHARED(memory) SHARED_SPACE void* memory = part_memory->memory;
+#define END_OF_PART                                                              \
+  typedef struct { SHARED_ARRAYS(SHARED_FIELD) int unused; } PartMemory;         \
+  FUNCTION void run_part(BUFFERS(DECLARE_READ, DECLARE_WRITE, DECLARE_TEXTURE) SHARED_SPACE PartMemory* part_memory) { \
+    SHARED_ARRAYS(FIND_SHARED)                                                   \
+    if (IS_IN_PART) { RUN_BODY }                                                 \
   }
 
 #define op_abs fabs

@@ -88,6 +88,8 @@ layout(push_constant) uniform Sizes { SIZES(DECLARE_SIZE) int marking_group; };
     WITH_PEAKS(record_peaks();)                      \
     if (marks) imageStore(launch_mark, 0, uvec4(1)); \
   }
+// The same for one part of a horizontally fused program.
+#define END_OF_PART void run_part() { if (IS_IN_PART) { kernel_body(); WITH_PEAKS(record_peaks();) } }
 
 #if USES_HALF
 f16vec4 HALVES_OF(ivec4 words, int second) {

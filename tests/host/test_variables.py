@@ -87,7 +87,7 @@ def test_a_row_of_a_large_variable_is_written_in_place(backend):
     for call in range(4):
         assert_same_call(runner, host, [floats(1, 256, seed=call), np.int32([call, 0])])
     (stage,) = partitions(runner)[0]["stages"]
-    assert "overwrite" in [dispatch["kernel"] for dispatch in stage["dispatches"]]
+    assert sum(dispatch["bytes"] for dispatch in stage["dispatches"]) < 4 * 4 * 256
 
 
 def test_a_node_on_the_cpu_may_stand_between_a_read_and_an_assignment(backend):

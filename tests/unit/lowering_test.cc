@@ -18,7 +18,7 @@ std::string ReasonAgainst(const conformance::Case& test, int64_t tensor_bytes = 
   const Subgraph& subgraph = test.subgraph;
   const absl::StatusOr<Stage> stage =
       LowerStage({std::make_shared<Subgraph>(subgraph), subgraph.order, {}, subgraph.outputs}, 0,
-                 {.tensor_bytes = tensor_bytes},
+                 {.tensor_bytes = tensor_bytes, .limits_all_tensors = true},
                  [&](int tensor) { return InputValue{subgraph.tensors[tensor].shape}; });
   return std::string(stage.status().message());
 }

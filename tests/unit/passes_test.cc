@@ -19,9 +19,9 @@ namespace {
 
 using conformance::Case;
 
-constexpr PassOptions kAllPasses = {.max_bindings = 8,
-                                    .depthwise_fusion = DepthwiseFusion::kWithProducer,
-                                    .fuse_small_layers = true};
+const PassOptions kAllPasses = {.max_bindings = 8,
+                                .depthwise_fusion = DepthwiseFusion::kWithProducer,
+                                .fuse_small_layers = true};
 
 struct Lowered {
   explicit Lowered(const std::string& text)
@@ -114,8 +114,9 @@ TEST(Passes, AChainOfSharedMapsDoesNotGrowWithItsLength) {
   EXPECT_EQ(longest_formula(40), longest_formula(20));
 }
 
-TEST(Passes, AnInt8SoftmaxIsTwoReductionsAndAMap) {
-  EXPECT_EQ(Optimized("SOFTMAX i8(0.1,3)[1,1000] -> i8(0.00390625,-128) beta=1").ops.size(), 3);
+TEST(Passes, AnInt8SoftmaxIsOneOp) {
+  EXPECT_TRUE(
+      IsOne<RowReduce>(Optimized("SOFTMAX i8(0.1,3)[1,1000] -> i8(0.00390625,-128) beta=1")));
 }
 
 TEST(Passes, FusionStopsAtTheBindingLimit) {
@@ -164,7 +165,7 @@ TEST(Passes, NormsAreRecognisedInAnySpelling) {
     // Layer, instance and group norms.
     for (const std::string& text :
          conformance::ExpandRow(R"(X\A=2,5,8\2|1,4,5,8\1,2|2,6,3,8\1,3 : )" + spelling))
-      EXPECT_TRUE(IsOne<RowSums>(Optimized(text))) << text;
+      EXPECT_TRUE(IsOne<RowReduce>(Optimized(text))) << text;
   }
 }
 
@@ -173,7 +174,40 @@ TEST(Passes, ANormIsOneOpBeforeAMean) {
       "MEAN f32[1,5,8] i32{2} -> f32 keep_dims=1 ; SUB <0 %0 -> f32 ; SQUARE %1 -> f32 ; MEAN %2 "
       "i32{2} -> f32 keep_dims=1 ; RSQRT %3 -> f32 ; MUL %1 %4 -> f32 ; MEAN %5 i32{1} -> f32");
   ASSERT_EQ(graph.ops.size(), 2);
-  EXPECT_NE(graph.ops[0].As<RowSums>(), nullptr);
+  EXPECT_NE(graph.ops[0].As<RowReduce>(), nullptr);
+}
+
+TEST(Passes, ALargeNormIsOneOpInEitherLayout) {
+  for (const std::string& text : conformance::ExpandRow(
+           R"(X\A=1,32,40960\2|1,96,96,32\1,2|1,4096,32,8\1,3 : MEAN f32[$X] i32{$A} -> f32 )"
+           "keep_dims=1 ; SUB <0 %0 -> f32 ; SQUARE %1 -> f32 ; MEAN %2 i32{$A} -> f32 keep_dims=1 "
+           "; "
+           "RSQRT %3 -> f32 ; MUL %1 %4 -> f32"))
+    EXPECT_TRUE(IsOne<RowReduce>(Optimized(text))) << text;
+}
+
+TEST(Passes, PaddingUpsamplingAndAMapOfAConcatenationJoinEpilogues) {
+  const std::string convolution = "CONV_2D f32[1,4,6,3] #f32[8,1,1,3] _ -> f32 ; ";
+  EXPECT_TRUE(IsOne<Convolution>(Optimized(
+      convolution + "PAD f32[1,4,6,5] i32[4,2]{0,0,0,0,0,0,0,3} -> f32 ; ADD %0 %1 -> f32")));
+  EXPECT_TRUE(IsOne<Convolution>(Optimized(
+      convolution + "RESIZE_NEAREST_NEIGHBOR f32[1,2,2,8] i32{4,6} -> f32 ; ADD %0 %1 -> f32")));
+  EXPECT_EQ(
+      Optimized(convolution + convolution + "CONCATENATION %0 %1 -> f32 axis=3 ; TANH %2 -> f32")
+          .ops.size(),
+      2);
+}
+
+TEST(Passes, AGemvTakesInTheNormBeforeItAndTheRotationBehindIt) {
+  const Graph graph = Optimized(
+      "SQUARE f32[1,16] -> f32 ; MEAN %0 i32{1} -> f32 keep_dims=1 ; RSQRT %1 -> f32 ; MUL <0 %2 "
+      "-> "
+      "f32 ; FULLY_CONNECTED %3 #f32[48,16] _ -> f32 ; RESHAPE %4 i32{3,16} -> f32 ; SPLIT "
+      "i32[]{1} "
+      "%5 -> f32 f32 num_splits=2 ; NEG %7 -> f32 ; CONCATENATION %8 %6 -> f32 axis=1 ; ADD %9 %5 "
+      "-> f32");
+  ASSERT_TRUE(IsOne<RowProduct>(graph));
+  EXPECT_EQ(graph.ops[0].As<RowProduct>()->block, 16);
 }
 
 TEST(Passes, AnLstmStepIsOneOp) {

@@ -125,6 +125,25 @@ TEST(TuningResults, MigrateEveryResultOfRealFiles) {
   }
 }
 
+TEST(TuningResults, AResultForGemvsBehindOneNormServesEachOfThem) {
+  const auto entry = [](const char* problem, int lanes) {
+    return absl::StrCat(R"({"problem":")", problem, R"(","sizes":[576,960],"microseconds":1,)",
+                        R"("finished":true,"variant":"normed_products","parameters":{"lanes":)",
+                        lanes, "}}");
+  };
+  const TuningResults results =
+      TuningResults::Parse(
+          absl::StrCat(
+              R"({"format":2,"devices":[{"backend":"vulkan","class":"desktop","vendor":1,)",
+              R"("name":"a","driver":"1.0","results":[)",
+              entry("normed gate, int8 constant, int8 constant, float32", 16), ",",
+              entry("normed products, int8 constant, int8 constant, float32", 2), "]}]}"))
+          .value();
+  EXPECT_EQ(results.size(), 2);
+  const Problem alone = {"normed products, int8 constant, float32", {576, 576}};
+  EXPECT_EQ(results.Suggest(Card("a"), alone).value().Named().at("lanes"), 16);
+}
+
 TEST(TuningResults, MigrateFormatOneKernelsOfGpus) {
   const auto migrated = [](const char* variant, const char* parameters) {
     const std::string text = absl::StrCat(

@@ -2,8 +2,6 @@
 
 namespace litegpu {
 
-namespace {
-
 const char* ReductionName(Combine combine) {
   switch (combine) {
     case Combine::kSum:
@@ -21,8 +19,6 @@ const char* ReductionName(Combine combine) {
   }
   return "REDUCE_LAST";
 }
-
-}  // namespace
 
 void DefineCombine(KernelWriter& kernel, Combine combine, Arithmetic type) {
   kernel.Define("REDUCTION", ReductionName(combine));

@@ -5,6 +5,9 @@
 
 namespace litegpu {
 
+// The dialect's name for it, such as REDUCE_ADD.
+const char* ReductionName(Combine combine);
+
 // Defines COMBINE(type, a, b), BETTER(a, b) for positions, and identity(0, 0).
 void DefineCombine(KernelWriter& kernel, Combine combine, Arithmetic type);
 

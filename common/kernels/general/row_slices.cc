@@ -50,7 +50,6 @@ absl::Status RowSlices::Launch(Launcher& launcher, KernelWriter& kernel,
   kernel.Flag("SPLIT", splits > 1);
   if (splits > 1) kernel.Size("SPLIT_LENGTH", pass.split_length);
   const int64_t rows = Define(kernel, launcher.device());
-  kernel.Include("parts/rows");
   return launcher.Launch(kernel, {splits, CeilDiv(pass.rows, rows), 1}, {slices, rows, 1},
                          {.flops = 8.0 * static_cast<double>(pass.rows * pass.cols),
                           .shared_bytes = slices * rows * 4,

@@ -37,7 +37,7 @@ struct RowSlices {
   int64_t Steps(int64_t length) const { return CeilDiv(length, int64_t{slices} * width); }
   // The rounds that combining the slices' results takes.
   int64_t CombineRounds(const DeviceInfo& device) const;
-  // Launches a kernel that uses parts/rows.kernel.
+  // Launches a kernel that uses normalize.kernel's sizes.
   absl::Status Launch(Launcher& launcher, KernelWriter& kernel, const RowPass& pass) const;
 
   int width = 1;

@@ -21,6 +21,7 @@ Variant ReduceColumnsVariant();
 Variant ReducePositionVariant();
 Variant NormalizeVariant();
 Variant RowSumsVariant();
+Variant ColumnSumsVariant();
 Variant ScanRowsVariant();
 Variant ScanVariant();
 Variant TopKSelectionVariant();

@@ -1,48 +1,23 @@
-// What the kernels share that multiply one row, which they keep in shared memory, with quantised
-// weights.
+// What the kernels of a RowProduct share.
 
 #ifndef LITEGPU_COMMON_KERNELS_PRODUCTS_ROW_PRODUCTS_H_
 #define LITEGPU_COMMON_KERNELS_PRODUCTS_ROW_PRODUCTS_H_
 
-#include <cstdint>
 #include <optional>
-#include <string>
-#include <vector>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/string_view.h"
 #include "common/kernels/products/product.h"
 #include "common/kernels/products/quantised_weights.h"
 
 namespace litegpu {
 
-struct RowProducts {
-  struct Part {
-    // As `name_0`, `name_1` and so on.
-    std::string Named(absl::string_view name) const { return absl::StrCat(name, "_", index); }
-    Reading Stored(int width, const DeviceInfo& device) const;
+// The product of a RowProduct.
+Product ProductOfRow(const Op& op);
 
-    int index;
-    Product product;
-    Expression weights;
-    QuantisedWeights quantised;
-  };
+// Its weights, if they are quantised and fit packed blocks.
+std::optional<QuantisedWeights> PackedWeightsOfRow(const Op& op);
 
-  // Of a NormedProducts, or of a product of one row as one with no sums, if all weights fit bricks.
-  static std::optional<RowProducts> Of(const Op& op);
-
-  int step() const { return parts.front().quantised.step(); }
-  int64_t result_cols() const { return op.destination.view.count(); }
-
-  // Defines all that parts/normed_row.kernel expects, with each part's scales, and includes it.
-  // Gives the number of groups, each of which takes `group_cols` columns of one part.
-  int64_t Define(KernelWriter& kernel, int width, int64_t group_cols,
-                 const DeviceInfo& device) const;
-
-  Op op;
-  NormedProducts normed;
-  std::vector<Part> parts;
-};
+// Defines COLS, `store`, and all that parts/row_prologue.kernel expects.
+void DefineRowProduct(KernelWriter& kernel, const Op& op, int width);
 
 }  // namespace litegpu
 

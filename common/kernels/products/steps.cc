@@ -116,31 +116,26 @@ absl::Status EmitSteps(const GatedProduct& gated, const Op& op, Launcher& launch
   return map(op.inputs[kOutput], op.destination);
 }
 
-absl::Status EmitSteps(const NormedProducts& normed, const Op& op, Launcher& launcher) {
-  ASSIGN_OR_RETURN(
-      const Expression row,
-      Intermediate({RowSums{1, normed.depth}, {op.inputs.begin() + normed.sum(0), op.inputs.end()}},
-                   op.inputs[normed.row()], normed.depth, op, launcher));
-  const auto product = [&](int part) {
-    return FusedStep{normed.Part(part), {row, op.inputs[NormedProducts::weights(part)]}};
-  };
-  Op step = op;
-  if (normed.gated) {
-    ASSIGN_OR_RETURN(const Expression gate,
-                     Intermediate(product(0), op.inputs[NormedProducts::formula(0)], normed.cols[0],
-                                  op, launcher));
-    step.epilogue = op.inputs[NormedProducts::formula(1)].OnResults({op.epilogue, gate});
-    return Last(product(1), step, launcher);
+absl::Status EmitSteps(const RowProduct& product, const Op& op, Launcher& launcher) {
+  using enum RowProduct::Input;
+  Expression row = op.inputs[kRow];
+  if (!row.Is(Opcode::kLoad)) {
+    const Primitive prologue = product.row.combines.empty() ? Primitive(Map{}) : product.row;
+    ASSIGN_OR_RETURN(
+        row, Intermediate({prologue, {op.inputs.begin() + kFirstReduction, op.inputs.end()}}, row,
+                          product.row.cols, op, launcher));
   }
-  for (int part = 0; part < normed.parts(); ++part) {
-    const std::optional<View> place =
-        op.destination.view.Select(View(normed.OffsetOf(part), {{normed.cols[part], 1}}));
-    if (!place) return Unsupported("a part's results have no view");
-    step.epilogue = op.inputs[NormedProducts::formula(part)];
-    step.destination.view = *place;
-    RETURN_IF_ERROR(Last(product(part), step, launcher));
-  }
-  return absl::OkStatus();
+  const FusedStep gemv = {product.product(), {row, op.inputs[kWeights]}};
+  // A kernel that watches its float16 sums cannot also watch a KV cache's range.
+  if (product.partners.empty() && !op.epilogue.StoresAtIndex()) return Last(gemv, op, launcher);
+  ASSIGN_OR_RETURN(const Expression sums, Intermediate(gemv, Expression::Result(Arithmetic::kFloat),
+                                                       product.cols, op, launcher));
+  std::vector<Expression> results = {sums};
+  for (const View& partner : product.partners)
+    results.emplace_back(sums).operands().front().view = partner;
+  Op map = op;
+  map.epilogue = op.epilogue.OnResults(results);
+  return Last({Map{}, {}}, map, launcher);
 }
 
 struct Steps {
@@ -148,7 +143,7 @@ struct Steps {
   static Fields<Steps> Space() { return {}; }
   static bool Applies(const Op& op) {
     return Is<Attention>(op) || Is<PointwiseDepthwise>(op) || Is<DepthwisePointwise>(op) ||
-           Is<SmallLayers>(op) || Is<GatedProduct>(op) || Is<NormedProducts>(op);
+           Is<SmallLayers>(op) || Is<GatedProduct>(op) || Is<RowProduct>(op);
   }
   static Steps Defaults(const Op&, const DeviceInfo&) { return {}; }
 
@@ -157,7 +152,7 @@ struct Steps {
     if (const auto* pair = op.As<DepthwisePointwise>()) return EmitSteps(*pair, op, launcher);
     if (const auto* layers = op.As<SmallLayers>()) return EmitSteps(*layers, op, launcher);
     if (const auto* gated = op.As<GatedProduct>()) return EmitSteps(*gated, op, launcher);
-    if (const auto* normed = op.As<NormedProducts>()) return EmitSteps(*normed, op, launcher);
+    if (const auto* row = op.As<RowProduct>()) return EmitSteps(*row, op, launcher);
     return EmitSteps(*op.As<Attention>(), op, launcher);
   }
 };

@@ -44,7 +44,8 @@ double Time(const Tiling& tiling, const Product& product, const TileKernel& kern
   const double each_tap =
       static_cast<double>(tiling.Rounds(product.depth, kernel.step)) * each_round +
       (product.window ? kTapTime * (tiling.tile_rows + 4) : 0);
-  const double each_thread = kThreadTime + static_cast<double>(product.taps()) * each_tap +
+  const double each_thread = kThreadTime + kernel.prologue(tiling) +
+                             static_cast<double>(product.taps()) * each_tap +
                              CombiningTime(tiling, traits) +
                              kStoreTime * tiling.tile_rows * tiling.tile_vectors / tiling.slices;
 
@@ -103,6 +104,12 @@ Cost TileCost(double flops, const Product& product, int64_t rounds, int64_t shar
           .rounds = product.taps() * rounds,
           .hot_rounds = nested ? product.taps() : rounds,
           .inner_trips = nested && rounds > 1 ? rounds : 0};
+}
+
+double ModelledTime(const Tiling& tiling, const Product& product, const TileKernel& kernel,
+                    const DeviceInfo& device) {
+  return Time(tiling, product, kernel, kernel.round(tiling.tile_rows, tiling.tile_vectors),
+              device.traits);
 }
 
 Tiling ChooseTiling(const Product& product, const TileKernel& kernel, const DeviceInfo& device) {

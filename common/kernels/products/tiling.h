@@ -93,11 +93,17 @@ struct TileKernel {
   double source_bytes = 4;
   double weight_bytes = 4;
   std::function<TileRound(int rows, int vectors)> round;
+  // The instructions that each thread takes before its hot loop.
+  std::function<double(const Tiling&)> prologue = [](const Tiling&) { return 0; };
   // Rules a tiling out.
   std::function<bool(const Tiling&)> allows = [](const Tiling&) { return true; };
 };
 
-// The tiling that a rough model of the device expects to finish first.
+// How long a rough model of the device expects a product to take, in instructions of one core.
+double ModelledTime(const Tiling& tiling, const Product& product, const TileKernel& kernel,
+                    const DeviceInfo& device);
+
+// The tiling that it expects to finish first.
 Tiling ChooseTiling(const Product& product, const TileKernel& kernel, const DeviceInfo& device);
 
 }  // namespace litegpu

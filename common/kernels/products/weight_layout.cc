@@ -89,12 +89,8 @@ std::vector<ColumnRange> RangesThatFit(const Expression& weights, int64_t cols, 
 }
 
 bool FusesWeightsToCut(const Op& op, const Graph& graph, const DeviceInfo& device) {
-  const auto* normed = op.As<NormedProducts>();
-  for (int part = 0; normed != nullptr && part < normed->parts(); ++part) {
-    const Expression& weights = op.inputs[NormedProducts::weights(part)];
-    if (RangesThatFit(weights, normed->cols[part], graph, device).size() > 1) return true;
-  }
-  return false;
+  const auto* row = op.As<RowProduct>();
+  return row != nullptr && RangesThatFit(WeightsOf(op), row->cols, graph, device).size() > 1;
 }
 
 absl::StatusOr<std::vector<Op>> CutToFitBindings(const Op& op, const Graph& graph,

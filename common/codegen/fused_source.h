@@ -1,0 +1,16 @@
+#ifndef LITEGPU_COMMON_CODEGEN_FUSED_SOURCE_H_
+#define LITEGPU_COMMON_CODEGEN_FUSED_SOURCE_H_
+
+#include <string>
+
+#include "common/codegen/dispatch.h"
+
+namespace litegpu {
+
+// The program of a dispatch that has parts. Each part's own program is a scope in it: its macros
+// are undefined at its end, and what it declares is renamed.
+std::string FusedSource(const Dispatch& fused, Api api);
+
+}  // namespace litegpu
+
+#endif  // LITEGPU_COMMON_CODEGEN_FUSED_SOURCE_H_
