@@ -58,7 +58,7 @@ struct Labelled {
     Dims order;
     for (const char label : wanted + summed)
       order.push_back(static_cast<int64_t>(labels.find(label)));
-    const Tensor moved = Transpose(tensor, order);
+    Tensor moved = Transpose(tensor, order);
     if (summed.empty()) return moved;
     const Dims last = Subshape(Iota(tensor.rank()), static_cast<int>(wanted.size()), tensor.rank());
     return Reshape(ReduceAxes(moved, Combine::kSum, last), SizesOf(wanted));

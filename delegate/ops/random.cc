@@ -67,7 +67,7 @@ Tensor NormalFrom(const Tensor& bits) {
 }
 
 absl::StatusOr<Shape> RequestedShape(const NodeContext& node) {
-  ASSIGN_OR_RETURN(const Shape shape, node.Ints(0));
+  ASSIGN_OR_RETURN(Shape shape, node.Ints(0));
   RETURN_IF_ERROR(CheckShape(shape));
   return shape;
 }
