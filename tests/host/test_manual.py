@@ -219,8 +219,8 @@ def test_a_tuning_file_is_imported(example, tmp_path):
 
 
 def test_no_example_is_in_another_language():
-    # The last three are a kernel, another program's settings, and diagrams or notation.
-    known = {"sh", "console", "python", "cpp", "json", "c", "yaml", ""}
+    # The last four are a kernel, another program's settings, output, and diagrams or notation.
+    known = {"sh", "console", "python", "cpp", "json", "c", "yaml", "text", ""}
     assert {example.language for example in examples()} <= known
 
 
