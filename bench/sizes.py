@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import litegpu
+from bench.compilers import counts, plans
+from bench.compilers.profiles import TOOLCHAINS
 from bench.resizable import MODELS, Resizable
 from litegpu import profile
 from litegpu.cli.output import print_table
@@ -80,17 +82,53 @@ def measure(model: Resizable, options: dict[str, str], explain: bool = False) ->
     return calls
 
 
+def instructions(model: Resizable, profile_name: str, **options: str) -> counts.Figures:
+    """Of the plan for the last of the model's sizes, by that GPU's compiler."""
+    options |= {"target": profile_name, "backend": TOOLCHAINS[profile_name].backend}
+    runner = Runner(model.content, litegpu.load_delegate(**_OPTIONS | options), cpu=Cpu.BUILTIN)
+    for values in model.calls:
+        runner.allocate(values)
+    dispatches = plans.of_runner(runner, model.content).dispatches
+    return counts.of_code(counts.measure(profile_name, dispatches))
+
+
+def _print_instructions(models: dict[str, Resizable], profile_name: str) -> None:
+    rows = []
+    for name, model in models.items():
+        general, special = (instructions(model, profile_name, sizes=s) for s in ("auto", "fixed"))
+        rows.append(
+            [
+                name,
+                "x".join(map(str, model.calls[-1][0].shape)),
+                *(
+                    f"{a} / {b} = {a / b:.2f}"
+                    for key in ("instructions_per_multiply_add", "million_instructions")
+                    for a, b in [(getattr(general, key), getattr(special, key))]
+                ),
+            ]
+        )
+    print_table(["model", "input", "instr/MAC: any size / fixed", "M_instr"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help=f"of {', '.join(MODELS)}; or a delegate option")
     parser.add_argument("--sizes", type=int, help="take only this many of each model's")
     parser.add_argument("--explain", action="store_true", help="show what a late program changes")
+    parser.add_argument(
+        "--instructions", metavar="PROFILE", help="count those of the last size, and time nothing"
+    )
     arguments = parser.parse_args()
     options = dict(word.split("=", 1) for word in arguments.words if "=" in word)
-    rows = []
+    models = {}
     for name in [word for word in arguments.words if "=" not in word] or MODELS:
-        model = MODELS[name]()
-        model = dataclasses.replace(model, calls=model.calls[: arguments.sizes])
+        whole = MODELS[name]()
+        models[name] = dataclasses.replace(whole, calls=whole.calls[: arguments.sizes])
+    if arguments.instructions:
+        _print_instructions(models, arguments.instructions)
+        return
+    rows = []
+    for name, model in models.items():
         first, second, *later = measure(model, options, arguments.explain)
         rows.append(
             [

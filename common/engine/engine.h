@@ -134,7 +134,7 @@ class Engine {
   virtual absl::StatusOr<std::unique_ptr<Executable>> Compile(Graph graph) = 0;
   // Compiles programs that serve a model at any size, of which `samples` are some, and gives what
   // plans with those. That is for one thread at a time.
-  virtual absl::StatusOr<Compiler> CompilerForAnySize(std::vector<Graph> /*samples*/) {
+  virtual absl::StatusOr<Compiler> CompilerForAnySize(std::span<Graph> /*samples*/) {
     return std::bind_front(&Engine::Compile, this);
   }
   // What later processes are to know of how the programs on disk were made. Only an engine that

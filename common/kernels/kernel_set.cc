@@ -72,7 +72,7 @@ class KernelSet::AnySizeScheduler : public Scheduler {
   }
 
   static bool AreAllFar(const std::list<Candidate>& kernels, const Op& op) {
-    constexpr double kMostDoublings = 3;
+    constexpr double kMostDoublings = 1.9;
     return std::ranges::all_of(
         kernels, [&](const Candidate& kernel) { return Distance(kernel, op) > kMostDoublings; });
   }

@@ -1,4 +1,4 @@
-// Kernels that serve a model at any size of its input. docs/sizes.md describes the method.
+// Kernels that serve a model at any size of its input. docs/kernels.md describes the method.
 
 #ifndef LITEGPU_COMMON_KERNELS_KERNEL_SET_H_
 #define LITEGPU_COMMON_KERNELS_KERNEL_SET_H_

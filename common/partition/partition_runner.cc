@@ -195,7 +195,7 @@ absl::Status PartitionRunner::ExpectAnySize(PlanCache& cache, const PlanKey::Inp
   std::vector<Graph> graphs = samples->Lower(partition_, begin, capabilities,
                                              /*largest_first=*/HasFewThreads(engine_->device()));
   for (Graph& graph : graphs) graph.policy = policy_;
-  ASSIGN_OR_RETURN(cache.for_any_size, engine_->CompilerForAnySize(std::move(graphs)));
+  ASSIGN_OR_RETURN(cache.for_any_size, engine_->CompilerForAnySize(graphs));
   return absl::OkStatus();
 }
 

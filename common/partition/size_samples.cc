@@ -95,7 +95,8 @@ std::vector<Graph> SizeSamples::Lower(const Partition& partition, size_t begin,
     });
   };
   add(second);
-  if (add_scaled({32, 16, 4, 2}) && largest_first) std::ranges::reverse(graphs);
+  if (add_scaled({32, 16, 8, 2}) && largest_first) std::ranges::reverse(graphs);
+  add_scaled({4});
   add_scaled({1. / 64, 1. / 16, 1. / 4, 1. / 2});
   add(first);
   return graphs;

@@ -19,8 +19,8 @@ struct SizeSamples {
   static std::optional<SizeSamples> Parse(absl::string_view text);
   std::string ToText() const;
 
-  // The stage at the second size, at a far larger and a far smaller one, and at the first, as far
-  // as the model takes those. With `largest_first` the first two change places.
+  // The stage at the second size, at two larger ones and a far smaller one, and at the first, as
+  // far as the model takes those. With `largest_first` the first two change places.
   std::vector<Graph> Lower(const Partition& partition, size_t begin,
                            const Capabilities& capabilities, bool largest_first) const;
 

@@ -48,7 +48,7 @@ absl::StatusOr<std::unique_ptr<Executable>> DeviceEngine::Compile(Graph graph) {
   return PlanWithStoredChoices(graph, speed, nullptr);
 }
 
-absl::StatusOr<Compiler> DeviceEngine::CompilerForAnySize(std::vector<Graph> samples) {
+absl::StatusOr<Compiler> DeviceEngine::CompilerForAnySize(std::span<Graph> samples) {
   PassOptions passes = PassOptionsFor(target_);
   // That holds only for a few rows of a small image.
   passes.fuse_small_layers = false;

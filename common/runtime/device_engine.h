@@ -39,7 +39,7 @@ class DeviceEngine : public Engine {
   DeviceCosts costs() override;
   absl::StatusOr<DevicePeaks> MeasurePeaks() override;
   absl::StatusOr<std::unique_ptr<Executable>> Compile(Graph graph) override;
-  absl::StatusOr<Compiler> CompilerForAnySize(std::vector<Graph> samples) override;
+  absl::StatusOr<Compiler> CompilerForAnySize(std::span<Graph> samples) override;
   void KeepNote(const Digest& key, absl::string_view text) override {
     programs_.KeepNote(key, text);
   }

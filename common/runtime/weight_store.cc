@@ -14,7 +14,10 @@ absl::StatusOr<std::vector<std::vector<WeightStore::Resident>>> WeightStore::Pla
   // Few device allocations, none so large that it is hard to find.
   const int64_t batch_bytes = std::min(int64_t{64} << 20, limits.buffer_bytes);
   const std::lock_guard lock(mutex_);
-  std::erase_if(entries_, [](const auto& entry) { return entry.second.buffer.expired(); });
+  if (entries_.size() > 2 * entries_in_use_) {
+    std::erase_if(entries_, [](const auto& entry) { return entry.second.buffer.expired(); });
+    entries_in_use_ = entries_.size();
+  }
 
   std::vector<std::shared_ptr<const Buffer>> held;
   std::vector<Batch> batches;

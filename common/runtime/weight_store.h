@@ -45,6 +45,8 @@ class WeightStore {
   Device& device_;
   std::mutex mutex_;
   std::map<Digest, Entry> entries_;
+  // When they were last sifted, which would be quadratic if each plan did it.
+  size_t entries_in_use_ = 0;
   int64_t uploaded_bytes_ = 0;
 };
 

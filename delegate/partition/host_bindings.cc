@@ -44,18 +44,23 @@ class MemoryRestorer {
 }  // namespace
 
 HostBindings::HostBindings(host::Context& context, const Partition& partition, Buffers buffers)
-    : context_(context), buffers_(buffers), io_(partition) {
-  const Subgraph& subgraph = *partition.subgraph;
+    : context_(context), partition_(partition), buffers_(buffers), io_(partition) {
   for (Binding* const port : io_.ports()) {
     if (port->variable == nullptr) (port->is_input ? inputs_ : outputs_).push_back(port);
   }
-  if (buffers.session == nullptr) return;
-  const std::vector<bool> read_later = ReadLater(partition);
+}
+
+std::vector<HostBindings::SharedInput>& HostBindings::SharedInputs() {
+  if (shared_inputs_) return *shared_inputs_;
+  std::vector<SharedInput>& shared = shared_inputs_.emplace();
+  const Subgraph& subgraph = *partition_.subgraph;
+  const std::vector<bool> read_later = ReadLater(partition_);
   for (const int tensor : subgraph.inputs) {
     const TensorInfo& info = subgraph.tensors[tensor];
     if (read_later[tensor])
-      shared_inputs_.push_back({{.tensor = tensor, .type = info.type, .shape = info.shape}});
+      shared.push_back({{.tensor = tensor, .type = info.type, .shape = info.shape}});
   }
+  return shared;
 }
 
 bool HostBindings::HasHandle(const host::Tensor& tensor) const {
@@ -116,7 +121,7 @@ absl::Status HostBindings::SaveIfOverwritten(SharedInput& input) {
 absl::Status HostBindings::Collect(Phase phase) {
   for (Binding* const output : outputs_) RETURN_IF_ERROR(Collect(*output, phase));
   if (phase == Phase::kRunning && std::ranges::any_of(outputs_, &Binding::is_buffer)) {
-    for (SharedInput& input : shared_inputs_) RETURN_IF_ERROR(SaveIfOverwritten(input));
+    for (SharedInput& input : SharedInputs()) RETURN_IF_ERROR(SaveIfOverwritten(input));
   }
   for (Binding* const input : inputs_) RETURN_IF_ERROR(Collect(*input, phase));
   return io_.Begin(phase);

@@ -2,6 +2,7 @@
 #define LITEGPU_DELEGATE_PARTITION_HOST_BINDINGS_H_
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "common/lowering/stage.h"
@@ -43,15 +44,18 @@ class HostBindings {
 
   bool HasHandle(const host::Tensor& tensor) const;
   absl::Status Collect(Binding& binding, Phase phase) const;
+  std::vector<SharedInput>& SharedInputs();
   absl::Status SaveIfOverwritten(SharedInput& input);
 
   host::Context& context_;
+  Partition partition_;
   Buffers buffers_;
   Bindings io_;
   // The ports that are no variables.
   std::vector<Binding*> inputs_;
   std::vector<Binding*> outputs_;
-  std::vector<SharedInput> shared_inputs_;
+  // Found when an output first lies in a buffer, since that takes a walk of the whole subgraph.
+  std::optional<std::vector<SharedInput>> shared_inputs_;
 };
 
 }  // namespace litegpu

@@ -6,6 +6,7 @@ import pytest
 import litegpu
 from bench import resizable, sizes
 from bench.networks import Network
+from bench.to_tflite import to_tflite
 from litegpu.model_builder import ModelBuilder
 from support import assert_right, dispatches, floats, on_device, partitions, small_convnet
 
@@ -44,8 +45,8 @@ MODELS = pytest.mark.parametrize("name", ["cnn", "text", "vocoder"])
     "options",
     [
         {"backend": "vulkan"},
-        {"backend": "opencl"},
-        {"backend": "vulkan", "defaults": "rtx3060"},
+        pytest.param({"backend": "opencl"}, marks=pytest.mark.extended),
+        pytest.param({"backend": "vulkan", "defaults": "rtx3060"}, marks=pytest.mark.extended),
         pytest.param({"backend": "opencl", "defaults": "mali-g610"}, marks=pytest.mark.extended),
     ],
     ids=lambda options: "-".join(options.values()),
@@ -57,6 +58,18 @@ def test_later_sizes_are_right_and_compile_nothing(name, options):
     at_the_second = counts(runner)
     assert_right(model.content, runner, model.calls[2:])
     assert counts(runner) == at_the_second and min(at_the_second) > 0
+
+
+@pytest.mark.parametrize(
+    "options", [{"backend": "opencl"}, {"backend": "vulkan", "defaults": "rtx3060"}]
+)
+def test_a_convolution_does_so_on_other_kernels(options):
+    runner = on_device(content := small_convnet(), **options)
+    calls = [[floats(1, side, side + 1, 3)] for side in (16, 24, 9, 41)]
+    assert_right(content, runner, calls[:2])
+    at_the_second = counts(runner)
+    assert_right(content, runner, calls[2:])
+    assert counts(runner) == at_the_second
 
 
 @MODELS
@@ -98,3 +111,17 @@ def test_plans_are_kept_while_they_take_little_memory(least, plans):
     for size in [*range(least, least + 12)] * 2:
         assert runner([np.ones(size, np.float32)])[0].tolist()[-1] == -1
     assert partitions(runner)[0]["plans_made"] == plans
+
+
+def test_layers_that_differ_in_sizes_and_scales_share_programs():
+    def programs(int8):
+        net = Network([1, 56, 56, 32])
+        x = 0
+        for channels in (64, 96, 128, 160, 192, 224):
+            x = net.convolution(x, channels, 1, 1, "RELU6")
+        content = to_tflite(net, int8)
+        runner = on_device(content, "vulkan", target="rtx3060")
+        runner.allocate()
+        return counts(runner)[0], len(dispatches(runner))
+
+    assert all(count < layers for count, layers in (programs(False), programs(True)))

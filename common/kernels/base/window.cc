@@ -17,7 +17,11 @@ void DefineWindow(KernelWriter& kernel, const Window& window, Specialize strides
     kernel.Size(name("OUTPUT"), axis.output, SpecializeIf(absent));
     kernel.Size(name("STRIDE"), axis.stride, absent ? Specialize::kAlways : strides);
     kernel.Size(name("BEFORE"), axis.before, SpecializeIf(absent));
-    kernel.Size(name("DILATION"), axis.dilation, SpecializeIf(axis.dilation == 1));
+    const Specialize if_dense = axis.filter == 1 || strides == Specialize::kAlways
+                                    ? Specialize::kAlways
+                                    : Specialize::kUnlessShared;
+    kernel.Size(name("DILATION"), axis.dilation,
+                axis.dilation == 1 ? if_dense : Specialize::kAsChosen);
     kernel.Define(name("FILTER"), axis.filter);
   }
   kernel.Define("TAPS", window.taps());

@@ -175,8 +175,8 @@ absl::Status AttentionTiling::Define(KernelWriter& kernel, const Op& op, int lan
   kernel.Define("TILE_ROWS", tile_rows);
   kernel.Define("KEY_VECTORS", key_vectors);
   kernel.Define("VALUE_VECTORS", value_vectors);
-  kernel.Size("HEAD_DIM", scores.depth);
-  kernel.Size("COLS", cols);
+  kernel.Size("HEAD_DIM", scores.depth, SpecializeIf(!kernel.Varies("head", scores.depth)));
+  kernel.Size("COLS", cols, SpecializeIf(!kernel.Varies("values", cols)));
   const Reading along_head = {.cols = scores.depth, .width = source_width};
   kernel.Input("queries", op.inputs[Attention::kQueries], along_head);
   const CacheMatrix keys = CacheMatrix::Of(op, Attention::kKeys);
