@@ -6,6 +6,7 @@
 #include <map>
 #include <numeric>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -30,11 +31,16 @@ std::optional<int64_t> HalfLength(const Graph& graph, const Operand& first, cons
              : std::nullopt;
 }
 
-bool ReadOneTensor(const Graph& graph, const Op& first, const Op& second) {
-  const std::vector<Operand>& left = first.epilogue.operands();
-  const std::vector<Operand>& right = second.epilogue.operands();
-  return left.size() == 1 && right.size() == 1 && left[0].value == right[0].value &&
-         graph.values[left[0].value].constant == nullptr;
+// Then each half's loads serve the other too.
+bool ReadTheSameTensors(const Graph& graph, const Op& first, const Op& second) {
+  const auto tensors = [&](const Op& op) {
+    std::set<ValueId> values;
+    op.ForEachRead([&](const Operand& operand) {
+      if (graph.values[operand.value].constant == nullptr) values.insert(operand.value);
+    });
+    return values;
+  };
+  return !tensors(first).empty() && tensors(first) == tensors(second);
 }
 
 // 1 for each element of a row's first half, and 0 for the rest.
@@ -46,7 +52,7 @@ Expression InFirstHalf(Graph& graph, int64_t rows, int64_t half) {
 
 std::optional<Op> Joined(Graph& graph, const Op& first, const Op& second) {
   if (first.As<Map>() == nullptr || second.As<Map>() == nullptr ||
-      first.epilogue.type() != second.epilogue.type() || !ReadOneTensor(graph, first, second))
+      first.epilogue.type() != second.epilogue.type() || !ReadTheSameTensors(graph, first, second))
     return std::nullopt;
   const std::optional<int64_t> half = HalfLength(graph, first.destination, second.destination);
   if (!half) return std::nullopt;
@@ -57,7 +63,8 @@ std::optional<Op> Joined(Graph& graph, const Op& first, const Op& second) {
   if (!left || !right) return std::nullopt;
   Op joined = second;
   joined.epilogue = Expression::Apply(Opcode::kSelect, left->type(),
-                                      {InFirstHalf(graph, rows, *half), *left, *right});
+                                      {InFirstHalf(graph, rows, *half), *left, *right})
+                        .WithoutRepeats();
   joined.destination = graph.Whole(first.destination.value);
   MergeOrigins(joined, first);
   return joined;

@@ -18,7 +18,7 @@ inline bool IsDecoding(const Attention& attention) {
   return attention.scores.rows <= kMostDecodingQueries && attention.scores.cols >= kLeastKeys;
 }
 
-// Where two Maps each compute half of every row from the same tensor, as in a rotary embedding,
+// Where two Maps each compute half of every row from the same tensors, as in a rotary embedding,
 // makes them one that selects, and can then join its reader. Each element keeps its formula.
 // Tells whether it found any.
 bool JoinHalves(Graph& graph, int max_bindings);

@@ -85,6 +85,7 @@ bool CanWait(const Graph& graph, int from, int to) {
 }  // namespace
 
 void FuseGates(Graph& graph, int max_bindings) {
+  const Usage usage(graph);
   const std::vector<std::vector<int>> readers = ReadersByValue(graph);
   std::vector<bool> erased(graph.ops.size());
   const auto is_map = [&](int index) {
@@ -96,6 +97,11 @@ void FuseGates(Graph& graph, int max_bindings) {
     const std::vector<int>& maps = readers[sums.destination.value];
     if (!IsFewFloatRows(graph, sums) || maps.empty() || maps.size() > 2 ||
         !std::ranges::all_of(maps, is_map) || !CanWait(graph, maps.front(), maps.back()))
+      continue;
+    // FuseRowProducts saves the norm's dispatch, and often the gate's as well.
+    const int before = usage.PrivateProducer(sums.inputs[MatMul::kSource]);
+    if (maps.size() == 1 && sums.As<MatMul>()->rows == 1 && before >= 0 &&
+        graph.ops[before].As<RowReduce>() != nullptr)
       continue;
     const Op* state = maps.size() == 2 ? &graph.ops[maps.front()] : nullptr;
     std::optional<Op> fused = AsGatedProduct(sums, state, graph.ops[maps.back()]);
