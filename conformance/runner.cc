@@ -71,9 +71,9 @@ struct Memory {
   std::vector<std::byte*> outputs;
 };
 
-bool UsesWinograd(Executable& executable) {
+bool Uses(Executable& executable, const char* kernel) {
   const PlanReport report = executable.Report({}).value_or(PlanReport());
-  return std::ranges::count(report.steps, "winograd_input", &PlanReport::Step::kernel) > 0;
+  return std::ranges::count(report.steps, kernel, &PlanReport::Step::kernel) > 0;
 }
 
 std::optional<std::string> FirstFault(const Stage& stage, const Memory& actual,
@@ -127,7 +127,14 @@ Outcome RunCase(const Case& test, DeviceEngine& engine) {
   if (status != verdict)
     return Failed(absl::StrCat("the device gives ", status.ToString(), forced));
   if (!status.ok()) return {};
-  Tolerance tolerance = Tolerance::Of(stage->graph, test.Has("fp16"), UsesWinograd(**executable));
+  Tolerance tolerance =
+      Tolerance::Of(stage->graph, test.Has("fp16"), Uses(**executable, "winograd_input"));
+  // An activation in one byte is off by up to 2^-8 of its block's largest, and a sum by 2^-6 of
+  // a typical one at five standard deviations. In float32 the same kernel gets no allowance.
+  constexpr double kByteRoundings = 1 << 17;
+  if (test.Has("fp16") && !stage->graph.dynamic_range_nodes.empty() &&
+      Uses(**executable, "quantise_blocks"))
+    tolerance.roundings += kByteRoundings;
   tolerance.unbiased = test.Has("unbiased");
   const std::optional<std::string> fault = FirstFault(*stage, actual, expected, guarded, tolerance);
   return fault ? Failed(*fault + forced) : Outcome();

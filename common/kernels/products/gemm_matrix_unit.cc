@@ -261,6 +261,7 @@ struct MatrixUnitGemm {
     kernel.Define("TILE_ROWS", matrix_rows);
     kernel.Define("TILE_COLS", matrix_cols);
     DefineStagedSource(kernel, op, product);
+    kernel.Cursor("source", 1);
     const bool by_row = Is<MatMul>(op) && IsConstant(WeightsOf(op), launcher.graph());
     kernel.Flag("WEIGHTS_BY_COLUMN", !by_row);
     if (by_row) {

@@ -63,7 +63,8 @@ struct RegisterGemm : Tiling {
     };
     const int source_work = widening(SourceOf(op)) + (padded ? 1 : 0);
     const int weight_work = widening(WeightsOf(op));
-    const int place_registers = padded ? 4 : product.window ? 2 : 0;
+    // With one tap, compilers compute all of a row's addresses before the loop.
+    const int place_registers = padded ? 4 : !product.window ? 0 : product.taps() == 1 ? 3 : 2;
     const auto round = [&](int rows, int vectors) {
       const int cols = vectors * width;
       if (dot && floats) {
