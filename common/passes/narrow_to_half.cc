@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "common/graph/bias.h"
 #include "common/passes/passes.h"
 #include "common/passes/usage.h"
 
@@ -109,6 +110,13 @@ class Narrower {
     return convolution != nullptr && IsNarrow(convolution->out_channels);
   }
 
+  // Its few taps average no rounding away, and it has no tensor cores to lose.
+  static bool HasDepthwise(const Op& op) {
+    const auto* convolution = op.As<Convolution>();
+    return op.As<DepthwisePointwise>() != nullptr || op.As<PointwiseDepthwise>() != nullptr ||
+           (convolution != nullptr && convolution->groups == convolution->in_channels);
+  }
+
   // A single pixel is a gate, whose rounding would shift a whole channel the same way.
   static bool IsGate(const Op& op) {
     const auto* convolution = op.As<Convolution>();
@@ -169,6 +177,11 @@ class Narrower {
     if (op.As<Normalize>() != nullptr) keep(op.inputs.front(), "is read by a softmax");
     if (op.As<Attention>() != nullptr)
       keep(op.inputs[Attention::kFormula], "is a mask of attention");
+    constexpr double kLargestBias = 2;
+    if (HasDepthwise(op) && BiasSize(op, graph_) > kLargestBias) {
+      for (const Expression& input : op.inputs)
+        keep(input, "is read by a depthwise filter whose bias cancels most of its sums");
+    }
     const auto keep_bytes = [&](const Operand& operand) {
       if (operand.type != graph_.values[operand.value].type)
         Keep(operand.value, "is read as another type");

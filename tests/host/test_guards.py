@@ -8,6 +8,8 @@ from litegpu.runner import Cpu, Runner
 from support import SAME, assert_right, dispatches, floats, on_device, partitions
 
 LIMITS = {"fp32": 1e-4, "fp16": 2e-2}
+# With 32 by 32 weights, enough for sums in float16 to pay.
+HALF_ROWS = 2048
 PROFILES = ["auto", pytest.param("h100", marks=pytest.mark.extended), "mali-g610"]
 
 
@@ -125,30 +127,50 @@ def test_weights_out_of_range_stay_float32(backend, profile, size, capfd):
 def test_half_sums_are_watched_before_the_epilogue(size, weight, fault, capfd):
     """Their scale and a clamp bring the stored results back into range."""
     model = ModelBuilder()
-    x = dense(model, model.op("NEG", model.input([16, 32])), floats(32, 32) * weight)
+    x = dense(model, model.op("NEG", model.input([HALF_ROWS, 32])), floats(32, 32) * weight)
     x = model.op("MUL", x, np.float32(1 / size / weight), activation="RELU6")
     content = model.build(dense(model, x, np.abs(floats(8, 32))))
     pair = Pair(content, "vulkan", "fp16", defaults="adreno-740")
-    pair.agree_on(np.zeros((16, 32)))
+    pair.agree_on(np.zeros((HALF_ROWS, 32)))
     assert "gemm_half" in pair.kernels() and warnings(capfd) == []
-    pair.agree_on(floats(16, 32) * size)
+    pair.agree_on(np.tile(floats(16, 32), (HALF_ROWS // 16, 1)) * size)
     (warning,) = warnings(capfd)
     assert fault in warning and "gemm_half" not in pair.kernels()
 
 
-def faint_layer(axis):
+@pytest.mark.parametrize("offset", [0, 1.7])
+def test_sums_that_a_bias_cancels_are_in_float32(offset):
+    model, weights = ModelBuilder(), np.abs(floats(32, 32))
+    weights /= weights.sum(1, keepdims=True)
+    x = model.op("ABS", model.input([HALF_ROWS, 32]))
+    x = model.op("FULLY_CONNECTED", x, weights, np.full(32, -offset, np.float32))
+    pair = Pair(model.build(dense(model, x, np.eye(32))), "vulkan", "fp16", defaults="adreno-740")
+    pair.agree_on(offset + np.abs(floats(HALF_ROWS, 32)) / 8)
+    assert ("gemm_half" in pair.kernels()) == (offset == 0)
+
+
+def test_a_depthwise_filter_finds_a_faint_signal_on_an_offset_that_its_bias_cancels(backend):
+    model, weights = ModelBuilder(), np.abs(floats(1, 3, 3, 32))
+    x = model.op("ABS", model.input([1, 8, 8, 32]))
+    valid = SAME | {"padding": "VALID", "depth_multiplier": 1, "shape": [1, 6, 6, 32]}
+    x = model.op("DEPTHWISE_CONV_2D", x, weights, -60 * weights.sum((0, 1, 2)), **valid)
+    Pair(model.build(x), backend, "fp16").agree_on(60 + np.abs(floats(1, 8, 8, 32)) / 8)
+
+
+def faint_layer(axis, dead):
     """One input or one output of its weights is faint, and a scale makes it count as the others."""
     model, weights, gains = ModelBuilder(), floats(48, 32), np.ones(48 - 16 * axis, np.float32)
     gains[5] = 3e3 if axis else 1e12
     weights /= gains if axis else gains[:, None]
+    weights[:, 9] *= 1e-12 if dead else 1
     x = model.op("MUL", model.input([32, 32]), gains if axis else np.float32(2))
     x = dense(model, x, weights)
     return model.build(model.op("MUL", x, np.float32(2) if axis else gains))
 
 
-@pytest.mark.parametrize("axis", [0, 1])
-def test_a_faint_row_or_column_keeps_its_precision_and_the_tensor_cores(backend, axis, capfd):
-    content = faint_layer(axis)
+@pytest.mark.parametrize(("axis", "dead"), [(0, False), (1, False), (1, True)])
+def test_a_faint_row_or_column_keeps_its_precision_and_the_tensor_cores(backend, axis, dead, capfd):
+    content = faint_layer(axis, dead)
     pair = Pair(content, backend, "fp16")
     pair.agree_on(np.eye(32))
     assert warnings(capfd) == []

@@ -20,10 +20,21 @@ double WeightAt(const Constant& weights, int64_t address) {
   return LoadElement(DataType::kFloat32, weights.data(), address).real;
 }
 
-// The power of two for each column that brings its largest weight near 1, and then all of them up
-// until the faintest row fits, by at most `most_lift`.
-std::optional<std::vector<int>> ColumnExponents(const Constant& weights, const View& view,
-                                                int64_t cols, int most_lift) {
+// The lift that puts each column's largest weight just below 2^15.
+constexpr int kFullLift = 15;
+
+struct Scaling {
+  // The power of two for each column.
+  std::vector<int> exponents;
+  // The rows that count as zero.
+  std::vector<bool> dead;
+};
+
+// Brings each column's largest weight near 1, and then lifts all until the faintest row fits, by at
+// most `most_lift`. A row that is faint after the full lift adds next to nothing: with the largest
+// float16 as its input, as much as the column's largest weight does with an input of 2^-8.
+std::optional<Scaling> ScalingOf(const Constant& weights, const View& view, int64_t cols,
+                                 int most_lift) {
   // What undoes a larger exponent would not be a normal float.
   constexpr int kMostExponent = 110;
   std::vector<double> col_sizes(cols);
@@ -49,16 +60,21 @@ std::optional<std::vector<int>> ColumnExponents(const Constant& weights, const V
   for (const double size : row_sizes) {
     if (size > 0) lift = std::max(lift, std::ilogb(kFaintestHalfLine) - std::ilogb(size));
   }
+  lift = std::min(lift, kFullLift);
   if (lift > most_lift) return std::nullopt;
   for (int& exponent : exponents) exponent += lift;
-  return exponents;
+  std::vector<bool> dead;
+  dead.reserve(row_sizes.size());
+  for (const double size : row_sizes) dead.push_back(std::ldexp(size, lift) < kFaintestHalfLine);
+  return Scaling{std::move(exponents), std::move(dead)};
 }
 
 }  // namespace
 
 std::optional<Op> WithWeightsScaledForHalf(const Op& op, Graph& graph, const DeviceInfo& device) {
-  // A float32 source could overflow the larger sums.
+  // Only a guarded float16 source is known to be finite, and too small to overflow the larger sums.
   if (!IsProduct(op) || !IsLoadOf(SourceOf(op), DataType::kFloat16) ||
+      !graph.values[SourceOf(op).operands().front().value].narrowed ||
       !IsLoadOf(WeightsOf(op), DataType::kFloat32) || !IsConstant(WeightsOf(op), graph))
     return std::nullopt;
   const Product product = Product::Of(op);
@@ -69,26 +85,27 @@ std::optional<Op> WithWeightsScaledForHalf(const Op& op, Graph& graph, const Dev
 
   // Sums in float16 have little room to spare, and those of tensor cores have all.
   const bool half_sums = device.features.half_arithmetic && device.features.matrix_shapes.empty();
-  const std::optional<std::vector<int>> exponents =
-      ColumnExponents(*weights, given.view, cols, /*most_lift=*/half_sums ? 4 : 15);
+  const std::optional<Scaling> scaling =
+      ScalingOf(*weights, given.view, cols, /*most_lift=*/half_sums ? 4 : kFullLift);
   weights->ReleasePages();
-  if (!exponents) return std::nullopt;
+  if (!scaling) return std::nullopt;
 
   const int64_t depth = product.all_depth();
   const auto scaled = std::make_shared<Constant>(
       weights, absl::StrCat("scaled for float16 ", given.view.ToString(), " by ", cols),
-      [weights, view = given.view, powers = *exponents, cols, depth] {
+      [weights, view = given.view, how = *scaling, cols, depth] {
         std::vector<std::byte> bytes(ByteCount(DataType::kFloat32, cols * depth));
         WalkMatrix(view, cols, [&](int64_t row, int64_t col, int64_t address) {
+          if (how.dead[row]) return;
           StoreElement(DataType::kFloat32, bytes.data(), col * depth + row,
-                       {.real = std::ldexp(WeightAt(*weights, address), powers[col])});
+                       {.real = std::ldexp(WeightAt(*weights, address), how.exponents[col])});
         });
         return bytes;
       });
   std::vector<std::byte> factors(ByteCount(DataType::kFloat32, cols));
   for (int64_t col = 0; col < cols; ++col)
     StoreElement(DataType::kFloat32, factors.data(), col,
-                 {.real = std::ldexp(1, -(*exponents)[col])});
+                 {.real = std::ldexp(1, -scaling->exponents[col])});
 
   const auto add = [&](int64_t count, ConstantPtr constant, const View& view) {
     const ValueId value = graph.AddValue({DataType::kFloat32, count, std::move(constant)});

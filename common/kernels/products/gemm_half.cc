@@ -2,6 +2,7 @@
 
 #include "absl/status/status.h"
 #include "common/base/status.h"
+#include "common/graph/bias.h"
 #include "common/graph/work.h"
 #include "common/kernels/base/fields.h"
 #include "common/kernels/products/tiling.h"
@@ -13,15 +14,14 @@ namespace litegpu {
 namespace {
 
 constexpr int kHalfWidth = 4;
+// Sums are rounded at each term, so they bear less cancelling than a stored tensor does.
+constexpr double kLargestBias = 1.4;
 
-// The depth that is summed in float16 before it joins the float32 sums, whose conversions cost
-// less the longer it is. Where the terms share a sign, as on an offset, a run of n adds n * n / 3
-// roundings' worth of variance among the whole depth's. That must stay below one, which is what
-// storing the result costs.
+// The depth that is summed in float16 before it joins the float32 sums. Rounding errors grow
+// with it, and the cost of the conversions shrinks.
 int HalfStep(const Product& product) {
-  for (const int64_t step : {16, 12, 8}) {
-    if (product.depth % step == 0 && step * step <= 3 * product.all_depth())
-      return static_cast<int>(step);
+  for (const int step : {16, 12, 8}) {
+    if (product.depth % step == 0) return step;
   }
   return kHalfWidth;
 }
@@ -38,10 +38,12 @@ struct HalfGemm : Tiling {
            product.Width(kHalfWidth) == kHalfWidth;
   }
   // With few rows, reading the weights takes all the time. A CPU only emulates the arithmetic.
+  // A small layer takes little longer than its dispatch, and would lose precision for nothing.
   static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
+    constexpr double kLeastFlops = 4e6;
     const Product product = Product::Of(op);
     return device.features.half_arithmetic && !HasFewThreads(device) && product.rows >= 4 &&
-           HalfStep(product) > kHalfWidth;
+           HalfStep(product) > kHalfWidth && Flops(op) >= kLeastFlops;
   }
 
   static HalfGemm Defaults(const Op& op, const DeviceInfo& device) {
@@ -64,6 +66,8 @@ struct HalfGemm : Tiling {
     if (!launcher.half_storage()) return Unsupported("float16 arithmetic needs precision=fp16");
     if (!launcher.graph().policy.AllowsHalves(op.origins))
       return Unsupported("its guard has failed");
+    if (BiasSize(op, launcher.graph()) > kLargestBias)
+      return Unsupported("its bias cancels too much of a float16 sum");
     const Product product = Product::Of(op);
     const Tiling tiling = Within(product);
     const int step = HalfStep(product);
