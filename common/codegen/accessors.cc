@@ -56,6 +56,13 @@ absl::string_view StorageName(DataType type) {
   }
 }
 
+// The plan may keep a constant in float32 whatever a kernel's reading allows.
+DataType StoredTypeOf(const Value& value, const Operand& operand, Reading reading,
+                      const Target& target) {
+  reading.exact |= !value.why_float32.empty();
+  return StoredType(*value.constant, operand, reading, target);
+}
+
 // Whether the dialect can fetch vectors by their own index, which saves arithmetic.
 bool IsFetched(const Access& access, int width) {
   return width == kQuad && (IsFloat(access.type) || access.type == DataType::kInt32) &&
@@ -83,14 +90,16 @@ Access KernelWriter::Place(const std::string& name, const Operand& operand,
                      operand.type == value.type;
   const Operand stored = whole ? graph_.Whole(operand.value) : operand;
   const DataType type = constant != nullptr
-                            ? StoredType(*constant, stored, whole ? Reading() : reading, target_)
+                            ? StoredTypeOf(value, stored, whole ? Reading() : reading, target_)
                             : operand.type;
   dispatch_.bytes += Traffic(operand, type) * reading.share;
   if (type == DataType::kFloat16 && !target_.half_storage)
     exact_halves_ |= constant == nullptr || HasSubnormals(*constant);
   if (target_.half_storage && constant != nullptr && type == DataType::kFloat32 &&
       operand.type == type && IsRepacked(operand, reading) && !reading.exact)
-    dispatch_.why_float32.emplace_back("the weights have a row or column beyond float16's range");
+    dispatch_.why_float32.push_back(
+        value.why_float32.empty() ? "the weights have a row or column beyond float16's range"
+                                  : absl::StrCat("the tensor of weights ", value.why_float32));
   return constant != nullptr
              ? Pack(constant, operand, stored.view.Extent(), reading, type, constants_)
              : InPlace(operand, reading.cols);
@@ -273,11 +282,11 @@ bool KernelWriter::RawInput(absl::string_view name, Raw raw, const Expression& e
   if (!expression.Is(Opcode::kLoad)) return false;
   const Operand& operand = expression.operands()[0];
   const ConstantPtr& constant = graph_.values[operand.value].constant;
-  const bool fits =
-      constant != nullptr
-          ? IsRepacked(operand, reading) && StoredType(*constant, operand, reading, target_) == type
-          : operand.type == type && reading.cols > 1 &&
-                InPlace(operand, reading.cols).Aligned(reading.width);
+  const bool fits = constant != nullptr ? IsRepacked(operand, reading) &&
+                                              StoredTypeOf(graph_.values[operand.value], operand,
+                                                           reading, target_) == type
+                                        : operand.type == type && reading.cols > 1 &&
+                                              InPlace(operand, reading.cols).Aligned(reading.width);
   if (!Holds(absl::StrCat(name, " raw"), fits) ||
       (reading.bricks && (constant == nullptr || !HasBricks(operand, reading))))
     return false;

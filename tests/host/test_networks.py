@@ -78,7 +78,7 @@ def test_desktop_gpus_get_few_dispatches_that_fill_them(gpu, network, most):
     ("gpu", "precision", "pays"),
     [
         ("rtx3060", "fp32", True),
-        ("mali-g610", "fp16", True),
+        ("adreno-740", "fp16", True),
         ("h100", "fp32", False),
         ("rtx3060", "fp16", False),
     ],

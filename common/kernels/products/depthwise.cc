@@ -21,11 +21,6 @@ constexpr int64_t kMostUnrolledLine = 16;
 // A larger patch can take a compiler over a minute.
 constexpr int64_t kMostPatchPixels = 36;
 
-bool StaysFloat32(const Expression& weights, const Graph& graph) {
-  return !weights.operands().empty() &&
-         !graph.values[weights.operands().front().value].why_float32.empty();
-}
-
 // A tile pays only where neighbouring windows overlap.
 int64_t TileAlong(const WindowAxis& axis, bool unrolled, int64_t wanted) {
   return unrolled && axis.dilation == 1 && axis.stride < axis.filter && axis.output > 1 ? wanted
@@ -111,8 +106,7 @@ absl::Status DepthwiseTiling::Launch(const Op& op, const Style& style, Launcher&
                 .width = width,
                 .layout = style.panels ? Reading::Layout::kPanels : Reading::Layout::kRows,
                 .panel = style.panels ? width : 0,
-                .texture = style.textures && FitsTexture(WeightsOf(op), launcher),
-                .exact = StaysFloat32(WeightsOf(op), launcher.graph())});
+                .texture = style.textures && FitsTexture(WeightsOf(op), launcher)});
   kernel.Output(op, channels, width);
   return LaunchRows(launcher, kernel,
                     {.rows = convolution.batch * z.output * tiles_y * tiles_x,

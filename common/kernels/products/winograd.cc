@@ -77,8 +77,10 @@ Operand TransformWeights(Graph& graph, const Operand& weights, const Convolution
       absl::StrCat("winograd ", tile, " of ", Name(weights.type), weights.view.ToString(), " by ",
                    outputs),
       [=] { return WeightsAtPoints(*source, weights, convolution, tile); });
-  return {graph.AddValue({DataType::kFloat32, points * inputs * outputs, transformed}),
-          DataType::kFloat32,
+  const ValueId value =
+      graph.AddValue({DataType::kFloat32, points * inputs * outputs, transformed});
+  if (tile > 2) graph.values[value].why_float32 = "is at the points of Winograd's larger tile";
+  return {value, DataType::kFloat32,
           View(0, {{points, inputs * outputs}, {inputs, 1}, {outputs, inputs}})};
 }
 
@@ -98,7 +100,7 @@ double ProductSeconds(double flops, const DeviceInfo& device) {
 
 double DirectSeconds(const Op& op, bool halves, const DeviceInfo& device) {
   constexpr double kTensorCoreGain = 4;
-  constexpr double kHalfGain = 1.5;
+  constexpr double kHalfGain = 1.8;
   const double gain = !halves                                  ? 1
                       : !device.features.matrix_shapes.empty() ? kTensorCoreGain
                       : device.features.half_arithmetic        ? kHalfGain
@@ -151,7 +153,7 @@ struct Winograd {
       return false;
     if (HasFewThreads(device)) return true;
     const bool halves = IsLoadOf(SourceOf(op), DataType::kFloat16);
-    const int64_t side = halves ? 2 : Defaults(op, device).tile;
+    const int64_t side = Defaults(op, device).tile;
     return DirectSeconds(op, halves, device) >= kLeastGain * WinogradSeconds(op, side, device);
   }
 
@@ -196,8 +198,9 @@ struct Winograd {
     if (!IsConstant(WeightsOf(op), launcher.graph()))
       return Unsupported("the weights are not constant");
     if (!launcher.graph().policy.allows_winograd()) return Unsupported("its guard has failed");
-    // The larger tile magnifies the rounding of float16 weights too much.
-    const int64_t side = launcher.half_storage() ? 2 : tile;
+    // The larger tile magnifies the rounding of float16 weights too much. A GPU then keeps them in
+    // float32, since only that tile gains on its float16 arithmetic.
+    const int64_t side = launcher.half_storage() && HasFewThreads(launcher.device()) ? 2 : tile;
     const MatMul product = {.batch = (side + 2) * (side + 2),
                             .rows = Tiles(convolution, side),
                             .depth = convolution.in_channels,
