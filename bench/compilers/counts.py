@@ -20,6 +20,11 @@ class Measured:
     dispatch: Dispatch
     compiled: Compiled
     loop: hot_loop.HotLoop
+    parts: tuple["Measured", ...] = ()
+
+    @property
+    def products(self) -> list["Measured"]:
+        return [one for one in self.parts or [self] if one.dispatch.loop.multiply_adds]
 
     @property
     def instructions_per_multiply_add(self) -> float | None:
@@ -28,7 +33,9 @@ class Measured:
 
     @property
     def instructions(self) -> float:
-        """In the whole kernel, by all threads."""
+        """In the whole kernel, by all threads, each of which runs only one of the parts."""
+        if self.parts:
+            return sum(part.instructions for part in self.parts)
         one = self.dispatch
         return one.threads * hot_loop.executed(self.compiled.code, one.loop, one.most_rounds)
 
@@ -72,15 +79,18 @@ class Figures:
 
 def measure(profile: str, dispatches: Sequence[Dispatch]) -> list[Measured]:
     toolchain = TOOLCHAINS[profile]
-    listings = compile_all(toolchain, (dispatch.program for dispatch in dispatches))
-    for dispatch in dispatches:
+    with_parts = [one for dispatch in dispatches for one in (dispatch, *dispatch.parts)]
+    listings = compile_all(toolchain, (dispatch.program for dispatch in with_parts))
+    for dispatch in with_parts:
         if not (listing := listings[dispatch.program]).accepted:
             raise RejectedError(f"{profile} rejects {dispatch.choice}: {listing.text[-1000:]}")
     compiled = {program: toolchain.read(listing.text) for program, listing in listings.items()}
-    return [
-        Measured(one, compiled[one.program], hot_loop.find(compiled[one.program].code, one.loop))
-        for one in dispatches
-    ]
+
+    def measured(one: Dispatch) -> Measured:
+        loop = hot_loop.find(compiled[one.program].code, one.loop)
+        return Measured(one, compiled[one.program], loop, tuple(map(measured, one.parts)))
+
+    return list(map(measured, dispatches))
 
 
 def _flops(dispatches: Iterable[Dispatch]) -> float:
@@ -95,26 +105,27 @@ def of_plan(dispatches: Sequence[Dispatch]) -> Figures:
     def percent(some: Iterable[Dispatch]) -> int:
         return round(100 * _flops(some) / (_flops(dispatches) or 1))
 
+    leaves = [leaf for one in dispatches for leaf in one.leaves]
     lonely = [one for one in dispatches if 2 * one.groups < one.cores]
     return Figures(
         dispatches=len(dispatches),
         programs=len({one.program for one in dispatches}),
         megabytes_moved=_millions(sum(one.bytes for one in dispatches)),
-        uncounted_percent=percent(one for one in dispatches if not one.loop.multiply_adds),
+        uncounted_percent=percent(one for one in leaves if not one.loop.multiply_adds),
         underfilled_percent=percent(one for one in dispatches if one.groups < one.cores),
         lonely_rounds=max((one.most_rounds for one in lonely), default=0),
     )
 
 
 def of_code(measured: Sequence[Measured]) -> Figures:
-    products = [one for one in measured if one.dispatch.loop.multiply_adds]
+    products = [product for one in measured for product in one.products]
     issued = sum((one.instructions_per_multiply_add or 0) * one.dispatch.flops for one in products)
     flops = _flops(one.dispatch for one in products)
     return Figures(
         instructions_per_multiply_add=round(issued / flops, 2) if products else None,
         million_instructions=_millions(sum(one.instructions for one in measured)),
         spilling_dispatches=sum(one.compiled.spills for one in measured),
-        spilling_products=sum(one.compiled.spills for one in products),
+        spilling_products=sum(len(one.products) for one in measured if one.compiled.spills),
         dividing_products=sum(one.loop.divisions > 0 for one in products),
     )
 

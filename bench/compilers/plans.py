@@ -31,6 +31,12 @@ class Dispatch:
     most_rounds: int
     loop: PlannedLoop
     program: Program
+    # The independent dispatches that it joins, if any, each as it would be alone.
+    parts: tuple["Dispatch", ...] = ()
+
+    @property
+    def leaves(self) -> tuple["Dispatch", ...]:
+        return self.parts or (self,)
 
     @property
     def variant(self) -> str:
@@ -70,6 +76,7 @@ def read(given: dict[str, Any], device: dict[str, Any]) -> Dispatch:
         most_rounds=given["rounds"],
         loop=PlannedLoop(multiply_adds, rounds, given["inner_trips"]),
         program=Program(given["source"], subgroup_size, needs["integer_dot"]),
+        parts=tuple(read(part, device) for part in given.get("parts", [])),
     )
 
 

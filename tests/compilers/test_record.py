@@ -82,6 +82,6 @@ def test_published_models_do_not_spill(profile):
             profile, plans.of_model(model.content(), profile, "fp32").dispatches
         )
         # V3DV puts any array that a loop indexes in memory, which only the products avoid.
-        if one.compiled.spills and (profile != "v3d" or one.dispatch.loop.multiply_adds)
+        if one.compiled.spills and (profile != "v3d" or one.products)
     }
     assert spilling == set()
