@@ -163,7 +163,7 @@ def faint_layer(axis, dead):
     gains[5] = 3e3 if axis else 1e12
     weights /= gains if axis else gains[:, None]
     weights[:, 9] *= 1e-12 if dead else 1
-    x = model.op("MUL", model.input([32, 32]), gains if axis else np.float32(2))
+    x = model.op("MUL", model.input([4096, 32]), gains if axis else np.float32(2))
     x = dense(model, x, weights)
     return model.build(model.op("MUL", x, np.float32(2) if axis else gains))
 
@@ -172,7 +172,7 @@ def faint_layer(axis, dead):
 def test_a_faint_row_or_column_keeps_its_precision_and_the_tensor_cores(backend, axis, dead, capfd):
     content = faint_layer(axis, dead)
     pair = Pair(content, backend, "fp16")
-    pair.agree_on(np.eye(32))
+    pair.agree_on(np.tile(np.eye(32), (128, 1)))
     assert warnings(capfd) == []
     planned = on_device(content, "vulkan", target="navi31", precision="fp16")
     planned.allocate()
