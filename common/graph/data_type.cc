@@ -62,15 +62,6 @@ uint32_t BfloatBits(float value) {
   return std::isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
-// Whole models come this way, so it takes a pair at a time.
-void WidenInt2(const std::byte* source, std::byte* destination, int64_t count) {
-  constexpr std::array<int, 4> kNibbles = {0, 1, 14, 15};
-  for (int64_t pair = 0; pair < (count + 1) / 2; ++pair) {
-    const int bits = Read<uint8_t>(source, pair / 2) >> pair % 2 * 4;
-    Write<uint8_t>(destination, pair, kNibbles[bits & 3] | kNibbles[bits >> 2 & 3] << 4);
-  }
-}
-
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 }  // namespace
@@ -175,8 +166,6 @@ void ConvertElements(DataType from, const std::byte* source, DataType to, std::b
     std::memcpy(destination, source, ByteCount(from, count));
     return;
   }
-  if (from == DataType::kInt2 && to == DataType::kInt4)
-    return WidenInt2(source, destination, count);
   for (int64_t i = 0; i < count; ++i)
     StoreElement(to, destination, i, LoadElement(from, source, i));
 }

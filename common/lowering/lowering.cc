@@ -12,7 +12,6 @@ Capabilities CapabilitiesOf(const DeviceInfo& device, bool auto_cast) {
 
 absl::StatusOr<DataType> DeviceType(DataType type, const Capabilities& capabilities) {
   if (type == DataType::kBfloat16) return DataType::kFloat32;
-  if (type == DataType::kInt2) return DataType::kInt4;
   const bool native = BitsOf(type) < 64 ? type != DataType::kUint32
                                         : capabilities.int64 && (type == DataType::kInt64 ||
                                                                  type == DataType::kComplex64);

@@ -17,6 +17,7 @@
 #define PREFETCH_16(b, i) PREFETCH_AT(short, b, i)
 #define PREFETCH_8(b, i) PREFETCH_AT(char, b, i)
 #define PREFETCH_4(b, i) PREFETCH_AT(char, b, ((i) >> 1))
+#define PREFETCH_2(b, i) PREFETCH_AT(char, b, ((i) >> 2))
 #else
 #define PREFETCH(bits, b, i)
 #endif

@@ -15,7 +15,7 @@ from distributions import assert_distribution, normal
 from litegpu.comparison import judge
 from litegpu.model_builder import ModelBuilder, Quantization
 from litegpu.runner import Cpu, Runner
-from support import SHARED, WAYS, delegate, dispatches, floats, on_device
+from support import SHARED, WAYS, assert_right, delegate, dispatches, floats, on_device
 
 FOLDER = SHARED / "cases/converters"
 # With no device LiteRT runs these by itself, and also quantises their activations.
@@ -88,6 +88,19 @@ def test_a_token_reads_only_its_experts():
     runner([floats(1, 1, 64), floats(1, 1, 2), np.int32([[[3, 9]]])])
     moved = sum(one["bytes"] for one in dispatches(runner))
     assert 1 <= moved / (3 * layers[0].nbytes * 2 / experts) < 1.1
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [("int2", 2), ("uint4", 4)])
+def test_narrow_weights_stay_packed(dtype, bits):
+    model, size = ModelBuilder(), 256 * 512 * bits // 8
+    data = np.random.default_rng(0).bytes(size)
+    weights = model.tensor([256, 512], dtype, Quantization([0.5] * 256, [1]), data=data)
+    result = model.op("FULLY_CONNECTED", model.input([1, 512]), weights, None, shape=[1, 256])
+    content = model.build(result)
+    runner = on_device(content, "vulkan")
+    assert_right(content, runner)
+    (dispatch,) = dispatches(runner)
+    assert size < dispatch["bytes"] < 1.2 * size
 
 
 @pytest.mark.parametrize(

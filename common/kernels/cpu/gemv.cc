@@ -14,13 +14,14 @@ namespace litegpu {
 
 namespace {
 
-// A product of one row as a RowProduct, if its weights are quantised and it pairs no columns.
+// A product of one row as a RowProduct, if its weights are symmetric and it pairs no columns.
 std::optional<Op> AsQuantisedRow(Op op) {
   if (const auto* plain = op.As<MatMul>(); plain != nullptr && plain->batch * plain->rows == 1)
     op.primitive = RowProduct{{1, plain->depth, {}}, plain->cols};
   const auto* row = op.As<RowProduct>();
-  if (row == nullptr || !row->partners.empty() || !PackedWeightsOfRow(op)) return std::nullopt;
-  return op;
+  if (row == nullptr || !row->partners.empty()) return std::nullopt;
+  const std::optional<QuantisedWeights> weights = PackedWeightsOfRow(op);
+  return weights && weights->symmetric() ? std::optional(op) : std::nullopt;
 }
 
 struct CpuGemv {

@@ -73,7 +73,8 @@ struct MmaGemm : MmaTiling {
     const Product product = Product::Of(op);
     const bool fp16 = HasHalfSource(op) && graph.values[SourceOf(op).operands()[0].value].narrowed;
     if (!HasMma(device.features) || !fp16 || product.rows < 16 || product.cols < 16) return false;
-    if (QuantisedWeights::Of(WeightsOf(op))) return FitsBricks(product, WeightsOf(op));
+    if (const auto quantised = QuantisedWeights::Of(WeightsOf(op)))
+      return quantised->unpacks_to_half() && FitsBricks(product, WeightsOf(op));
     // gemm_matrix_unit starts sooner and shares more loads, but is slow to turn a GEMM's weights.
     if (Is<MatMul>(op)) return product.all_depth() >= kMmaStepHalves;
     return product.all_depth() >= kLeastDeep &&

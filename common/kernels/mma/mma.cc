@@ -51,7 +51,7 @@ absl::Status MmaWriter::DefineRight(absl::string_view name, const Expression& ri
   const std::optional<QuantisedWeights> quantised = QuantisedWeights::Of(right);
   int bits = 0;
   bool split = false;
-  if (quantised && reading.bricks && depth % kMmaStepHalves == 0 &&
+  if (quantised && quantised->unpacks_to_half() && reading.bricks && depth % kMmaStepHalves == 0 &&
       quantised->ScalesHoldFor(kMmaStepHalves, product.cols)) {
     by_column = false;
     bits = BitsOf(quantised->steps.type);

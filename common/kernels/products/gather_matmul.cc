@@ -1,12 +1,15 @@
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
 #include "absl/status/status.h"
 #include "common/base/integers.h"
+#include "common/base/status.h"
 #include "common/graph/work.h"
 #include "common/kernels/base/fields.h"
 #include "common/kernels/base/row_grid.h"
 #include "common/kernels/products/product.h"
+#include "common/kernels/products/quantised_weights.h"
 #include "common/kernels/products/variants.h"
 #include "common/kernels/products/weight_layout.h"
 
@@ -42,13 +45,19 @@ struct GatherMatMulKernel {
   absl::Status Emit(const Op& op, Launcher& launcher) const {
     const GatherMatMul& gathered = *op.As<GatherMatMul>();
     const auto [batch, rows, depth, cols] = gathered.product;
-    const int step = DividingWidth(4, depth);
     Reading weights = WeightsReading(Stacked(gathered), WeightsOf(op), width, /*texture=*/false,
                                      launcher.device());
     weights.share =
         std::min(static_cast<double>(batch) / static_cast<double>(gathered.matrices), 1.0);
 
+    const std::optional<QuantisedWeights> quantised = QuantisedWeights::Of(WeightsOf(op));
+    const bool packed = quantised && weights.bricks && width == kBrickCols &&
+                        depth % quantised->step() == 0 &&
+                        IsConstant(WeightsOf(op), launcher.graph());
+    const int step = packed ? quantised->step() : DividingWidth(4, depth);
+
     KernelWriter kernel = launcher.Kernel("gather_matmul");
+    kernel.Flag("PACKED", packed);
     kernel.DefineTypes(Arithmetic::kFloat, width);
     kernel.Define("SLICES", slices);
     kernel.Define("STEP", step);
@@ -56,8 +65,13 @@ struct GatherMatMulKernel {
     kernel.Size("MATRICES", gathered.matrices);
     kernel.Size("DEPTH", depth);
     kernel.Size("COLS", cols);
-    DefineSource(kernel, SourceOf(op), {.cols = depth, .width = step});
-    kernel.Input("weights", WeightsOf(op), weights);
+    DefineSource(kernel, SourceOf(op), {.cols = depth, .width = std::min(step, 4)});
+    if (packed) {
+      RETURN_IF_ERROR(quantised->DefineBricks(kernel, "blocks", weights));
+      quantised->DefineUnpacking(kernel, weights);
+    } else {
+      kernel.Input("weights", WeightsOf(op), weights);
+    }
     kernel.Input("indices", op.inputs[GatherMatMul::kIndices], {.cols = batch});
     kernel.Output(op, cols, width);
     const int64_t group_cols = int64_t{lanes} * width;

@@ -83,14 +83,14 @@ absl::Status DefineWeightsByRow(KernelWriter& kernel, const Op& op, const Produc
   const Reading reading = WeightsReading(product, weights, kUnitWidth, /*texture=*/false, device);
   const std::optional<QuantisedWeights> quantised = QuantisedWeights::Of(weights);
   kernel.needs().half_arithmetic = !OnIntegers(op);
-  kernel.Flag("PACKED_WEIGHTS", reading.bricks);
-  if (quantised && reading.bricks) {
+  const bool packed = quantised && reading.bricks && quantised->unpacks_to_half();
+  kernel.Flag("PACKED_WEIGHTS", packed);
+  if (packed) {
     const int rows = BrickRows(quantised->steps.type);
     kernel.Define("SLOT_K", rows);
-    kernel.Define("STEP", quantised->step());
     RETURN_IF_ERROR(quantised->DefineBricks(kernel, "packed_block", reading));
     kernel.Cursor("packed_block", product.depth / rows);
-    kernel.Input("scales", quantised->scales, reading);
+    quantised->DefineUnpacking(kernel, reading);
   } else {
     const int64_t words = std::clamp<int64_t>(words_each / kUnitWidth, 1, 4);
     kernel.Define("SLOT_K", OnIntegers(op) ? words : 2 * words);

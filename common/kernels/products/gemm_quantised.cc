@@ -1,4 +1,4 @@
-// Many rows times int4 or int8 weights, in integer dot products.
+// Many rows times symmetric int2, int4 or int8 weights, in integer dot products.
 
 #include <algorithm>
 #include <cstddef>
@@ -88,7 +88,8 @@ struct QuantisedGemm {
     if (!IsProduct(op) || SourceOf(op).type() != Arithmetic::kFloat) return false;
     const Product product = Product::Of(op);
     const std::optional<QuantisedWeights> weights = QuantisedWeights::Of(WeightsOf(op));
-    return weights && FitsBricks(product, WeightsOf(op)) && product.depth % kActivationBlock == 0 &&
+    return weights && weights->symmetric() && FitsBricks(product, WeightsOf(op)) &&
+           product.depth % kActivationBlock == 0 &&
            weights->ScalesHoldFor(kActivationBlock, product.cols);
   }
   // Three parts take three quarters of float's multiply-adds. That pays only where a dot product

@@ -36,7 +36,8 @@ struct QuantisedGemv : Tiling {
 
   static QuantisedGemv Defaults(const Op& op, const DeviceInfo& device) {
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): Applies checks.
-    const int chunk = QuantisedWeights::Of(WeightsOf(op))->step();
+    const QuantisedWeights weights = *QuantisedWeights::Of(WeightsOf(op));
+    const int chunk = weights.step();
     const auto round = [&](int rows, int vectors) {
       const int cols = vectors * kQuantisedWidth;
       return TileRound{.registers = 2 * rows * cols + 4 * cols + 4 * rows + 12,
@@ -46,9 +47,12 @@ struct QuantisedGemv : Tiling {
     const auto allows = [](const Tiling& tiling) {
       return tiling.tile_rows <= 5 && tiling.tile_vectors <= 2;
     };
-    return {ChooseTiling(
-        Product::Of(op),
-        {.step = chunk, .weight_bytes = 16.0 / chunk, .round = round, .allows = allows}, device)};
+    return {ChooseTiling(Product::Of(op),
+                         {.step = chunk,
+                          .weight_bytes = BitsOf(weights.steps.type) / 8.0,
+                          .round = round,
+                          .allows = allows},
+                         device)};
   }
 
   absl::Status Emit(const Op& op, Launcher& launcher) const {
@@ -69,7 +73,7 @@ struct QuantisedGemv : Tiling {
     const Reading reading = WeightsReading(product, WeightsOf(op), kQuantisedWidth,
                                            /*texture=*/false, launcher.device());
     RETURN_IF_ERROR(weights->DefineBricks(kernel, "packed_block", reading));
-    kernel.Input("scales", weights->scales, reading);
+    weights->DefineUnpacking(kernel, reading);
     kernel.Cursor("packed_block", product.depth / BrickRows(weights->steps.type));
     kernel.Cursor("source", product.rows);
     DefineUnsplit(kernel);

@@ -77,7 +77,7 @@ struct RowProductKernel {
     kernel.Define("STEP", step);
     if (packed) {
       RETURN_IF_ERROR(packed->DefineBricks(kernel, "blocks", stored));
-      kernel.Input("scales", packed->scales, stored);
+      packed->DefineUnpacking(kernel, stored);
     } else {
       kernel.Input("weights", WeightsOf(op), stored);
     }
