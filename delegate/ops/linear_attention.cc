@@ -172,12 +172,10 @@ absl::Status LowerGatedDelta(NodeContext& node, const GatedDeltaOptions& options
 }  // namespace
 
 OpList LinearAttentionOps() {
-  OpList rows;
-  for (const char* name : {"gated_delta_update", "custom_call.gated_delta_update"}) {
-    rows.push_back(
-        {.op = Custom(name), .types = kFloats, .lower = LowerGatedDelta, .options_in_map = true});
-  }
-  return rows;
+  return {{.op = Custom("gated_delta_update"),
+           .types = kFloats,
+           .lower = LowerGatedDelta,
+           .options_in_map = true}};
 }
 
 }  // namespace litegpu
