@@ -8,8 +8,8 @@ from litegpu.runner import Cpu, Runner
 from support import SAME, assert_right, dispatches, floats, on_device, partitions
 
 LIMITS = {"fp32": 1e-4, "fp16": 2e-2}
-# With 32 by 32 weights, enough for sums in float16 to pay.
-HALF_ROWS = 2048
+# With 32 by 32 weights, enough for sums in float16 to pay, and for their source to be stored.
+HALF_ROWS = 8192
 PROFILES = ["auto", pytest.param("h100", marks=pytest.mark.extended), "mali-g610"]
 
 
