@@ -35,7 +35,7 @@ std::optional<PlanKey::Inputs> Scaled(const SizeSamples& samples, double factor,
       const double each =
           std::exp2(std::trunc(std::log2(factor) / static_cast<double>(varying.size())));
       *size = static_cast<int64_t>(std::max(static_cast<double>(*size) * each, kLeast));
-      if (odd) *size |= 1;
+      if (odd && static_cast<double>(*size) > kLeast) *size |= 1;
     }
     if (!CheckShape(input.shape).ok()) return std::nullopt;
   }
@@ -97,7 +97,7 @@ std::vector<Graph> SizeSamples::Lower(const Partition& partition, size_t begin,
   add(second);
   if (add_scaled({32, 16, 8, 2}) && largest_first) std::ranges::reverse(graphs);
   add_scaled({4});
-  add_scaled({1. / 64, 1. / 16, 1. / 4, 1. / 2});
+  add_scaled({1. / 128, 1. / 16, 1. / 4, 1. / 2});
   add(first);
   return graphs;
 }
