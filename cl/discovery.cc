@@ -66,6 +66,7 @@ absl::StatusOr<Discovery> FindDevices(const Functions& api) {
 
 std::vector<std::string> BrokenDrivers() {
   const std::filesystem::path folder = os::OpenClDriversFolder();
+  if (folder.empty()) return {};
   std::vector<std::string> problems;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; entry != end;

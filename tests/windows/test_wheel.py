@@ -192,4 +192,4 @@ def test_conformance_goes_on_after_a_case_that_hangs(folder):
         "BATCH_MATMUL f32[3000,3000] f32[3000,3000] -> f32\nNEG f32[3] -> f32"
     )
     text = command("conformance", "--cases=случаи.txt", "--jobs=1", "--timeout=4", status=1)
-    assert "it hung for 4 s" in text and "1 passed" in text
+    assert "it hung for 4 s" in text and "ran 2 of 2" in text
