@@ -34,8 +34,7 @@ enum class Step { kSuited, kWeakened, kUnsuited, kPlain };
 }  // namespace
 
 absl::Status Scheduler::Schedule(const Op& op) {
-  if (const std::optional<Op> scaled =
-          half_storage() ? WithWeightsScaledForHalf(op, graph(), device()) : std::nullopt)
+  if (const std::optional<Op> scaled = WithWeightsScaledForHalf(op, graph(), device()))
     return Schedule(*scaled);
   if (FusesWeightsToCut(op, graph(), device())) {
     const Variant& steps = *FindVariant("steps");
@@ -77,7 +76,8 @@ absl::Status Scheduler::Schedule(const Op& op, const Choice& choice) {
 
 std::optional<Choice> Scheduler::ChoiceFor(const Op& op) {
   const size_t first = dispatches().size();
-  const absl::StatusOr<Choice> choice = ScheduleChosen(op);
+  const std::optional<Op> scaled = WithWeightsScaledForHalf(op, graph(), device());
+  const absl::StatusOr<Choice> choice = ScheduleChosen(scaled.value_or(op));
   dispatches().resize(first);
   return choice.ok() ? std::optional(*choice) : std::nullopt;
 }
