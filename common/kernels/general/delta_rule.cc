@@ -25,7 +25,9 @@ struct DeltaRuleKernel {
   static DeltaRuleKernel Defaults(const Op& op, const DeviceInfo& device) {
     const DeltaRule& rule = *op.As<DeltaRule>();
     const int slices = std::clamp(static_cast<int>(CeilPowerOfTwo(rule.depth) / 8), 4, 32);
-    return {.width = VectorWidth(device, rule.cols),
+    // Eight vectors of four spill out of 64 registers.
+    const bool cramped = !HasFewThreads(device) && device.traits.registers <= 64;
+    return {.width = cramped ? 1 : VectorWidth(device, rule.cols),
             .lanes = HasSerialCores(device) ? 1 : std::min(64 / slices, 8),
             .slices = slices};
   }
