@@ -40,7 +40,7 @@ SLOW = re.compile(r"--quick|--deadline|litegpu tune|--profile --trace|deeplabv3|
 # or a model that is not here. Only the scripts and flags that they name are checked.
 CANNOT_RUN = re.compile(
     r"scripts/|pip install|^source |^cmake |field-kit/|pytest|^benchmark_model|litert_torch"
-    r"|map_long|softsign|^python -m bench\.language"
+    r"|map_long|softsign|whisper_tiny|^python -m bench\.language"
 )
 # What the fragments of C++ take for granted.
 CPP_CONTEXT = """
