@@ -89,8 +89,8 @@ class KernelWriter {
   void WatchHalfSums(const Operand& source);
   // They come from Winograd's transform, which is sound only if they are finite.
   void WatchWinogradSums();
-  // The kernel calls WATCH_TAME on vectors of its own type. Output does so for a tensor that is to
-  // be in range.
+  // The kernel calls WATCH_RANGE on vectors of its own type. Output does so for a tensor that is
+  // to be in range.
   void WatchRange();
   // The kernel calls `record_patch`, which keeps this many samples.
   void WatchPatches(int64_t samples);
