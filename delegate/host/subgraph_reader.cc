@@ -46,11 +46,11 @@ void ReadQuantization(const Tensor& tensor, TensorInfo& info) {
   if (tensor.quantization_kind == QuantizationKind::kAffine) {
     const auto& affine = *static_cast<const AffineQuantization*>(tensor.quantization);
     const std::vector<int> zero_points = ToVector(affine.zero_points);
-    info.quantization = {
-        {.zero_points = Dims(zero_points.begin(), zero_points.end()), .axis = affine.axis}};
+    Quantization& read = info.quantization.emplace();
+    read.zero_points.assign(zero_points.begin(), zero_points.end());
+    read.axis = affine.axis;
     if (affine.scales != nullptr)
-      info.quantization->scales.assign(affine.scales->items().begin(),
-                                       affine.scales->items().end());
+      read.scales.assign(affine.scales->items().begin(), affine.scales->items().end());
     return;
   }
   const bool shaped = tensor.quantization_kind == QuantizationKind::kShapedBlocks;
