@@ -68,8 +68,8 @@ struct RegisterGemm : Tiling {
     const auto round = [&](int rows, int vectors) {
       const int cols = vectors * width;
       if (dot && floats) {
-        return TileRound{.registers = rows * cols + 2 * rows + cols + place_registers * rows + 14,
-                         .arithmetic = kQuad * (rows * cols + 2 * (rows + cols)),
+        return TileRound{.registers = rows * cols + 2 * rows + cols + place_registers * rows + 18,
+                         .arithmetic = kQuad * (rows * cols + 3 * (rows + cols)),
                          .loads = rows + vectors};
       }
       return TileRound{
