@@ -83,8 +83,9 @@ absl::StatusOr<Quantization> ParseQuantization(absl::string_view text, const Sha
   ASSIGN_OR_RETURN(std::vector<double> numbers, ParseNumbers(text, kind));
   numbers.resize(2);
   const auto second = static_cast<int>(numbers[1]);
-  Quantization quantization = {
-      {.scales = {static_cast<float>(numbers[0])}, .zero_points = {kind == ',' ? second : 0}}};
+  Quantization quantization;
+  quantization.scales = {static_cast<float>(numbers[0])};
+  quantization.zero_points = {kind == ',' ? second : 0};
   if (kind != '/') return quantization;
   ASSIGN_OR_RETURN(quantization.axis, ResolveAxis(second, Rank(shape)));
   for (int64_t i = 1; i < shape[quantization.axis]; ++i)
