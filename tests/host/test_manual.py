@@ -20,6 +20,7 @@ import pytest
 from PIL import Image
 
 import tiny_llama
+from bench.compilers.places import TOOLS
 from bench.llama_tflite import to_tflite
 from bench.loops import lstm
 from bundles import write_bundle
@@ -127,6 +128,8 @@ def as_a_user(files, monkeypatch):
     monkeypatch.chdir(files)
     options = f"device=any backend=vulkan placement=all cache_dir={shlex.quote(str(files / 'c'))}"
     monkeypatch.setenv("LITEGPU_OPTIONS", options)
+    # The drivers and compilers that examples use are found there. Programs go to `cache_dir`.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(TOOLS.parent))
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("PYTHONPATH", f"{ROOT}{os.pathsep}{ROOT / 'python'}")
 
