@@ -37,7 +37,7 @@ void Optimize(Graph& graph, const PassOptions& options) {
   FuseRowProducts(graph, options.max_bindings);
   if (options.fuse_small_layers) FuseSmallLayers(graph, options.max_bindings);
   RemoveDeadOps(graph);
-  RecomputeSmallMaps(graph, options.max_bindings);
+  RecomputeSmallMaps(graph, options.max_bindings, options.half_storage);
   if (options.half_storage) NarrowToHalf(graph, options.max_bindings);
 }
 

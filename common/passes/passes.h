@@ -43,7 +43,8 @@ void FuseElementwise(Graph& graph, int max_bindings, Statistics statistics = Sta
 
 // Removes a Map that all its readers can compute for themselves, by the same formula, in less time
 // than a dispatch takes.
-void RecomputeSmallMaps(Graph& graph, int max_bindings);
+// With `half_storage` a GEMM's source stays, since the float16 kernels need it stored.
+void RecomputeSmallMaps(Graph& graph, int max_bindings, bool half_storage);
 
 // Removes a copy by having its source live in its destination, as the part of a
 // concatenation can. Only addresses change.

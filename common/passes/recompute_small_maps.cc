@@ -27,7 +27,7 @@ struct Site {
 
 // The formulas of `op` that its kernels take in any form. Fast kernels for integer products, for
 // weights and for attention need plain loads.
-std::vector<Site> SitesOf(Op& op) {
+std::vector<Site> SitesOf(Op& op, bool half_storage) {
   // How many columns a thread uses an element of a product's source for.
   constexpr double kReuse = 8;
   const auto results = static_cast<double>(op.destination.view.count());
@@ -35,7 +35,7 @@ std::vector<Site> SitesOf(Op& op) {
   const auto* convolution = op.As<Convolution>();
   const bool product = op.As<MatMul>() != nullptr || op.As<GatedProduct>() != nullptr ||
                        (convolution != nullptr && convolution->window.pointwise());
-  if (product && op.inputs.front().type() == Arithmetic::kFloat)
+  if (product && !half_storage && op.inputs.front().type() == Arithmetic::kFloat)
     sites.push_back({&op.inputs.front(), Flops(op) / 2 / kReuse});
   if (op.As<Reduce>() != nullptr || op.As<RowReduce>() != nullptr || op.As<Pool>() != nullptr ||
       op.As<Pad>() != nullptr || op.As<Gather>() != nullptr) {
@@ -46,9 +46,9 @@ std::vector<Site> SitesOf(Op& op) {
 
 // `reader` with the formula of `map` in place of each load of its result. `terms` grows by what
 // that costs.
-std::optional<Op> Recomputing(Op reader, const Op& map, double& terms) {
+std::optional<Op> Recomputing(Op reader, const Op& map, bool half_storage, double& terms) {
   const ValueId value = map.destination.value;
-  for (const auto& [formula, elements] : SitesOf(reader)) {
+  for (const auto& [formula, elements] : SitesOf(reader, half_storage)) {
     const auto loads = std::ranges::count(formula->operands(), value, &Operand::value);
     if (loads == 0) continue;
     std::optional<Expression> inlined = Inlining(*formula, map.destination, map.epilogue);
@@ -65,7 +65,7 @@ std::optional<Op> Recomputing(Op reader, const Op& map, double& terms) {
 
 }  // namespace
 
-void RecomputeSmallMaps(Graph& graph, int max_bindings) {
+void RecomputeSmallMaps(Graph& graph, int max_bindings, bool half_storage) {
   const Usage usage(graph);
   const std::vector<std::vector<int>> readers = ReadersByValue(graph);
   std::vector<bool> erased(graph.ops.size());
@@ -92,7 +92,7 @@ void RecomputeSmallMaps(Graph& graph, int max_bindings) {
     double terms = -static_cast<double>(map.destination.view.count()) *
                    static_cast<double>(map.epilogue.terms().size());
     for (const int reader : list) {
-      std::optional<Op> one = Recomputing(graph.ops[reader], map, terms);
+      std::optional<Op> one = Recomputing(graph.ops[reader], map, half_storage, terms);
       if (!one || !FitsOneKernel(graph, *one, max_bindings, kMostRecomputingTerms)) break;
       fused.push_back(*std::move(one));
     }

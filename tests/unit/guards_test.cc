@@ -17,14 +17,19 @@
 namespace litegpu {
 namespace {
 
+// Without the passes that would leave such small tensors unstored.
 Graph Narrowed(const std::string& text, int max_bindings = 8, const PrecisionPolicy& policy = {}) {
   Graph graph = conformance::Case::Parse(text, 0).value().Lower().value().graph;
   graph.policy = policy;
-  Optimize(graph, {.max_bindings = max_bindings, .half_storage = true});
+  FuseElementwise(graph, max_bindings);
+  FuseAttention(graph, max_bindings, /*keys_in_place=*/false);
+  RemoveDeadOps(graph);
+  NarrowToHalf(graph, max_bindings);
   return graph;
 }
 
 bool FirstIsHalf(const Graph& graph) {
+  EXPECT_GT(graph.ops.size(), 1) << "only the output is stored";
   return graph.values[graph.ops.front().destination.value].narrowed;
 }
 
