@@ -17,7 +17,7 @@ PLUGIN = "tests/libbroken_plugin.so"
 
 def small_mobilenet():
     """MobileNetV2's first layer, one of its blocks and its head."""
-    net = networks.Network([1, 32, 32, 3])
+    net = networks.Network([1, 48, 48, 3])  # Large enough for float16 arithmetic.
     x = net.convolution(0, 32, 3, 2, "RELU6")
     y = net.convolution(net.convolution(x, 192, 1, 1, "RELU6"), None, 3, 1, "RELU6")
     x = net.sum(x, net.convolution(y, 32, 1))

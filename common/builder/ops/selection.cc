@@ -52,7 +52,9 @@ Tensor Picks::made() const { return LessEqual(0, positions); }
 
 Tensor Picks::Count() const {
   const int last = positions.rank() - 1;
-  return Take(ReduceAxes(Min(positions + 1, 1), Combine::kSum, {last}), last, 0);
+  // Not a sum of ones: Oclgrind widens a true lane of a vector comparison to 255.
+  const Tensor missing = Take(ReduceAxes(Min(positions, 0), Combine::kSum, {last}), last, 0);
+  return missing + positions.shape[last];
 }
 
 Picks SuppressBoxes(const Tensor& boxes, const Tensor& scores, int64_t k,

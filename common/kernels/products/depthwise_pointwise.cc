@@ -117,7 +117,8 @@ struct DepthwisePointwiseKernel : Tiling {
     const MatMul& pointwise = op.As<DepthwisePointwise>()->pointwise;
     if (!OnBytes(op)) return pointwise.depth % kPairWidth == 0;
     const Operand middle = {0, DataType::kInt8, View::Dense(pointwise.rows * pointwise.depth)};
-    return pointwise.depth % (kPairWidth * kPairWidth) == 0 && CanPack(PointwiseStep(op, middle));
+    return pointwise.depth % (int64_t{kPairWidth} * kPairWidth) == 0 &&
+           CanPack(PointwiseStep(op, middle));
   }
   static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
     const Traits& traits = device.traits;

@@ -92,7 +92,7 @@ struct RegisterGemm : Tiling {
     constexpr int64_t kLargestExact = int64_t{1} << 24;
     const std::optional<int64_t> unpacked = LargestByteProduct(given);
     if (!unpacked) return false;
-    const int64_t each = dot ? kQuad * 128 * 128 : *unpacked;
+    const int64_t each = dot ? int64_t{kQuad} * 128 * 128 : *unpacked;
     return std::min(terms * each, packed.largest_sum) <= kLargestExact;
   }
 

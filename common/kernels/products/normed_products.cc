@@ -88,7 +88,7 @@ struct RowProductKernel {
         packed && budget && rounds * (step + 2) > *budget / 2)
       return Unsupported("the depth is too long for this driver's loops");
     const int64_t passes = std::ssize(op.inputs) - 1;
-    return launcher.Launch(kernel, {CeilDiv(product.cols, across * kWidth), 1, 1},
+    return launcher.Launch(kernel, {CeilDiv(product.cols, int64_t{across} * kWidth), 1, 1},
                            {across, down, 1},
                            {.flops = Flops(op),
                             .shared_bytes = (product.depth + threads * (1 + kWidth) + 16) * 4,
