@@ -86,8 +86,8 @@ def test_a_cache_never_leaves_the_device(backend, axis, binding):
     assert (compiled.copied() - copied).tolist() == [4 * (256 + 12), 4 * 256]
     # Timing runs the launches again, on inputs that have changed.
     compiled.inputs[0].write(floats(2, 1, 32, seed=9))
-    kernels = [dispatch["kernel"] for dispatch in dispatches(compiled, times=True)]
-    assert "overwrite" in kernels and ("map" in kernels) == (binding != "in place")
+    writers = [x for x in dispatches(compiled, times=True) if x["kernel"] in ("map", "overwrite")]
+    assert writers and (sum(x["bytes"] for x in writers) < cache.nbytes) == (binding == "in place")
     assert_allclose(read(compiled.inputs[2]), cache, atol=1e-5)
 
 
@@ -105,7 +105,8 @@ def test_a_narrow_cache_is_updated_in_place(backend, dtype):
         cache[..., start : start + 3] = new = (30 * floats(2, 5, 3, seed=start)).astype(dtype)
         compiled.run(new, np.int32([0, 0, start]))
     assert compiled.outputs[0].read(cache.size, dtype).tolist() == cache.ravel().tolist()
-    assert [dispatch["kernel"] for dispatch in dispatches(compiled)] == ["overwrite"]
+    (dispatch,) = dispatches(compiled)
+    assert dispatch["bytes"] < cache.nbytes
 
 
 @pytest.mark.parametrize("memory", ["resident", "host"])
