@@ -197,6 +197,7 @@ class Plan : public Executable {
 
   PlanReport::Step StepOf(const Dispatch& dispatch, const PlannedTime& time,
                           const ReportDetail& detail) const {
+    parts.reserve(dispatch.parts.size());
     std::vector<PlanReport::Step> parts;
     for (const Dispatch::Part& part : dispatch.parts)
       parts.push_back(StepOf(*part.dispatch, {0, time.submission}, detail));

@@ -97,7 +97,7 @@ def _linear(x, axis, points):
 
 
 def _resize(nearest):
-    def resize(x, size, align_corners=0, half_pixel_centers=0):
+    def resize(x, size, align_corners, half_pixel_centers):
         for axis, length in enumerate(size, 1):
             corner, half = int(align_corners and length > 1), 0.5 * half_pixel_centers
             points = (np.arange(length) + half) * (x.shape[axis] - corner) / (length - corner)
