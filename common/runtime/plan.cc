@@ -197,8 +197,8 @@ class Plan : public Executable {
 
   PlanReport::Step StepOf(const Dispatch& dispatch, const PlannedTime& time,
                           const ReportDetail& detail) const {
-    parts.reserve(dispatch.parts.size());
     std::vector<PlanReport::Step> parts;
+    parts.reserve(dispatch.parts.size());
     for (const Dispatch::Part& part : dispatch.parts)
       parts.push_back(StepOf(*part.dispatch, {0, time.submission}, detail));
     return {.kernel = dispatch.kernel,
