@@ -62,6 +62,8 @@ absl::StatusOr<Compiler> DeviceEngine::CompilerForAnySize(std::span<Graph> sampl
   Refusals refusals;
   const auto programs = programs_.Get(needed, refusals);
   if (EndsPlanning(programs.status())) return programs.status();
+  if (!programs.ok())
+    logger_.Log(LogLevel::kInfo, "a later size may have to compile: ", programs.status().message());
   // The store drops programs that nobody holds.
   return [this, passes, kernel_set,
           held = programs](Graph graph) -> absl::StatusOr<std::unique_ptr<Executable>> {

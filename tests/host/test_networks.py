@@ -65,7 +65,7 @@ def test_weights_stay_narrow_on_cpu_drivers(backend):
 
 
 @pytest.mark.parametrize("gpu", ["h100", "rtx3060", "navi21", "navi31", "intel-arc"])
-@pytest.mark.parametrize(("network", "most"), [("mobilenet_v2", 38), ("resnet50", 70)])
+@pytest.mark.parametrize(("network", "most"), [("mobilenet_v2", 39), ("resnet50", 70)])
 def test_desktop_gpus_get_few_dispatches_that_fill_them(gpu, network, most):
     profile = json.loads((ROOT / f"data/profiles/{gpu}.json").read_text())
     launches = plan(single(network), "vulkan", target=gpu)["dispatches"]

@@ -26,6 +26,7 @@ void AddCopy(Graph& graph, const Operand& from, const Operand& to) {
 // Each op has one dispatch, whose origin is its number.
 std::vector<std::vector<Dispatch>> LevelsOf(const Graph& graph) {
   std::vector<Dispatch> dispatches;
+  dispatches.reserve(graph.ops.size());
   for (const Op& op : graph.ops) {
     dispatches.push_back(
         {.bindings = {{op.epilogue.operands().front().value, false}, {op.destination.value, true}},
@@ -128,7 +129,7 @@ TEST(Concurrency, ViewsThatAreSaidToBeApartAre) {
     return low + static_cast<int>(random() % (high - low));
   };
   const auto any_view = [&] {
-    return View(draw(-6, 40), {{draw(1, 5), 6 * draw(-1, 4)}, {draw(1, 4), draw(-2, 4)}});
+    return View(draw(-6, 40), {{draw(1, 5), int64_t{6} * draw(-1, 4)}, {draw(1, 4), draw(-2, 4)}});
   };
   int apart = 0;
   for (int trial = 0; trial < 5000; ++trial) {
