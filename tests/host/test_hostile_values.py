@@ -38,6 +38,8 @@ HOST_FAILS = re.compile(r"QUANTIZE f32[^;]*$|POW i|SOFTMAX .8.*\d{4}\]|LOCAL_RES
 # Behind an outlier, the host's running float32 sum drops the other 2,399 squares of this norm. Its
 # result then exceeds the square root of 2,399, which no input can give.
 HOST_DRIFTS = re.compile(r"MEAN f32\[1,40,60,16\].*RSQRT")
+# Over rows this long, that sum strays past the limit with no outlier.
+LONG_NORM = re.compile(r"MEAN f32\[1,(2,70001|150,160,8|9000,2,8)\].*RSQRT")
 
 
 def free_inputs(case):
@@ -50,6 +52,9 @@ def free_inputs(case):
         # The host picks a box with no area again and again; test_detection.py has those.
         if re.search("NON_MAX|NonMax|PostProcess", case.text):
             return len(case.nodes) == 1 and index == case.nodes[0]["inputs"][1]
+        # An infinite gate meets the image's infinities, and the host's float32 products overflow.
+        if re.match(r"MUL f32\S* f32\[\d,1,1,\d+\] -> f32 ; CONV_2D", case.text):
+            return index == case.inputs[0]
         # Hostile values make a matrix singular, or nearly so.
         if case.op == "FlexMatrixInverse":
             return False
@@ -110,7 +115,7 @@ def nearer(actual, first, second):
 
 def compare(case, name, values, actual, sizes):
     drifts = name == "outlier" and HOST_DRIFTS.match(case.text)
-    by_definition = drifts or HOST_FAILS.match(case.text)
+    by_definition = drifts or LONG_NORM.match(case.text) or HOST_FAILS.match(case.text)
     if re.search("REDUCE_WINDOW f.*MAXIMUM", case.text):
         # The host starts afresh behind a NaN. To skip one is to take it for the lowest value.
         values = [np.where(np.isnan(x), -np.inf, x) for x in values]
@@ -128,6 +133,14 @@ def compare(case, name, values, actual, sizes):
         actual, outputs = (
             [np.where(np.isfinite(x), x, np.nan) for x in arrays] for arrays in (actual, outputs)
         )
+    if "inf" in name and re.search(r"\bCONV_2D %.*; CONV_2D %", case.text):
+        # The first clamps infinities to the largest floats. Whether the second's sum of those
+        # overflows one way or both, which gives NaN, depends on the order of its terms.
+        largest = np.finfo(np.float32).max
+        actual = [
+            np.where(np.isnan(x) & (np.abs(y) == largest), y, x) if x.dtype == np.float32 else x
+            for x, y in zip(actual, outputs, strict=True)
+        ]
     expected.assert_same(case, actual, outputs, wanted.steps, sizes)
 
 

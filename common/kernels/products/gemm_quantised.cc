@@ -127,6 +127,9 @@ struct QuantisedGemm {
   absl::Status Emit(const Op& op, Launcher& launcher) const {
     const DeviceInfo& device = launcher.device();
     if (!device.features.integer_dot) return Unsupported("the device has no dot products");
+    // V3DV spends many minutes spilling it.
+    if (!HasFewThreads(device) && device.traits.registers < 64)
+      return Unsupported("the device has too few registers");
     if (!launcher.graph().policy.allows_skipping()) return Unsupported("its guard has failed");
     const std::optional<QuantisedWeights> weights = QuantisedWeights::Of(WeightsOf(op));
     if (!weights || !IsConstant(WeightsOf(op), launcher.graph()))
