@@ -32,8 +32,11 @@ ProgramStore::Compiled ProgramStore::LoadOrCompile(const Dispatch& dispatch) con
   const ProgramSource source = dispatch.Source(device_.info().api);
   const Digest key = DigestOf(absl::StrCat(DriverKey(device_.info()), source.text));
   if (const std::optional<std::string> binary = cache_.Load(key)) {
-    if (auto loaded = device_.Compile(source, *binary); loaded.ok())
+    auto loaded = device_.Compile(source, *binary);
+    if (loaded.ok())
       return {key, std::make_shared<StoredProgram>(*std::move(loaded), /*cold=*/false)};
+    logger_.Log(LogLevel::kInfo, "the cached ", dispatch.kernel,
+                " is compiled again: ", loaded.status().message());
   }
   if (const std::optional<std::string> words = cache_.Load(RefusalKey(key)))
     return {key, WithCause(Cause::kProgramRefused, absl::InternalError(*words))};

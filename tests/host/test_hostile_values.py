@@ -135,10 +135,10 @@ def compare(case, name, values, actual, sizes):
         )
     if "inf" in name and re.search(r"\bCONV_2D %.*; CONV_2D %", case.text):
         # The first clamps infinities to the largest floats. Whether the second's sum of those
-        # overflows one way or both, which gives NaN, depends on the order of its terms.
+        # overflows one way, both ways or not at all depends on the order of its terms.
         largest = np.finfo(np.float32).max
         actual = [
-            np.where(np.isnan(x) & (np.abs(y) == largest), y, x) if x.dtype == np.float32 else x
+            np.where((np.abs(y) == largest) & ~(np.abs(x) < 1e37), y, x) if x.dtype == "f4" else x
             for x, y in zip(actual, outputs, strict=True)
         ]
     expected.assert_same(case, actual, outputs, wanted.steps, sizes)
