@@ -40,6 +40,9 @@ HOST_FAILS = re.compile(r"QUANTIZE f32[^;]*$|POW i|SOFTMAX .8.*\d{4}\]|LOCAL_RES
 HOST_DRIFTS = re.compile(r"MEAN f32\[1,40,60,16\].*RSQRT")
 # Over rows this long, that sum strays past the limit with no outlier.
 LONG_NORM = re.compile(r"MEAN f32\[1,(2,70001|150,160,8|9000,2,8)\].*RSQRT")
+# The first convolution clamps infinities to the largest floats. Whether the second's sum of those
+# overflows one way, both ways or not at all depends on the order of its terms, which a GPU changes.
+ORDER_DECIDES = re.compile(r"\bCONV_2D %.*; CONV_2D %.*@random")
 
 
 def free_inputs(case):
@@ -133,14 +136,6 @@ def compare(case, name, values, actual, sizes):
         actual, outputs = (
             [np.where(np.isfinite(x), x, np.nan) for x in arrays] for arrays in (actual, outputs)
         )
-    if "inf" in name and re.search(r"\bCONV_2D %.*; CONV_2D %", case.text):
-        # The first clamps infinities to the largest floats. Whether the second's sum of those
-        # overflows one way, both ways or not at all depends on the order of its terms.
-        largest = np.finfo(np.float32).max
-        actual = [
-            np.where((np.abs(y) == largest) & ~(np.abs(x) < 1e37), y, x) if x.dtype == "f4" else x
-            for x, y in zip(actual, outputs, strict=True)
-        ]
     expected.assert_same(case, actual, outputs, wanted.steps, sizes)
 
 
@@ -148,6 +143,8 @@ def check(case, engine, **options):
     runner = on_device(case.model(), engine, **options)
     sizes = list(map(expected.size_of, runner(case.input_values())))
     for name, values in {"ordinary": case.input_values(), **calls_of(case)}.items():
+        if engine != "reference" and "inf" in name and ORDER_DECIDES.search(case.text):
+            continue
         runner.interpreter.reset_all_variables()
         if "VAR_HANDLE" in case.text:
             # Nothing resets a resource variable.
