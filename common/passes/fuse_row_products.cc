@@ -106,8 +106,10 @@ class RowProductFuser {
       }
       std::vector<Expression> formulas = row.inputs;
       formulas.push_back(row.epilogue);
-      for (const Expression& formula : formulas) {
-        const auto inlined = Inlining(formula.OnResults(renumbered), operand, first.epilogue);
+      for (int i = 0; i < std::ssize(formulas); ++i) {
+        // A formula names only the reductions before it.
+        const std::vector<Expression> earlier(renumbered.begin(), renumbered.begin() + i);
+        const auto inlined = Inlining(formulas[i].OnResults(earlier), operand, first.epilogue);
         if (!inlined) return row;
         both.inputs.push_back(*inlined);
       }
