@@ -59,24 +59,15 @@ Graph Optimized(const Case& test, const Graph& graph, DeviceEngine& engine) {
   constexpr int kMostBindings = 16;
   engine.target().half_storage = test.Has("fp16");
   PassOptions passes = PassOptionsFor(engine.target());
-  Graph optimized = graph;
-  const Variant* variant = VariantOfCase(test);
-  if (variant == nullptr) {
-    Optimize(optimized, passes);
-    return optimized;
-  }
   // A forced variant needs its op, whether or not the device would have fused it.
-  passes.max_bindings = kMostBindings;
-  passes.keys_in_place |= absl::StartsWith(variant->name, "attention_m");
-  passes.fuse_small_layers = true;
-  passes.has_kernel = PassOptions().has_kernel;
-  for (const DepthwiseFusion fusion :
-       {DepthwiseFusion::kNone, DepthwiseFusion::kWithProducer, DepthwiseFusion::kWithConsumer}) {
-    passes.depthwise_fusion = fusion;
-    optimized = graph;
-    Optimize(optimized, passes);
-    if (std::ranges::any_of(optimized.ops, variant->applies)) break;
+  if (const Variant* variant = VariantOfCase(test)) {
+    passes.max_bindings = kMostBindings;
+    passes.keys_in_place |= absl::StartsWith(variant->name, "attention_m");
+    passes.fuse_small_layers = true;
+    passes.has_kernel = variant->applies;
   }
+  Graph optimized = graph;
+  Optimize(optimized, passes);
   return optimized;
 }
 

@@ -72,6 +72,12 @@ struct Dispatch {
   // Equal for those that could, if all their sizes were passed.
   Digest FamilyKey() const;
   std::vector<int32_t> PassedSizes() const;
+  // Whether it may give up its own tiling and sizes to save a program. That costs a tenth of a hot
+  // loop's instructions on every call, which only a short dispatch hides behind its launch.
+  bool MayShareProgram() const {
+    constexpr double kMostFlops = 1e8;
+    return chosen_by == ChosenBy::kDefault && flops < kMostFlops;
+  }
 
   // The kernel's file in shaders/, less its ending, and the same less its folder.
   std::string path;

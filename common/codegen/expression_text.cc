@@ -1,7 +1,6 @@
 #include "common/codegen/expression_text.h"
 
 #include "absl/strings/substitute.h"
-#include "common/codegen/target.h"
 
 namespace litegpu {
 
@@ -170,7 +169,7 @@ std::string MathLibrary::Special(absl::string_view function) {
 
 std::vector<SourcePiece> MathLibrary::Pieces() const {
   std::vector<SourcePiece> pieces;
-  const char* basics = HasSerialCores(device_) ? "cpu" : "math";
+  const char* basics = device_.traits.wide_threads ? "cpu" : "math";
   for (const auto& [type, width] : instances_) {
     const char* family = type == Arithmetic::kFloat ? "real" : "integer";
     pieces.push_back(SourcePiece::Text(absl::Substitute(

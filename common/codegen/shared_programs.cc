@@ -33,8 +33,7 @@ void ShareOne(const std::vector<Dispatch*>& family, const Target& target) {
 void SharePrograms(std::span<Dispatch> dispatches, const Target& target) {
   std::map<Digest, std::vector<Dispatch*>> families;
   for (Dispatch& dispatch : dispatches) {
-    if (dispatch.chosen_by == ChosenBy::kDefault)
-      families[dispatch.FamilyKey()].push_back(&dispatch);
+    if (dispatch.MayShareProgram()) families[dispatch.FamilyKey()].push_back(&dispatch);
   }
   for (const auto& [key, family] : families) {
     if (family.size() > 1) ShareOne(family, target);

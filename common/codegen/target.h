@@ -9,13 +9,6 @@
 
 namespace litegpu {
 
-// Whether a core runs one thread at a time, so that a thread should be long and have wide vectors.
-inline bool HasSerialCores(const DeviceInfo& device) { return device.traits.threads_per_core == 1; }
-
-// Whether a core runs so few threads at once that barriers are dear, and a few long threads fill
-// it.
-inline bool HasFewThreads(const DeviceInfo& device) { return device.traits.threads_per_core <= 16; }
-
 // One more number goes with every launch: Launch::MarkingGroup.
 inline int MostPassedSizes(const DeviceInfo& device) { return device.limits.sizes - 1; }
 

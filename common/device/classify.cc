@@ -66,10 +66,11 @@ void ClassifyCpu(const std::optional<int>& cores, DeviceInfo& info) {
   info.traits.bytes_per_second = vectors ? 4e9 : 1e9;
   info.traits.threads_per_core = vectors ? 1 : std::max(info.features.subgroup_size, 1);
   info.traits.fast_shared_memory = false;
-  info.traits.uses_host_cores = true;
+  info.traits.uses_host_cores = info.traits.cheap_dispatches = true;
+  info.traits.portable_tilings = info.traits.slow_passed_sizes = true;
   if (info.features.subgroup_arithmetic)
     info.features.subgroup_size = std::max(info.features.subgroup_size, 1);
-  info.traits.unaligned_vectors = info.traits.slow_compiles = vectors;
+  info.traits.wide_threads = info.traits.unaligned_vectors = info.traits.slow_compiles = vectors;
   info.quirks.compiles_at_launch = true;
   if (absl::StrContains(info.name, "llvmpipe")) info.quirks.loop_budget = 65535;
 }

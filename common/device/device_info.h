@@ -99,6 +99,15 @@ struct Traits {
   bool fast_shared_memory = true;
   // Reads through the texture cache are faster than plain loads.
   bool fast_textures = false;
+  // Those from here on are only a CPU's. Its other defaults are in common/kernels/cpu.
+  // A thread has a core's vector registers to itself, so it should be long and work alone.
+  bool wide_threads = false;
+  // A dispatch costs less than joining it with others would lose.
+  bool cheap_dispatches = false;
+  // The best tiling depends little on the sizes, or on the number of cores.
+  bool portable_tilings = false;
+  // A kernel is much slower if its sizes are passed than if they are compiled in.
+  bool slow_passed_sizes = false;
   // A vector may start at any element.
   bool unaligned_vectors = false;
   // A program takes so long to compile that layers should share them.

@@ -33,6 +33,12 @@ struct MatMul {
 // out_channels] -> [batch, pixels, out_channels]. Padding reads as zero.
 // Its inputs have MatMul's names.
 struct Convolution {
+  bool pointwise() const { return groups == 1 && window.pointwise(); }
+  bool depthwise() const { return groups > 1 && groups == in_channels && groups == out_channels; }
+  int64_t result_pixels() const { return batch * window.output_pixels(); }
+  // What a pointwise one computes.
+  MatMul product() const { return {1, result_pixels(), in_channels, out_channels}; }
+
   Window window;
   int64_t batch;
   int64_t in_channels;
@@ -225,20 +231,12 @@ struct Attention {
   bool may_skip = false;
 };
 
-// `depthwise`, whose image is a formula on the product `pointwise`.
-struct PointwiseDepthwise {
-  enum Input { kSource, kWeights, kFormula, kFilter };
+// `second`, whose image is a formula on the result of `first`.
+struct ConvolutionPair {
+  enum Input { kImage, kFirstWeights, kFormula, kSecondWeights };
 
-  MatMul pointwise;
-  Convolution depthwise;
-};
-
-// `pointwise`, whose source is a formula on the result of `depthwise`.
-struct DepthwisePointwise {
-  enum Input { kImage, kFilter, kFormula, kWeights };
-
-  Convolution depthwise;
-  MatMul pointwise;
+  Convolution first;
+  Convolution second;
 };
 
 // `last` on the sums of an image's pixels, or on a `hidden` product of them: a classifier's head,
@@ -286,7 +284,7 @@ struct RowProduct {
 using Primitive =
     std::variant<Map, MatMul, Convolution, Pool, Resample, Pad, Reduce, Normalize, Scan, TopK,
                  Suppress, Gather, Scatter, GatherMatMul, DeltaRule, RowReduce, Attention,
-                 PointwiseDepthwise, DepthwisePointwise, SmallLayers, GatedProduct, RowProduct>;
+                 ConvolutionPair, SmallLayers, GatedProduct, RowProduct>;
 
 }  // namespace litegpu
 

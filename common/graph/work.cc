@@ -4,23 +4,25 @@
 
 namespace litegpu {
 
+namespace {
+
+double FlopsOf(const Convolution& convolution) {
+  const int64_t depth = convolution.window.taps() * (convolution.in_channels / convolution.groups);
+  return 2 * static_cast<double>(depth) *
+         static_cast<double>(convolution.result_pixels() * convolution.out_channels);
+}
+
+}  // namespace
+
 double Flops(const Op& op) {
+  if (const auto* convolution = op.As<Convolution>()) return FlopsOf(*convolution);
+  if (const auto* pair = op.As<ConvolutionPair>())
+    return FlopsOf(pair->first) + FlopsOf(pair->second);
   int64_t each = 1;
   if (const auto* matmul = op.As<MatMul>()) each = 2 * matmul->depth;
-  if (const auto* convolution = op.As<Convolution>())
-    each = 2 * convolution->window.taps() * (convolution->in_channels / convolution->groups);
   if (const auto* attention = op.As<Attention>())
     each =
         2 * attention->scores.cols * (attention->scores.depth + attention->cols) / attention->cols;
-  if (const auto* pair = op.As<PointwiseDepthwise>())
-    each = 2 * (pair->depthwise.window.taps() + pair->pointwise.depth *
-                                                    pair->depthwise.window.input_pixels() /
-                                                    pair->depthwise.window.output_pixels());
-  if (const auto* pair = op.As<DepthwisePointwise>()) {
-    const auto [batch, rows, depth, cols] = pair->pointwise;
-    return 2 * static_cast<double>(rows * depth) *
-           static_cast<double>(pair->depthwise.window.taps() + cols);
-  }
   if (const auto* layers = op.As<SmallLayers>()) {
     const int64_t hidden = layers->hidden ? layers->hidden->depth * layers->hidden->cols : 0;
     return static_cast<double>(layers->last.rows) *

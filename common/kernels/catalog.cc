@@ -11,8 +11,10 @@
 
 namespace litegpu {
 
-const std::vector<Variant>& Variants() {
-  static const auto& variants = *new std::vector<Variant>{
+namespace {
+
+std::vector<Variant> InOrderOfPreference() {
+  std::vector<Variant> variants = {
       CpuDepthwiseVariant(),
       LongDepthwiseVariant(),
       DepthwiseVariant(),
@@ -68,6 +70,14 @@ const std::vector<Variant>& Variants() {
       DeltaRuleVariant(),
       GatherMatMulVariant(),
   };
+  std::ranges::transform(variants, variants.begin(), WithCpuDefaults);
+  return variants;
+}
+
+}  // namespace
+
+const std::vector<Variant>& Variants() {
+  static const auto& variants = *new std::vector(InOrderOfPreference());
   return variants;
 }
 
@@ -82,14 +92,11 @@ PassOptions PassOptionsFor(const Target& target) {
   constexpr int kMostBindings = 16;
   return {.max_bindings = std::min(device.limits.bindings, kMostBindings),
           .half_storage = target.half_storage,
-          .depthwise_fusion = HasSerialCores(device)  ? DepthwiseFusion::kWithProducer
-                              : HasFewThreads(device) ? DepthwiseFusion::kNone
-                                                      : DepthwiseFusion::kWithConsumer,
-          .fuse_small_layers = !HasFewThreads(device),
-          .keys_in_place = !HasFewThreads(device),
+          .fuse_small_layers = !device.traits.cheap_dispatches,
+          .keys_in_place = !device.traits.cheap_dispatches,
           .has_kernel = [device](const Op& op) {
             return std::ranges::any_of(Variants(), [&](const Variant& variant) {
-              return &variant != FindVariant("steps") && variant.applies(op) &&
+              return variant.applies(op) && &variant != FindVariant("steps") &&
                      variant.suits(op, Graph(), device);
             });
           }};

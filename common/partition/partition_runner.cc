@@ -191,9 +191,9 @@ absl::Status PartitionRunner::ExpectAnySize(PlanCache& cache, const PlanKey::Inp
     samples = {*first, inputs};
     engine_->KeepNote(key, samples->ToText());
   }
-  // A CPU's tiles for a large size lose little at a small one.
-  std::vector<Graph> graphs = samples->Lower(partition_, begin, capabilities,
-                                             /*largest_first=*/HasFewThreads(engine_->device()));
+  // Where one tiling serves all sizes, that of a large one loses least.
+  std::vector<Graph> graphs =
+      samples->Lower(partition_, begin, capabilities, engine_->device().traits.portable_tilings);
   for (Graph& graph : graphs) graph.policy = policy_;
   ASSIGN_OR_RETURN(cache.for_any_size, engine_->CompilerForAnySize(graphs));
   return absl::OkStatus();

@@ -26,22 +26,6 @@ bool ScalesExactly(float beta) {
   return std::frexp(beta, &exponent) == 0.5F && beta <= 1;
 }
 
-std::optional<MatMul> AsPointwise(const Op& op) {
-  const auto* convolution = op.As<Convolution>();
-  if (convolution == nullptr || convolution->groups != 1 || !convolution->window.pointwise())
-    return std::nullopt;
-  return MatMul{1, convolution->batch * convolution->window.output_pixels(),
-                convolution->in_channels, convolution->out_channels};
-}
-
-bool IsPlainDepthwise(const Convolution& convolution) {
-  constexpr int64_t kMostTaps = 25;
-  const auto& [z, y, x] = convolution.window.axes;
-  return convolution.groups > 1 && convolution.groups == convolution.in_channels &&
-         convolution.groups == convolution.out_channels && z == WindowAxis{} && y.dilation == 1 &&
-         x.dilation == 1 && convolution.window.taps() <= kMostTaps;
-}
-
 // The formula from the sums of `producer` to `source`, which reads its result: floats, or int8 less
 // a zero point. For those it ends in that subtraction, even of 0.
 std::optional<Expression> Between(const Op& producer, const Expression& source) {
@@ -87,8 +71,10 @@ std::optional<MatMul> AsFewRows(const Op& op, int64_t most_weights) {
   constexpr int64_t kMostRows = 8;
   // A group keeps a whole row of the source in shared memory.
   constexpr int64_t kMostDepth = 2048;
-  const std::optional<MatMul> product =
-      op.As<MatMul>() != nullptr ? *op.As<MatMul>() : AsPointwise(op);
+  std::optional<MatMul> product;
+  if (const auto* plain = op.As<MatMul>()) product = *plain;
+  if (const auto* convolution = op.As<Convolution>(); convolution && convolution->pointwise())
+    product = convolution->product();
   if (!product || product->batch != 1 || product->rows > kMostRows || product->depth > kMostDepth ||
       product->depth * product->cols > most_weights ||
       op.inputs[MatMul::kSource].type() == Arithmetic::kLong)
@@ -140,49 +126,21 @@ void FuseAttention(Graph& graph, int max_bindings, bool keys_in_place) {
   }
 }
 
-void FusePointwiseDepthwise(Graph& graph, int max_bindings) {
+void FuseConvolutionPairs(Graph& graph, int max_bindings, const HasKernel& has_kernel) {
   const Usage usage(graph);
   for (Op& op : graph.ops) {
-    const auto* depthwise = op.As<Convolution>();
-    const int first = depthwise != nullptr && IsPlainDepthwise(*depthwise)
-                          ? usage.PrivateProducer(op.inputs[MatMul::kSource])
-                          : -1;
-    const std::optional<MatMul> pointwise =
-        first >= 0 ? AsPointwise(graph.ops[first]) : std::nullopt;
-    if (!pointwise || pointwise->cols != depthwise->in_channels) continue;
-    const Op& product = graph.ops[first];
-    // Integer products keep their own kernel, which has dot products.
-    if (product.inputs[MatMul::kSource].type() != Arithmetic::kFloat ||
-        op.inputs[MatMul::kSource].type() != Arithmetic::kFloat ||
-        op.inputs[MatMul::kSource].operands()[0].view.count() !=
-            depthwise->batch * depthwise->window.input_pixels() * depthwise->in_channels)
+    const auto* second = op.As<Convolution>();
+    const int index = second != nullptr ? usage.PrivateProducer(op.inputs[MatMul::kSource]) : -1;
+    const auto* first = index >= 0 ? graph.ops[index].As<Convolution>() : nullptr;
+    if (first == nullptr || first->out_channels != second->in_channels ||
+        first->result_pixels() != second->batch * second->window.input_pixels())
       continue;
-
-    Op fused = op;
-    fused.primitive = PointwiseDepthwise{*pointwise, *depthwise};
-    fused.inputs = {product.inputs[MatMul::kSource], product.inputs[MatMul::kWeights],
-                    op.inputs[MatMul::kSource].Substitute(0, product.epilogue),
-                    op.inputs[MatMul::kWeights]};
-    Replace(graph, op, std::move(fused), {&product}, max_bindings);
-  }
-}
-
-void FuseDepthwisePointwise(Graph& graph, int max_bindings, const HasKernel& has_kernel) {
-  const Usage usage(graph);
-  for (Op& op : graph.ops) {
-    const std::optional<MatMul> pointwise = AsPointwise(op);
-    const int first = pointwise ? usage.PrivateProducer(op.inputs[MatMul::kSource]) : -1;
-    const auto* depthwise = first >= 0 ? graph.ops[first].As<Convolution>() : nullptr;
-    if (!pointwise || depthwise == nullptr || !IsPlainDepthwise(*depthwise) ||
-        depthwise->out_channels != pointwise->depth)
-      continue;
-    const Op& producer = graph.ops[first];
+    const Op& producer = graph.ops[index];
     const std::optional<Expression> between = Between(producer, op.inputs[MatMul::kSource]);
-    if (!between || producer.destination.view.count() != pointwise->rows * pointwise->depth)
-      continue;
+    if (!between) continue;
 
     Op fused = op;
-    fused.primitive = DepthwisePointwise{*depthwise, *pointwise};
+    fused.primitive = ConvolutionPair{*first, *second};
     fused.inputs = {producer.inputs[MatMul::kSource], producer.inputs[MatMul::kWeights], *between,
                     op.inputs[MatMul::kWeights]};
     if (has_kernel(fused)) Replace(graph, op, std::move(fused), {&producer}, max_bindings);

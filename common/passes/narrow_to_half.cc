@@ -82,17 +82,16 @@ class Narrower {
 
   static bool IsProduct(const Op& op) {
     return op.As<MatMul>() != nullptr || op.As<Convolution>() != nullptr ||
-           op.As<DepthwisePointwise>() != nullptr || op.As<SmallLayers>() != nullptr ||
+           op.As<ConvolutionPair>() != nullptr || op.As<SmallLayers>() != nullptr ||
            op.As<RowProduct>() != nullptr || op.As<GatherMatMul>() != nullptr;
   }
 
   // A photograph may hold a faint signal on a large offset.
   static bool ReadsImage(const Op& op) {
     constexpr int64_t kMostColours = 4;
-    const auto* pair = op.As<PointwiseDepthwise>();
-    const auto* convolution = op.As<Convolution>();
-    return (pair != nullptr && pair->pointwise.depth <= kMostColours) ||
-           (convolution != nullptr && convolution->in_channels <= kMostColours);
+    const auto* pair = op.As<ConvolutionPair>();
+    const Convolution* first = pair != nullptr ? &pair->first : op.As<Convolution>();
+    return first != nullptr && first->in_channels <= kMostColours;
   }
 
   // Rounding errors average out over the channels that the next convolution sums. A pixel that is
@@ -103,18 +102,17 @@ class Narrower {
     return channels < kCacheLineFloats;
   }
   static bool HasFewChannels(const Op& op) {
-    if (const auto* pair = op.As<PointwiseDepthwise>())
-      return IsNarrow(pair->depthwise.out_channels);
-    if (const auto* pair = op.As<DepthwisePointwise>()) return IsNarrow(pair->pointwise.cols);
-    const auto* convolution = op.As<Convolution>();
-    return convolution != nullptr && IsNarrow(convolution->out_channels);
+    const auto* pair = op.As<ConvolutionPair>();
+    const Convolution* last = pair != nullptr ? &pair->second : op.As<Convolution>();
+    return last != nullptr && IsNarrow(last->out_channels);
   }
 
   // Its few taps average no rounding away, and it has no tensor cores to lose.
   static bool HasDepthwise(const Op& op) {
+    if (const auto* pair = op.As<ConvolutionPair>())
+      return pair->first.depthwise() || pair->second.depthwise();
     const auto* convolution = op.As<Convolution>();
-    return op.As<DepthwisePointwise>() != nullptr || op.As<PointwiseDepthwise>() != nullptr ||
-           (convolution != nullptr && convolution->groups == convolution->in_channels);
+    return convolution != nullptr && convolution->groups == convolution->in_channels;
   }
 
   // A single pixel is a gate, whose rounding would shift a whole channel the same way.
@@ -128,7 +126,7 @@ class Narrower {
 
   void FindFewChannels(const Op& op) {
     bool few = HasFewChannels(op);
-    if (!IsProduct(op) && op.As<PointwiseDepthwise>() == nullptr)
+    if (!IsProduct(op))
       op.ForEachRead([&](const Operand& operand) { few |= needs_[operand.value].few_channels; });
     needs_[op.destination.value].few_channels |= few;
   }

@@ -24,10 +24,7 @@ void Optimize(Graph& graph, const PassOptions& options) {
   FuseAttention(graph, options.max_bindings, options.keys_in_place);
   RemoveDeadOps(graph);
   FuseDecodingInputs(graph, options.max_bindings);
-  if (options.depthwise_fusion == DepthwiseFusion::kWithProducer)
-    FusePointwiseDepthwise(graph, options.max_bindings);
-  if (options.depthwise_fusion == DepthwiseFusion::kWithConsumer)
-    FuseDepthwisePointwise(graph, options.max_bindings, options.has_kernel);
+  FuseConvolutionPairs(graph, options.max_bindings, options.has_kernel);
   RemoveDeadOps(graph);
   ShareRepeatedMaps(graph);
   ElideCopies(graph);

@@ -66,14 +66,11 @@ void FuseAttention(Graph& graph, int max_bindings, bool keys_in_place);
 // products of a gated layer do not wait for each other.
 void FuseRowProducts(Graph& graph, int max_bindings);
 
-// Joins a pointwise convolution with the depthwise one that reads it.
-void FusePointwiseDepthwise(Graph& graph, int max_bindings);
-
 // Whether the device has a kernel that suits a fused op.
 using HasKernel = std::function<bool(const Op&)>;
 
-// Joins a depthwise convolution with the pointwise one that reads it.
-void FuseDepthwisePointwise(Graph& graph, int max_bindings, const HasKernel& has_kernel);
+// Joins a convolution with the one that reads it.
+void FuseConvolutionPairs(Graph& graph, int max_bindings, const HasKernel& has_kernel);
 
 // Joins a product of few rows with the sum over pixels before it, the small product before it, or
 // both.
@@ -86,16 +83,12 @@ void FuseGates(Graph& graph, int max_bindings);
 // need the precision; docs/options.md gives the rules.
 void NarrowToHalf(Graph& graph, int max_bindings);
 
-// Which pointwise convolution a depthwise one is joined with.
-enum class DepthwiseFusion { kNone, kWithProducer, kWithConsumer };
-
 struct PassOptions {
   int max_bindings = 4;
   bool half_storage = false;
-  DepthwiseFusion depthwise_fusion = DepthwiseFusion::kNone;
   bool fuse_small_layers = false;
   bool keys_in_place = false;
-  HasKernel has_kernel = [](const Op&) { return true; };
+  HasKernel has_kernel = [](const Op&) { return false; };
 };
 
 // All of the above.

@@ -216,15 +216,9 @@ Array ResultsOf(const Op& op, SourceOf source_of) {
   if (const auto* gather = op.As<Gather>()) return Pick(*gather, op, source_of);
   if (const auto* gathered = op.As<GatherMatMul>())
     return PickAndMultiply(*gathered, op, source_of);
-  if (const auto* pair = op.As<PointwiseDepthwise>()) {
-    const Array image =
-        FirstStep(pair->pointwise, op, op.inputs[PointwiseDepthwise::kFormula], source_of);
-    return LastStep(pair->depthwise, image, op.inputs[PointwiseDepthwise::kFilter], source_of);
-  }
-  if (const auto* pair = op.As<DepthwisePointwise>()) {
-    const Array source =
-        FirstStep(pair->depthwise, op, op.inputs[DepthwisePointwise::kFormula], source_of);
-    return LastStep(pair->pointwise, source, op.inputs[DepthwisePointwise::kWeights], source_of);
+  if (const auto* pair = op.As<ConvolutionPair>()) {
+    const Array image = FirstStep(pair->first, op, op.inputs[ConvolutionPair::kFormula], source_of);
+    return LastStep(pair->second, image, op.inputs[ConvolutionPair::kSecondWeights], source_of);
   }
   if (const auto* attention = op.As<Attention>()) {
     const auto [batch, queries, depth, keys] = attention->scores;

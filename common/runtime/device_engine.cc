@@ -54,8 +54,7 @@ absl::StatusOr<Compiler> DeviceEngine::CompilerForAnySize(std::span<Graph> sampl
   passes.fuse_small_layers = false;
   for (Graph& sample : samples) Optimize(sample, passes);
   const auto kernel_set = std::make_shared<KernelSet>();
-  // A CPU's driver compiles at a program's first launch, so a spare one would make a call wait.
-  const bool one_each = HasFewThreads(target_.device);
+  const bool one_each = target_.device.traits.portable_tilings;
   const std::vector<Dispatch> needed =
       kernel_set->Learn(samples, target_, std::bind_front(&Tuner::Choose, &tuner_), one_each);
   // A plan that needs a refused program steps down.

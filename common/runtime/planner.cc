@@ -32,10 +32,11 @@ std::vector<Dispatch> Merged(std::vector<std::vector<Dispatch>> levels, const Ta
 absl::StatusOr<Schedule> ScheduleGraph(Graph& graph, Target target, const Chooser& chooser,
                                        const Speed& speed, KernelSet* kernel_set) {
   target.most_dispatch_flops = std::min(target.most_dispatch_flops, speed.MostDispatchFlops());
-  // A CPU pays more for a size that is passed, or a tile that is not the best, than a GPU does.
-  const bool shares = kernel_set == nullptr && !HasFewThreads(target.device);
+  const Traits& traits = target.device.traits;
+  const bool shares = kernel_set == nullptr && !traits.slow_passed_sizes;
+  const bool merges = graph.loops.empty() && !traits.cheap_dispatches;
   // A program that is to serve every size cannot depend on what else is small at one.
-  const bool fuses = shares && graph.loops.empty();
+  const bool fuses = merges && kernel_set == nullptr;
   const Op* follower = nullptr;
   std::optional<Choice> siblings_choice;
   const Chooser with_siblings = [&](const Op& op, const Graph& current) {
@@ -64,7 +65,7 @@ absl::StatusOr<Schedule> ScheduleGraph(Graph& graph, Target target, const Choose
   }
   Schedule schedule{std::move(scheduler->dispatches()), graph.loops};
   MoveLoops(schedule.loops, positions);
-  if (graph.loops.empty() && !HasFewThreads(target.device)) {
+  if (merges) {
     schedule.dispatches =
         Merged(IndependentLevels(graph, positions, std::move(schedule.dispatches)), target, fuses);
   }

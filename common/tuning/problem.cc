@@ -83,15 +83,12 @@ Problem Bare(const Op& op) {
             return Problem{"attention",
                            {p.scores.batch, p.scores.rows, p.scores.depth, p.scores.cols, p.cols}};
           },
-          [](const PointwiseDepthwise& p) {
-            Problem problem = Of(p.depthwise);
-            problem.sizes[2] = p.pointwise.depth;
-            return Problem{"pointwise " + problem.kind, problem.sizes};
-          },
-          [](const DepthwisePointwise& p) {
-            Problem problem = Of(p.depthwise);
-            problem.sizes[2] = p.pointwise.cols;
-            return Problem{problem.kind + " then pointwise", problem.sizes};
+          [](const ConvolutionPair& p) {
+            const bool expands = p.first.pointwise();
+            Problem problem = Of(expands ? p.second : p.first);
+            problem.sizes[2] = expands ? p.first.in_channels : p.second.out_channels;
+            problem.kind = expands ? "pointwise " + problem.kind : problem.kind + " then pointwise";
+            return problem;
           }},
       op.primitive);
 }

@@ -246,7 +246,7 @@ std::optional<Choice> Tuner::Lookup(const Problem& problem) {
   }
   std::optional<Choice> choice = results_.Suggest(device, problem);
   // Another GPU's tiles suit its own number of cores, which the defaults know of.
-  if (!choice && (HasFewThreads(target_.device) || shipped.Knows(device)))
+  if (!choice && (target_.device.traits.portable_tilings || shipped.Knows(device)))
     choice = shipped.Suggest(device, problem);
   if (choice) choice->by = ChosenBy::kBorrowing;
   return choice;

@@ -19,9 +19,8 @@ namespace {
 
 using conformance::Case;
 
-const PassOptions kAllPasses = {.max_bindings = 8,
-                                .depthwise_fusion = DepthwiseFusion::kWithProducer,
-                                .fuse_small_layers = true};
+const PassOptions kAllPasses = {
+    .max_bindings = 8, .fuse_small_layers = true, .has_kernel = [](const Op&) { return true; }};
 
 struct Lowered {
   explicit Lowered(const std::string& text)

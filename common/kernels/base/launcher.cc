@@ -74,12 +74,15 @@ absl::Status Launcher::Emit(const Op& op, const Choice& choice, VaryingSizes* va
   return WithContext(choice.variant->name, status);
 }
 
+bool LeavesIdle(const DeviceInfo& device, int64_t threads) {
+  return threads * 2 < int64_t{device.traits.cores} * device.traits.threads_per_core;
+}
+
 int64_t MostRounds(const DeviceInfo& device, int64_t threads) {
   // On an empty GPU nothing hides the wait for each round's loads.
   constexpr int64_t kWhenEmpty = 256;
   constexpr int64_t kWhenFull = 1 << 14;
-  const int64_t full = int64_t{device.traits.cores} * device.traits.threads_per_core;
-  const int64_t most = !HasFewThreads(device) && threads * 2 < full ? kWhenEmpty : kWhenFull;
+  const int64_t most = LeavesIdle(device, threads) ? kWhenEmpty : kWhenFull;
   return std::min(most, device.quirks.loop_budget.value_or(4 * most) / 4);
 }
 

@@ -64,6 +64,9 @@ class Launcher {
   std::vector<Dispatch> dispatches_;
 };
 
+// Whether so few threads leave most of the device empty.
+bool LeavesIdle(const DeviceInfo& device, int64_t threads);
+
 // How often each of `threads` may go round its loops before the work should be cut finer.
 int64_t MostRounds(const DeviceInfo& device, int64_t threads);
 

@@ -29,12 +29,11 @@ absl::Status LaunchBlocks(Launcher& launcher, KernelWriter& kernel, const RowGri
 }  // namespace
 
 int VectorWidth(const DeviceInfo& device, int64_t cols) {
-  const bool serial = HasSerialCores(device);
   // A ragged last vector costs as much as several whole ones.
-  for (int width = serial ? device.traits.vector_width : 4; width >= 4; width /= 2) {
+  for (int width = device.traits.vector_width; width >= 4; width /= 2) {
     if (cols % width == 0 || cols >= 8 * int64_t{width}) return width;
   }
-  return cols >= 3 && serial ? 4 : 1;
+  return cols >= 3 && device.traits.unaligned_vectors ? 4 : 1;
 }
 
 int DividingWidth(int width, int64_t count) {
@@ -43,8 +42,8 @@ int DividingWidth(int width, int64_t count) {
 }
 
 int RowThreads(const DeviceInfo& device) {
-  if (HasSerialCores(device)) return 1;
-  return device.traits.fast_shared_memory || HasFewThreads(device) ? 128 : 64;
+  if (device.traits.wide_threads) return 1;
+  return device.traits.fast_shared_memory ? 128 : 64;
 }
 
 absl::Status LaunchRows(Launcher& launcher, KernelWriter& kernel, const RowGrid& grid) {

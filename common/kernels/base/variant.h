@@ -1,6 +1,7 @@
 #ifndef LITEGPU_COMMON_KERNELS_BASE_VARIANT_H_
 #define LITEGPU_COMMON_KERNELS_BASE_VARIANT_H_
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -36,8 +37,8 @@ struct Variant {
   Values plain;
   bool (*applies)(const Op& op);
   // Whether the device should use it by default. The first that does is taken.
-  bool (*suits)(const Op& op, const Graph& graph, const DeviceInfo& device);
-  Values (*defaults)(const Op& op, const DeviceInfo& device);
+  std::function<bool(const Op& op, const Graph& graph, const DeviceInfo& device)> suits;
+  std::function<Values(const Op& op, const DeviceInfo& device)> defaults;
   // Gives Unsupported if `values` do not fit the op or the device.
   absl::Status (*emit)(const Op& op, const Values& values, Launcher& launcher);
 };

@@ -196,15 +196,15 @@ struct LanesGemm : PanelGemm {
     const int64_t across = CeilDiv(product.cols, width);
     const auto vectors = static_cast<int>(CeilDiv(across, CeilDiv(across, 4)));
     const bool many_rows = product.rows >= 8;
-    return {{.width = width,
-             .tile_rows = product.rows >= 32 ? 4 : 1,
-             .tile_vectors = many_rows ? vectors : 1,
-             .source_width = 4,
-             .group_x = 8,
-             .rows_first = many_rows,
-             .splits =
-                 SplitsFor(product.taps() * (product.depth + 2), MostRounds(device, /*threads=*/1)),
-             .dot = PrefersDot(op, device)}};
+    return {
+        {.width = width,
+         .tile_rows = product.rows >= 32 ? 4 : 1,
+         .tile_vectors = many_rows ? vectors : 1,
+         .source_width = 4,
+         .group_x = 8,
+         .rows_first = many_rows,
+         .splits = SplitsFor(product.taps() * (product.depth + 2), MostRounds(device, INT32_MAX)),
+         .dot = PrefersDot(op, device)}};
   }
 
   absl::Status Emit(const Op& given, Launcher& launcher) const {

@@ -9,6 +9,7 @@
 #include "common/kernels/base/window.h"
 #include "common/kernels/cpu/variants.h"
 #include "common/kernels/cpu/wide_tile.h"
+#include "common/kernels/products/depthwise.h"
 
 namespace litegpu {
 
@@ -26,13 +27,19 @@ struct PointwiseDepthwiseKernel {
             {"tile_vectors", &Self::tile_vectors, {1, 2, 4}, &Self::tile_rows},
             {"bands", &Self::bands, {1, 2, 4, 8, 16}}};
   }
-  static bool Applies(const Op& op) { return Is<PointwiseDepthwise>(op); }
+  static bool Applies(const Op& op) {
+    const auto* pair = op.As<ConvolutionPair>();
+    // Integer products keep their own kernel, which has dot products.
+    return pair != nullptr && pair->first.pointwise() && IsPlainDepthwise(pair->second) &&
+           op.inputs[ConvolutionPair::kImage].type() == Arithmetic::kFloat;
+  }
   static bool Suits(const Op&, const Graph&, const DeviceInfo& device) {
     return HasSerialCores(device);
   }
 
   static Self Defaults(const Op& op, const DeviceInfo& device) {
-    const auto& [pointwise, depthwise] = *op.As<PointwiseDepthwise>();
+    const auto& [first, depthwise] = *op.As<ConvolutionPair>();
+    const MatMul pointwise = first.product();
     const int width = device.traits.vector_width;
     const WideTile tile = WideTile::For(device, pointwise.rows, pointwise.cols, width);
     // Bands repeat the lines between them, so there are only enough to share the work evenly.
@@ -45,9 +52,10 @@ struct PointwiseDepthwiseKernel {
   }
 
   absl::Status Emit(const Op& op, Launcher& launcher) const {
-    using enum PointwiseDepthwise::Input;
+    using enum ConvolutionPair::Input;
     if (!HasSerialCores(launcher.device())) return Unsupported("the ring needs a CPU's stack");
-    const auto& [pointwise, depthwise] = *op.As<PointwiseDepthwise>();
+    const auto& [first, depthwise] = *op.As<ConvolutionPair>();
+    const MatMul pointwise = first.product();
     const auto& [z, y, x] = depthwise.window.axes;
     const int64_t panel = int64_t{tile_vectors} * width;
     const int64_t ring = kRingBytes / (panel * 4);
@@ -56,7 +64,7 @@ struct PointwiseDepthwiseKernel {
     const int64_t band = CeilDiv(y.output, bands);
 
     KernelWriter kernel = launcher.Kernel("cpu/pointwise_depthwise");
-    kernel.DefineTypes(op.inputs[kSource].type(), width);
+    kernel.DefineTypes(op.inputs[kImage].type(), width);
     kernel.Define("TILE_ROWS", tile_rows);
     kernel.Define("TILE_VECTORS", tile_vectors);
     kernel.Define("RING", ring);
@@ -64,12 +72,12 @@ struct PointwiseDepthwiseKernel {
     kernel.Size("K", pointwise.depth);
     kernel.Size("COLS", pointwise.cols);
     DefineWindow(kernel, depthwise.window);
-    kernel.Input("source", op.inputs[kSource], {.cols = pointwise.depth});
+    kernel.Input("source", op.inputs[kImage], {.cols = pointwise.depth});
     const Reading panels = TilePanels(pointwise.cols, width, panel);
-    DefinePanels(kernel, op.inputs[kWeights], panels, panel, launcher.device());
+    DefinePanels(kernel, op.inputs[kFirstWeights], panels, panel, launcher.device());
     kernel.Formula("between", op.inputs[kFormula], {.cols = pointwise.cols, .width = width},
                    /*results=*/1);
-    kernel.Input("filter", op.inputs[kFilter], panels);
+    kernel.Input("filter", op.inputs[kSecondWeights], panels);
     kernel.Output(op, pointwise.cols, width);
     return launcher.Launch(
         kernel, {CeilDiv(pointwise.cols, panel), CeilDiv(y.output, band), depthwise.batch},

@@ -8,6 +8,15 @@
 
 namespace litegpu {
 
+// As on PoCL.
+inline bool HasSerialCores(const DeviceInfo& device) { return device.traits.wide_threads; }
+
+// As on either. Barriers are dear, and a few long threads fill a core.
+inline bool HasFewThreads(const DeviceInfo& device) { return device.traits.uses_host_cores; }
+
+// `variant`, with its own defaults on a GPU and those of defaults.cc on a CPU.
+Variant WithCpuDefaults(Variant variant);
+
 Variant CpuGemmVariant();
 Variant CpuGemvVariant();
 Variant LanesGemmVariant();

@@ -26,9 +26,9 @@ struct DeltaRuleKernel {
     const DeltaRule& rule = *op.As<DeltaRule>();
     const int slices = std::clamp(static_cast<int>(CeilPowerOfTwo(rule.depth) / 8), 4, 32);
     // Eight vectors of four spill out of 64 registers.
-    const bool cramped = !HasFewThreads(device) && device.traits.registers <= 64;
+    const bool cramped = device.traits.registers <= 64;
     return {.width = cramped ? 1 : VectorWidth(device, rule.cols),
-            .lanes = HasSerialCores(device) ? 1 : std::min(64 / slices, 8),
+            .lanes = std::min(64 / slices, 8),
             .slices = slices};
   }
 

@@ -24,7 +24,7 @@ struct NormalizeKernel : RowSlices {
   static bool Applies(const Op& op) { return Is<Normalize>(op); }
   static NormalizeKernel Defaults(const Op& op, const DeviceInfo& device) {
     const Normalize& normalize = *op.As<Normalize>();
-    const RowSlices whole = For(device, normalize.rows, normalize.cols);
+    const RowSlices whole = For(device, normalize.cols);
     const int64_t rounds =
         whole.Steps(normalize.cols) * (3 + StoreRounds(op, normalize.cols, whole.width));
     return {whole, LoopSplitsFor(device, normalize.rows * whole.slices, rounds)};

@@ -12,11 +12,6 @@
 
 namespace litegpu {
 
-RadixSort RadixSort::For(const DeviceInfo& device, int64_t count) {
-  if (HasFewThreads(device)) return {.digit_bits = 8, .steps = 1024, .sorters = 8};
-  return {.digit_bits = 4, .steps = count <= 4096 ? 16 : 64, .sorters = 64};
-}
-
 absl::Status RadixSort::Sort(const Expression& indices, int64_t length, const Operand& sorted,
                              Launcher& launcher) const {
   const int64_t count = sorted.view.count() / 2;

@@ -10,8 +10,6 @@ namespace litegpu {
 
 // A stable sort of indices, with no atomics.
 struct RadixSort {
-  static RadixSort For(const DeviceInfo& device, int64_t count);
-
   // Fills `sorted`, which is [count, 2], with each index and the position that it came from.
   // An index outside [0, length) becomes `length`.
   absl::Status Sort(const Expression& indices, int64_t length, const Operand& sorted,

@@ -26,8 +26,6 @@ namespace {
 // It bounds rounding error too.
 const std::vector<int> kSteps = {16, 64, 256, 2048};
 
-int StepsFor(const DeviceInfo& device) { return HasFewThreads(device) ? 2048 : 64; }
-
 int64_t ScalarBytes(const Op& op) { return BitsOf(StorageOf(op.inputs.front().type())) / 8; }
 
 bool Combines(const Op& op) { return Is<Reduce>(op) && !GivesPosition(op.As<Reduce>()->combine); }
@@ -74,8 +72,7 @@ struct ReduceRowsKernel : RowSlices {
            op.As<Reduce>()->combine != Combine::kProduct;
   }
   static ReduceRowsKernel Defaults(const Op& op, const DeviceInfo& device) {
-    ReduceRowsKernel defaults = {For(device, op.As<Reduce>()->outer, op.As<Reduce>()->length),
-                                 StepsFor(device)};
+    ReduceRowsKernel defaults = {For(device, op.As<Reduce>()->length)};
     defaults.subgroups &= SubgroupsServe(op);
     return defaults;
   }
@@ -118,13 +115,10 @@ struct ReduceColumnsKernel {
   static ReduceColumnsKernel Defaults(const Op& op, const DeviceInfo& device) {
     const Reduce& reduce = *op.As<Reduce>();
     const int width = VectorWidth(device, reduce.inner);
-    if (HasSerialCores(device)) return {.width = width, .steps = 256};
     const int64_t vectors = CeilDiv(reduce.inner, width);
-    const int slices = reduce.length <= 16 || (HasFewThreads(device) && vectors >= 8) ? 1
-                       : reduce.length <= 128                                         ? 8
-                                                                                      : 16;
+    const int slices = reduce.length <= 16 ? 1 : reduce.length <= 128 ? 8 : 16;
     const int lanes = vectors == 1 ? 1 : vectors <= 4 ? 4 : slices == 1 && vectors >= 32 ? 32 : 8;
-    return {.width = width, .lanes = lanes, .slices = slices, .steps = StepsFor(device)};
+    return {.width = width, .lanes = lanes, .slices = slices};
   }
 
   absl::Status Emit(const Op& op, Launcher& launcher) const {
@@ -165,7 +159,7 @@ struct ReducePositionKernel {
   static ReducePositionKernel Defaults(const Op& op, const DeviceInfo& device) {
     const Reduce& reduce = *op.As<Reduce>();
     const int64_t columns = reduce.outer * reduce.inner;
-    const int slices = SlicesFor(device, columns, reduce.length / 4);
+    const int slices = SlicesFor(device, reduce.length / 4);
     return {.slices = slices,
             .splits = LoopSplitsFor(device, columns * slices, CeilDiv(reduce.length, slices))};
   }

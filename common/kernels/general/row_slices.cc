@@ -9,26 +9,24 @@
 
 namespace litegpu {
 
-int SlicesFor(const DeviceInfo& device, int64_t rows, int64_t vectors) {
+int SlicesFor(const DeviceInfo& device, int64_t vectors) {
   constexpr int64_t kLongRow = 2048;
-  const bool long_rows = vectors > kLongRow;
-  if (HasSerialCores(device) || (HasFewThreads(device) && rows >= 8 && !long_rows)) return 1;
-  const int64_t most = device.traits.fast_shared_memory || long_rows ? 256 : 64;
+  const int64_t most = device.traits.fast_shared_memory || vectors > kLongRow ? 256 : 64;
   const int64_t slices = std::min({CeilPowerOfTwo(vectors / 4), most, device.limits.group_size});
   return slices < 4 ? 1 : static_cast<int>(slices);
 }
 
 int64_t GroupRows(const DeviceInfo& device, int slices) {
-  return HasSerialCores(device) ? 1 : std::max(64 / slices, 1);
+  return std::max(std::min(RowThreads(device), 64) / slices, 1);
 }
 
-RowSlices RowSlices::For(const DeviceInfo& device, int64_t rows, int64_t cols) {
+RowSlices RowSlices::For(const DeviceInfo& device, int64_t cols) {
   const int width = VectorWidth(device, cols);
-  const int slices = SlicesFor(device, rows, cols / width);
-  return {.width = width,
-          .slices = slices,
-          .subgroups = device.features.subgroup_arithmetic && !HasFewThreads(device) &&
-                       slices >= device.features.subgroup_size};
+  const int slices = SlicesFor(device, cols / width);
+  return {
+      .width = width,
+      .slices = slices,
+      .subgroups = device.features.subgroup_arithmetic && slices >= device.features.subgroup_size};
 }
 
 int64_t RowSlices::Define(KernelWriter& kernel, const DeviceInfo& device) const {

@@ -14,8 +14,8 @@ namespace litegpu {
 
 inline const std::vector<int> kRowSlices = {1, 4, 8, 16, 32, 64, 128, 256};
 
-// Threads to share each of `rows` of `vectors`, so that each has a few.
-int SlicesFor(const DeviceInfo& device, int64_t rows, int64_t vectors);
+// Threads to share a row of `vectors`, so that each has a few.
+int SlicesFor(const DeviceInfo& device, int64_t vectors);
 // The rows of a group that has `slices` threads on each.
 int64_t GroupRows(const DeviceInfo& device, int slices);
 
@@ -29,7 +29,7 @@ struct RowPass {
 };
 
 struct RowSlices {
-  static RowSlices For(const DeviceInfo& device, int64_t rows, int64_t cols);
+  static RowSlices For(const DeviceInfo& device, int64_t cols);
 
   // Defines what parts/slices.kernel expects, and gives the rows of a group.
   int64_t Define(KernelWriter& kernel, const DeviceInfo& device) const;

@@ -207,8 +207,8 @@ struct RowSumsKernel : RowSlices {
   static bool Applies(const Op& op) { return Is<RowReduce>(op); }
   static RowSumsKernel Defaults(const Op& op, const DeviceInfo& device) {
     const RowReduce& reduce = *op.As<RowReduce>();
-    RowSlices whole = For(device, reduce.rows, reduce.cols);
-    if (reduce.rows == 1 && !HasFewThreads(device)) {
+    RowSlices whole = For(device, reduce.cols);
+    if (reduce.rows == 1) {
       whole.slices = ThreadsOfOneRow(device);
       whole.subgroups = device.features.subgroup_arithmetic;
     }
@@ -275,7 +275,7 @@ struct ColumnSumsKernel {
     if (RowThreads(device) > 1) {
       choice.lanes = static_cast<int>(std::min(CeilPowerOfTwo(vectors), kMostLanes));
       choice.slices =
-          std::min(SlicesFor(device, 1, reduce.cols * 2), ThreadsOfOneRow(device) / choice.lanes);
+          std::min(SlicesFor(device, reduce.cols * 2), ThreadsOfOneRow(device) / choice.lanes);
     }
     const int64_t rounds = CeilDiv(reduce.cols, choice.slices) * (std::ssize(op.inputs) + 1);
     choice.splits = LoopSplitsFor(device, reduce.rows / lines * vectors * choice.slices, rounds);

@@ -63,9 +63,9 @@ struct ScanRowsKernel {
             {"steps", &ScanRowsKernel::steps, {1, 4, 8, 16}}};
   }
   static bool Applies(const Op& op) { return Is<Scan>(op) && op.As<Scan>()->inner == 1; }
-  static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
+  static bool Suits(const Op& op, const Graph&, const DeviceInfo&) {
     constexpr int64_t kShortestRow = 32;
-    return !HasFewThreads(device) && op.As<Scan>()->length >= kShortestRow;
+    return op.As<Scan>()->length >= kShortestRow;
   }
   static ScanRowsKernel Defaults(const Op& op, const DeviceInfo& device) {
     const int64_t length = op.As<Scan>()->length;

@@ -13,13 +13,6 @@ namespace litegpu {
 
 namespace {
 
-// The rows that one thread owns.
-int64_t BandOf(const Scatter& scatter, const DeviceInfo& device) {
-  constexpr int64_t kIndicesPerRow = 16;
-  return HasSerialCores(device) ? CeilDiv(scatter.length, device.traits.cores)
-                                : std::min(CeilDiv(scatter.count, kIndicesPerRow), scatter.length);
-}
-
 struct ScatterKernel {
   static constexpr char kName[] = "scatter";
   static Fields<ScatterKernel> Space() {
@@ -27,15 +20,21 @@ struct ScatterKernel {
             {"threads", &ScatterKernel::threads, kRowThreads}};
   }
   static bool Applies(const Op& op) { return Is<Scatter>(op) && !op.As<Scatter>()->distinct; }
-  // Each band walks all indices, so they must be few, unless the bands are.
-  static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
+  // Each band walks all indices, so they must be few.
+  static bool Suits(const Op& op, const Graph&, const DeviceInfo&) {
     constexpr int64_t kMostIndices = 224;
-    return HasSerialCores(device) || op.As<Scatter>()->count <= kMostIndices;
+    return op.As<Scatter>()->count <= kMostIndices;
   }
   // One lane: a thread reads back what it stored, and stores of lanes loop.
-  static ScatterKernel Defaults(const Op& op, const DeviceInfo& device) {
-    return {.width = VectorWidth(device, HasSerialCores(device) ? op.As<Scatter>()->inner : 1),
-            .threads = RowThreads(device)};
+  static ScatterKernel Defaults(const Op&, const DeviceInfo& device) {
+    return {.width = 1, .threads = RowThreads(device)};
+  }
+
+  // The rows that one thread owns. One that has a group to itself takes a core's share.
+  int64_t BandOf(const Scatter& scatter, const DeviceInfo& device) const {
+    constexpr int64_t kIndicesPerRow = 16;
+    return threads == 1 ? CeilDiv(scatter.length, device.traits.cores)
+                        : std::min(CeilDiv(scatter.count, kIndicesPerRow), scatter.length);
   }
 
   absl::Status Emit(const Op& op, Launcher& launcher) const {

@@ -64,7 +64,9 @@ struct SortedScatterKernel : RadixSort {
   static bool Applies(const Op& op) { return Is<Scatter>(op) && !op.As<Scatter>()->distinct; }
   static SortedScatterKernel Defaults(const Op& op, const DeviceInfo& device) {
     const Scatter& scatter = *op.As<Scatter>();
-    return {For(device, scatter.count), VectorWidth(device, scatter.inner), RowThreads(device)};
+    return {{.digit_bits = 4, .steps = scatter.count <= 4096 ? 16 : 64, .sorters = 64},
+            VectorWidth(device, scatter.inner),
+            RowThreads(device)};
   }
 
   absl::Status FindBounds(const Scatter& scatter, const ScatterTables& tables,

@@ -8,11 +8,6 @@
 
 namespace litegpu {
 
-bool LeavesIdle(const DeviceInfo& device, int64_t threads) {
-  return !HasFewThreads(device) &&
-         threads * 2 < int64_t{device.traits.cores} * device.traits.threads_per_core;
-}
-
 int LoopSplitsFor(const DeviceInfo& device, int64_t threads, int64_t rounds) {
   // A shorter loop takes less time than the dispatch that joins its splits.
   constexpr int64_t kWorthADispatch = 64;

@@ -14,9 +14,6 @@ namespace litegpu {
 
 inline const std::vector<int> kLoopSplits = {1, 4, 16, 64, 256, 1024, 4096, 65536};
 
-// Whether so few threads leave most of a GPU empty.
-bool LeavesIdle(const DeviceInfo& device, int64_t threads);
-
 // The splits for a loop that each of `threads` would go round `rounds` times.
 int LoopSplitsFor(const DeviceInfo& device, int64_t threads, int64_t rounds);
 

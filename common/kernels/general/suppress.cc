@@ -9,6 +9,7 @@
 #include "common/base/integers.h"
 #include "common/base/status.h"
 #include "common/kernels/base/fields.h"
+#include "common/kernels/base/row_grid.h"
 #include "common/kernels/base/scratch.h"
 #include "common/kernels/general/splits.h"
 #include "common/kernels/general/variants.h"
@@ -51,7 +52,7 @@ absl::Status SettleTies(const Op& op, const Operand& picks, Launcher& launcher) 
   // Soft suppression can put a candidate back many times.
   constexpr int64_t kMostPops = 8 * Suppress::kMostHeapCandidates;
   const Suppress& suppress = *op.As<Suppress>();
-  const int64_t threads = HasSerialCores(launcher.device()) ? 1 : 128;
+  const int64_t threads = RowThreads(launcher.device());
   const int64_t slots = Suppress::kMostHeapCandidates;
   KernelWriter kernel = BoxKernel(launcher, "suppress_ties", op);
   kernel.Define("SLOTS", slots);
@@ -88,10 +89,8 @@ struct SuppressKernel {
   }
   static bool Applies(const Op& op) { return Is<Suppress>(op); }
   static SuppressKernel Defaults(const Op& op, const DeviceInfo& device) {
-    if (HasSerialCores(device)) return {.slices = 1, .steps = 1024};
     const int64_t most = std::min<int64_t>(256, device.limits.group_size);
-    const int64_t wanted =
-        CeilPowerOfTwo(op.As<Suppress>()->length / (HasFewThreads(device) ? 256 : 4));
+    const int64_t wanted = CeilPowerOfTwo(op.As<Suppress>()->length / 4);
     return {.slices = static_cast<int>(std::clamp<int64_t>(wanted, 32, most)), .steps = 1024};
   }
 
@@ -99,7 +98,7 @@ struct SuppressKernel {
   int64_t StepsOfDispatch(const Suppress& suppress, const DeviceInfo& device) const {
     constexpr int64_t kMostOverlaps = 1 << 20;
     int64_t most = kMostOverlaps / suppress.length;
-    if (!HasSerialCores(device))
+    if (slices > 1 || device.quirks.loop_budget)
       most = std::min(most, MostRounds(device, INT32_MAX) / (CeilDiv(suppress.length, slices) + 2));
     return std::clamp<int64_t>(most, 1, steps);
   }
@@ -160,11 +159,11 @@ struct SortedSuppress {
   static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
     constexpr int64_t kLeastPicks = 512;
     const Suppress& suppress = *op.As<Suppress>();
-    return !HasSerialCores(device) && suppress.rows < device.traits.cores &&
+    return suppress.rows < device.traits.cores &&
            std::min(suppress.k, suppress.length / 2) >= kLeastPicks;
   }
-  static SortedSuppress Defaults(const Op&, const DeviceInfo& device) {
-    return HasFewThreads(device) ? SortedSuppress{256, 1} : SortedSuppress{1024, 32};
+  static SortedSuppress Defaults(const Op&, const DeviceInfo&) {
+    return {.block = 1024, .parts = 32};
   }
 
   absl::Status Pick(const Op& op, Launcher& launcher) const {

@@ -62,7 +62,7 @@ struct TopKKernel {
   static TopKKernel Defaults(const Op& op, const DeviceInfo& device) {
     // Searching 16 longer runs would take one thread over 256 rounds.
     constexpr int64_t kLongRun = 1 << 14;
-    const bool few = HasFewThreads(device) || op.As<TopK>()->k >= kLongRun;
+    const bool few = op.As<TopK>()->k >= kLongRun;
     return {.threads = RowThreads(device), .merged = few ? 4 : 16};
   }
 
@@ -121,19 +121,18 @@ struct TopKSelection : TopKKernel {
             {"block", &TopKSelection::block, kSelectionBlocks},
             {"slices", &TopKSelection::slices, {1, 4, 8, 16, 32}}};
   }
-  static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
+  static bool Suits(const Op& op, const Graph&, const DeviceInfo&) {
     // A GPU sorts fewer elements in the time of the further dispatches.
-    const int64_t least = HasFewThreads(device) ? 1 << 9 : 1 << 15;
+    constexpr int64_t kLeastElements = 1 << 15;
     const TopK& top = *op.As<TopK>();
-    return top.rows * top.length >= least && top.length >= 16 * top.k;
+    return top.rows * top.length >= kLeastElements && top.length >= 16 * top.k;
   }
   static TopKSelection Defaults(const Op& op, const DeviceInfo& device) {
     // With as many leaders as candidates, one level does. Smaller blocks leave less to sort.
     const TopK& top = *op.As<TopK>();
-    const int most = HasFewThreads(device) ? 16 : kSelectionBlocks.back();
     int block = kSelectionBlocks.front();
-    while (block < most && 2 * top.k * block * block <= top.length) block *= 2;
-    const int slices = HasFewThreads(device) || block < 16 ? 1 : std::min(block / 4, 32);
+    while (block < kSelectionBlocks.back() && 2 * top.k * block * block <= top.length) block *= 2;
+    const int slices = block < 16 ? 1 : std::min(block / 4, 32);
     return {TopKKernel::Defaults(op, device), block, slices};
   }
 

@@ -38,9 +38,8 @@ struct AttentionKernel : AttentionTiling {
   static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
     constexpr int64_t kMostStoredScores = 1 << 22;
     const MatMul& scores = op.As<Attention>()->scores;
-    return !HasFewThreads(device) && scores.rows >= 4 &&
-           (device.traits.registers >= 64 ||
-            scores.batch * scores.rows * scores.cols > kMostStoredScores);
+    return scores.rows >= 4 && (device.traits.registers >= 64 ||
+                                scores.batch * scores.rows * scores.cols > kMostStoredScores);
   }
   static AttentionKernel Defaults(const Op& op, const DeviceInfo& device) {
     const auto& [scores, cols, may_skip] = *op.As<Attention>();

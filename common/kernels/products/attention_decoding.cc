@@ -53,14 +53,13 @@ struct DecodingAttention {
     return IsDecoding(*op.As<Attention>());
   }
 
-  // Short spans keep a GPU busy while most of the cache is masked. A CPU takes the masked ones in
-  // turn, so there their number must not grow with the cache.
+  // Short spans keep a GPU busy while most of the cache is masked. A core takes the masked ones in
+  // turn, so it must not get many.
   static int LongestSpan(const Op& op, const DeviceInfo& device) {
     constexpr int64_t kShortSpan = 128;
     constexpr int64_t kSpansPerCore = 4;
     const Attention& attention = *op.As<Attention>();
     if (!attention.may_skip) return kLongestSpan;
-    if (!HasFewThreads(device)) return kShortSpan;
     const int64_t even = CeilDiv(attention.scores.cols, kSpansPerCore * device.traits.cores);
     return static_cast<int>(std::clamp<int64_t>(CeilPowerOfTwo(even), kShortSpan, kLongestSpan));
   }
@@ -72,9 +71,9 @@ struct DecodingAttention {
     DecodingAttention choice;
     // A thread holds a vector of sums for each query, and as much again beside them.
     const bool vectors_fit = scores.rows * 4 * 2 <= device.traits.registers;
-    choice.width = HasSerialCores(device) ? device.traits.vector_width : vectors_fit ? 4 : 1;
-    choice.threads = HasSerialCores(device) ? 1 : HasFewThreads(device) ? 32 : 128;
-    choice.subgroups = device.features.subgroup_arithmetic && !HasFewThreads(device);
+    choice.width = vectors_fit ? device.traits.vector_width : 1;
+    choice.threads = 128;
+    choice.subgroups = device.features.subgroup_arithmetic;
     if (const auto single = choice.InOneDispatch(op, device)) return *single;
     while (choice.threads > 32 && (choice.threads > device.limits.group_size ||
                                    choice.SharedBytes(op, device) > device.limits.shared_bytes / 2))
@@ -94,7 +93,7 @@ struct DecodingAttention {
   std::optional<DecodingAttention> InOneDispatch(const Op& op, const DeviceInfo& device) const {
     constexpr int64_t kMostHeadElements = 136 << 10;
     const auto& [scores, cols, may_skip] = *op.As<Attention>();
-    if (HasFewThreads(device) || scores.cols > kLongestSingleSpan ||
+    if (device.traits.cheap_dispatches || scores.cols > kLongestSingleSpan ||
         scores.cols * (scores.depth + cols) > kMostHeadElements)
       return std::nullopt;
     DecodingAttention single = *this;
@@ -112,8 +111,7 @@ struct DecodingAttention {
   // The queries of a head share a group, and so its loads, unless that leaves a GPU empty.
   int64_t GroupRows(const Op& op, const DeviceInfo& device) const {
     const MatMul& scores = op.As<Attention>()->scores;
-    const bool apart =
-        !HasFewThreads(device) && OneSpan(op) && scores.batch < 4 * int64_t{device.traits.cores};
+    const bool apart = OneSpan(op) && scores.batch < 4 * int64_t{device.traits.cores};
     return apart ? 1 : scores.rows;
   }
 

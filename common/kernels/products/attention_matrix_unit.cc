@@ -44,8 +44,7 @@ struct MatrixUnitAttention {
            (InHalves(op) || op.destination.type == DataType::kFloat16);
   }
   static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
-    return FindShape(device, /*integers=*/false) && !HasFewThreads(device) &&
-           op.As<Attention>()->scores.rows >= 8;
+    return FindShape(device, /*integers=*/false) && op.As<Attention>()->scores.rows >= 8;
   }
   // More queries share each staged block, for as long as nearly every core still has a group.
   static MatrixUnitAttention Defaults(const Op& op, const DeviceInfo& device) {

@@ -30,8 +30,11 @@ struct StagedAttention {
   static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
     const auto& [scores, cols, may_skip] = *op.As<Attention>();
     const StagedAttention choice = Defaults(op, device);
+    // Beside its sums, a thread holds its share of the next square and two quads of factors.
+    constexpr int64_t kOtherRegisters = 64;
     return device.traits.fast_shared_memory && scores.rows >= 16 &&
-           CeilDiv(cols, choice.side()) * kWidth * kWidth * 2 <= device.traits.registers;
+           CeilDiv(cols, choice.side()) * kWidth * kWidth + kOtherRegisters <=
+               device.traits.registers;
   }
   static StagedAttention Defaults(const Op& op, const DeviceInfo& device) {
     const auto& [scores, cols, may_skip] = *op.As<Attention>();

@@ -1,6 +1,7 @@
 #include "common/kernels/products/depthwise.h"
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/status/status.h"
 #include "common/base/integers.h"
@@ -8,6 +9,7 @@
 #include "common/kernels/base/fields.h"
 #include "common/kernels/base/row_grid.h"
 #include "common/kernels/base/window.h"
+#include "common/kernels/products/packed_dot.h"
 #include "common/kernels/products/product.h"
 #include "common/kernels/products/variants.h"
 
@@ -64,7 +66,8 @@ struct DepthwiseKernel : DepthwiseTiling {
     const DeviceInfo& device = launcher.device();
     return Launch(op,
                   {.unroll_lines = PatchFits(op.As<Convolution>()->window, tile_x, 1, device),
-                   .textures = textures},
+                   .textures = textures,
+                   .dots = device.features.fast_integer_dot},
                   launcher);
   }
 
@@ -72,6 +75,30 @@ struct DepthwiseKernel : DepthwiseTiling {
 };
 
 }  // namespace
+
+bool IsPlainDepthwise(const Convolution& convolution) {
+  constexpr int64_t kMostTaps = 25;
+  const auto& [z, y, x] = convolution.window.axes;
+  return convolution.depthwise() && z == WindowAxis{} && y.dilation == 1 && x.dilation == 1 &&
+         convolution.window.taps() <= kMostTaps;
+}
+
+Expression DefineTaps(KernelWriter& kernel, const Op& op, Reading image, const Reading& filter,
+                      bool dots, Graph& graph) {
+  constexpr int kWord = 4;
+  const std::optional<PackedProduct> packed =
+      dots && image.width == kWord ? PackedProduct::OfDepthwise(op, graph) : std::nullopt;
+  kernel.Flag("IMAGE_WORDS", packed.has_value());
+  if (packed) {
+    kernel.needs().integer_dot = true;
+    kernel.Size("IMAGE_PADDING", packed->padding.value_or(0));
+    image = {.cols = image.cols / kWord};
+  }
+  const Op& seen = packed ? packed->op : op;
+  kernel.Input("image", SourceOf(seen), image);
+  kernel.Input("filters", WeightsOf(seen), filter);
+  return seen.epilogue;
+}
 
 absl::Status DepthwiseTiling::Launch(const Op& op, const Style& style, Launcher& launcher) const {
   const Convolution& convolution = *op.As<Convolution>();
@@ -97,17 +124,19 @@ absl::Status DepthwiseTiling::Launch(const Op& op, const Style& style, Launcher&
   kernel.Flag("SKIP_LINES", style.branches && !unroll_y);
   kernel.Size("TILES_X", tiles_x);
   kernel.Size("TILES_Y", tiles_y);
-  kernel.Input("source", SourceOf(op),
-               {.cols = channels,
-                .width = width,
-                .texture = style.textures && FitsTexture(SourceOf(op), launcher)});
-  kernel.Input("weights", WeightsOf(op),
-               {.cols = channels,
-                .width = width,
-                .layout = style.panels ? Reading::Layout::kPanels : Reading::Layout::kRows,
-                .panel = style.panels ? width : 0,
-                .texture = style.textures && FitsTexture(WeightsOf(op), launcher)});
-  kernel.Output(op, channels, width);
+  Op storing = op;
+  storing.epilogue =
+      DefineTaps(kernel, op,
+                 {.cols = channels,
+                  .width = width,
+                  .texture = style.textures && FitsTexture(SourceOf(op), launcher)},
+                 {.cols = channels,
+                  .width = width,
+                  .layout = style.panels ? Reading::Layout::kPanels : Reading::Layout::kRows,
+                  .panel = style.panels ? width : 0,
+                  .texture = style.textures && FitsTexture(WeightsOf(op), launcher)},
+                 style.dots, launcher.graph());
+  kernel.Output(storing, channels, width);
   return LaunchRows(launcher, kernel,
                     {.rows = convolution.batch * z.output * tiles_y * tiles_x,
                      .cols = channels,

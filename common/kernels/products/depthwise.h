@@ -17,6 +17,14 @@ inline bool IsDepthwise(const Op& op) {
 inline const std::vector<int> kDepthwiseTileX = {1, 2, 4, 7};
 inline const std::vector<int> kDepthwiseTileY = {1, 2, 4};
 
+// Whether a kernel can join it with a pointwise convolution: it is small, dense and in a plane.
+bool IsPlainDepthwise(const Convolution& convolution);
+
+// Defines what parts/depthwise_taps.kernel expects of `op`, and gives the epilogue for its sums.
+// With `dots`, int8 is multiplied in dot products where that can be done.
+Expression DefineTaps(KernelWriter& kernel, const Op& op, Reading image, const Reading& filter,
+                      bool dots, Graph& graph);
+
 // Each thread of depthwise.kernel computes `tile_y` by `tile_x` pixels of one vector of channels.
 struct DepthwiseTiling {
   struct Style {
@@ -27,6 +35,7 @@ struct DepthwiseTiling {
     // Each vector of channels has its weights together.
     bool panels = false;
     bool textures = false;
+    bool dots = false;
   };
   absl::Status Launch(const Op& op, const Style& style, Launcher& launcher) const;
 

@@ -8,6 +8,7 @@
 #include "common/graph/work.h"
 #include "common/kernels/base/fields.h"
 #include "common/kernels/base/window.h"
+#include "common/kernels/products/depthwise.h"
 #include "common/kernels/products/packed_dot.h"
 #include "common/kernels/products/tiling.h"
 #include "common/kernels/products/variants.h"
@@ -20,25 +21,25 @@ namespace {
 constexpr int kPairWidth = 4;
 
 bool OnBytes(const Op& op) {
-  return op.inputs[DepthwisePointwise::kImage].type() != Arithmetic::kFloat;
+  return op.inputs[ConvolutionPair::kImage].type() != Arithmetic::kFloat;
 }
 
 // The second step as a product of its own. Bytes come from `middle`.
 Op PointwiseStep(Op op, const Operand& middle) {
-  const Expression& formula = op.inputs[DepthwisePointwise::kFormula];
+  const Expression& formula = op.inputs[ConvolutionPair::kFormula];
   Expression source = Expression::Load(middle);
   if (OnBytes(op))
     source =
         source.Then(Opcode::kSub, formula.terms()[formula.terms().back().arguments[1]].literal);
-  const MatMul pointwise = op.As<DepthwisePointwise>()->pointwise;
-  op.inputs = {source, op.inputs[DepthwisePointwise::kWeights]};
+  const MatMul pointwise = op.As<ConvolutionPair>()->second.product();
+  op.inputs = {source, op.inputs[ConvolutionPair::kSecondWeights]};
   op.primitive = pointwise;
   return op;
 }
 
 // With bytes, its depth counts words of four.
 Product PointwiseOf(const Op& op) {
-  const MatMul& pointwise = op.As<DepthwisePointwise>()->pointwise;
+  const MatMul pointwise = op.As<ConvolutionPair>()->second.product();
   return {.batch = 1,
           .rows = pointwise.rows,
           .depth = pointwise.depth / (OnBytes(op) ? kPairWidth : 1),
@@ -54,7 +55,7 @@ int64_t MiddleBytes(const Tiling& tiling, const Product& product) {
 bool IsNarrow(const Op& op) {
   constexpr int64_t kMostCols = 64;
   constexpr int64_t kMostDepth = 512;
-  const MatMul& pointwise = op.As<DepthwisePointwise>()->pointwise;
+  const MatMul pointwise = op.As<ConvolutionPair>()->second.product();
   return pointwise.cols <= kMostCols && pointwise.depth <= kMostDepth;
 }
 
@@ -68,8 +69,8 @@ TileRound PairRound(int rows, int vectors) {
 // The instructions that the depthwise step takes for one pixel.
 double PixelTime(const Op& op) {
   constexpr double kTapTime = 15;
-  const Convolution& depthwise = op.As<DepthwisePointwise>()->depthwise;
-  const auto formula = static_cast<double>(op.inputs[DepthwisePointwise::kFormula].terms().size());
+  const Convolution& depthwise = op.As<ConvolutionPair>()->first;
+  const auto formula = static_cast<double>(op.inputs[ConvolutionPair::kFormula].terms().size());
   return static_cast<double>(depthwise.in_channels) *
          (kTapTime * static_cast<double>(depthwise.window.taps()) / kPairWidth + formula);
 }
@@ -113,8 +114,10 @@ struct DepthwisePointwiseKernel : Tiling {
     return TilingFields<DepthwisePointwiseKernel>();
   }
   static bool Applies(const Op& op) {
-    if (!Is<DepthwisePointwise>(op)) return false;
-    const MatMul& pointwise = op.As<DepthwisePointwise>()->pointwise;
+    const auto* pair = op.As<ConvolutionPair>();
+    if (pair == nullptr || !IsPlainDepthwise(pair->first) || !pair->second.pointwise())
+      return false;
+    const MatMul pointwise = op.As<ConvolutionPair>()->second.product();
     if (!OnBytes(op)) return pointwise.depth % kPairWidth == 0;
     const Operand middle = {0, DataType::kInt8, View::Dense(pointwise.rows * pointwise.depth)};
     return pointwise.depth % (int64_t{kPairWidth} * kPairWidth) == 0 &&
@@ -135,9 +138,9 @@ struct DepthwisePointwiseKernel : Tiling {
   }
 
   absl::Status Emit(const Op& op, Launcher& launcher) const {
-    using Inputs = DepthwisePointwise;
+    using Inputs = ConvolutionPair;
     const DeviceInfo& device = launcher.device();
-    const Convolution& depthwise = op.As<DepthwisePointwise>()->depthwise;
+    const Convolution& depthwise = op.As<ConvolutionPair>()->first;
     const Window& window = depthwise.window;
     const Product product = PointwiseOf(op);
     const Tiling tiling = Within(product);
@@ -163,12 +166,16 @@ struct DepthwisePointwiseKernel : Tiling {
     kernel.Loop("LINE_LOOP", unroll);
     Reading image = channels;
     image.texture = source_texture && FitsTexture(op.inputs[Inputs::kImage], launcher);
-    kernel.Input("image", op.inputs[Inputs::kImage], image);
-    kernel.Input("filters", op.inputs[Inputs::kFilter],
-                 {.cols = channels.cols, .width = kPairWidth, .layout = Reading::Layout::kRows});
-    // Bytes are multiplied as they would be stored, with their zero point.
-    kernel.Formula("between", bytes ? formula.Part(formula.terms().back().arguments[0]) : formula,
-                   channels, /*results=*/1);
+    const Op first = {
+        .primitive = depthwise,
+        .inputs = {op.inputs[Inputs::kImage], op.inputs[Inputs::kFirstWeights]},
+        // Bytes are multiplied as they would be stored, with their zero point.
+        .epilogue = bytes ? formula.Part(formula.terms().back().arguments[0]) : formula};
+    const Expression between =
+        DefineTaps(kernel, first, image,
+                   {.cols = channels.cols, .width = kPairWidth, .layout = Reading::Layout::kRows},
+                   device.features.integer_dot, launcher.graph());
+    kernel.Formula("between", between, channels, /*results=*/1);
     const Expression& weights = WeightsOf(packed.op);
     kernel.Input("weights", weights,
                  WeightsReading(product, weights, kPairWidth, weights_texture, device));

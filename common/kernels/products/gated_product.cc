@@ -28,16 +28,14 @@ struct GatedProductKernel {
   // Each row reads all the weights. A larger product gains more from tiles, or from a kernel for
   // its weights' type, than from two dispatches less.
   static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
-    const int64_t most_work = HasFewThreads(device) ? 1 << 20 : 1 << 22;
+    constexpr int64_t kMostWork = 1 << 22;
     const MatMul& product = op.As<GatedProduct>()->product;
-    return product.rows * product.depth * product.cols <= most_work &&
+    return product.rows * product.depth * product.cols <= kMostWork &&
            CeilDiv(product.depth, Defaults(op, device).slices) <= MostRounds(device, 1);
   }
   static GatedProductKernel Defaults(const Op& op, const DeviceInfo& device) {
     const GatedProduct& gated = *op.As<GatedProduct>();
     const int width = DividingWidth(VectorWidth(device, gated.gate_cols()), gated.gate_cols());
-    if (HasFewThreads(device))
-      return {.width = width, .lanes = HasSerialCores(device) ? 1 : 8, .slices = 1};
     const int64_t threads = device.limits.group_size >= 256 ? 256 : 64;
     const int64_t slices =
         std::clamp<int64_t>(CeilPowerOfTwo(gated.product.depth / 4), 8, threads / 4);

@@ -5,11 +5,11 @@
 #include "absl/status/status.h"
 #include "common/base/integers.h"
 #include "common/base/status.h"
-#include "common/graph/work.h"
 #include "common/kernels/base/fields.h"
 #include "common/kernels/base/row_grid.h"
 #include "common/kernels/products/product.h"
 #include "common/kernels/products/quantised_weights.h"
+#include "common/kernels/products/sliced_columns.h"
 #include "common/kernels/products/variants.h"
 #include "common/kernels/products/weight_layout.h"
 
@@ -25,7 +25,7 @@ Product Stacked(const GatherMatMul& gathered) {
           .cols = gathered.product.cols};
 }
 
-struct GatherMatMulKernel {
+struct GatherMatMulKernel : SlicedColumns {
   static constexpr char kName[] = "gather_matmul";
   static Fields<GatherMatMulKernel> Space() {
     return {{"width", &GatherMatMulKernel::width, kWidths},
@@ -35,11 +35,10 @@ struct GatherMatMulKernel {
   static bool Applies(const Op& op) { return Is<GatherMatMul>(op); }
   static GatherMatMulKernel Defaults(const Op& op, const DeviceInfo& device) {
     const Product product = Stacked(*op.As<GatherMatMul>());
-    if (HasSerialCores(device))
-      return {.width = product.Width(device.traits.vector_width), .lanes = 1, .slices = 1};
     // Single rows are few, and need more threads for each to fill a GPU.
     const bool more = product.rows == 1 && device.limits.group_size >= 128;
-    return {.width = product.Width(4), .lanes = 8, .slices = more ? 16 : 8};
+    return {
+        {.width = product.Width(device.traits.vector_width), .lanes = 8, .slices = more ? 16 : 8}};
   }
 
   absl::Status Emit(const Op& op, Launcher& launcher) const {
@@ -59,7 +58,6 @@ struct GatherMatMulKernel {
     KernelWriter kernel = launcher.Kernel("gather_matmul");
     kernel.Flag("PACKED", packed);
     kernel.DefineTypes(Arithmetic::kFloat, width);
-    kernel.Define("SLICES", slices);
     kernel.Define("STEP", step);
     kernel.Define("TILE_ROWS", rows);
     kernel.Size("MATRICES", gathered.matrices);
@@ -74,18 +72,9 @@ struct GatherMatMulKernel {
     }
     kernel.Input("indices", op.inputs[GatherMatMul::kIndices], {.cols = batch});
     kernel.Output(op, cols, width);
-    const int64_t group_cols = int64_t{lanes} * width;
     const int64_t rounds = CeilDiv(depth, int64_t{slices} * step);
-    return launcher.Launch(kernel, {CeilDiv(cols, group_cols), batch, 1}, {lanes, slices, 1},
-                           {.flops = Flops(op),
-                            .shared_bytes = group_cols * slices * int64_t{sizeof(float)},
-                            .rounds = rounds,
-                            .hot_rounds = rounds});
+    return Launch(op, kernel, {cols, batch, 1}, rounds, launcher);
   }
-
-  int width = 1;
-  int lanes = 4;
-  int slices = 8;
 };
 
 }  // namespace

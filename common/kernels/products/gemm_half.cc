@@ -37,13 +37,13 @@ struct HalfGemm : Tiling {
            op.destination.type == DataType::kFloat16 && product.depth % kHalfWidth == 0 &&
            product.Width(kHalfWidth) == kHalfWidth;
   }
-  // With few rows, reading the weights takes all the time. A CPU only emulates the arithmetic.
+  // With few rows, reading the weights takes all the time.
   // A small layer takes little longer than its dispatch, and would lose precision for nothing.
   static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
     constexpr double kLeastFlops = 4e6;
     const Product product = Product::Of(op);
-    return device.features.half_arithmetic && !HasFewThreads(device) && product.rows >= 4 &&
-           HalfStep(product) > kHalfWidth && Flops(op) >= kLeastFlops;
+    return device.features.half_arithmetic && product.rows >= 4 && HalfStep(product) > kHalfWidth &&
+           Flops(op) >= kLeastFlops;
   }
 
   static HalfGemm Defaults(const Op& op, const DeviceInfo& device) {

@@ -125,8 +125,8 @@ struct MatrixUnitGemm {
   }
   static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
     const Product product = Product::Of(op);
-    return FindShape(device, OnIntegers(op)) && !HasFewThreads(device) && product.rows >= 16 &&
-           product.cols >= 16 && product.all_depth() >= 32;
+    return FindShape(device, OnIntegers(op)) && product.rows >= 16 && product.cols >= 16 &&
+           product.all_depth() >= 32;
   }
 
   static MatrixUnitGemm Defaults(const Op& op, const DeviceInfo& device) {

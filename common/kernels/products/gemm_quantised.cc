@@ -128,8 +128,7 @@ struct QuantisedGemm {
     const DeviceInfo& device = launcher.device();
     if (!device.features.integer_dot) return Unsupported("the device has no dot products");
     // V3DV spends many minutes spilling it.
-    if (!HasFewThreads(device) && device.traits.registers < 64)
-      return Unsupported("the device has too few registers");
+    if (device.traits.registers < 64) return Unsupported("the device has too few registers");
     if (!launcher.graph().policy.allows_skipping()) return Unsupported("its guard has failed");
     const std::optional<QuantisedWeights> weights = QuantisedWeights::Of(WeightsOf(op));
     if (!weights || !IsConstant(WeightsOf(op), launcher.graph()))

@@ -48,9 +48,8 @@ struct RegisterGemm : Tiling {
   static RegisterGemm Defaults(const Op& given, const DeviceInfo& device) {
     const Op op = WithMergedTaps(given);
     // A GPU multiplies floats several times as fast as int32.
-    const bool fast_dot = device.features.fast_integer_dot;
-    const bool dot = (fast_dot || !HasFewThreads(device)) && CanPackAnyBytes(op);
-    const bool floats = !fast_dot && !HasFewThreads(device) && LargestByteProduct(op);
+    const bool floats = !device.features.fast_integer_dot && LargestByteProduct(op);
+    const bool dot = CanPackAnyBytes(op);
     const Product product = ProductOfWords(op, dot);
     const int width = product.Width(kQuad);
     const int step = StepOf(product, dot && floats);

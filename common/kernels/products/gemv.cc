@@ -3,10 +3,10 @@
 #include "absl/status/status.h"
 #include "common/base/integers.h"
 #include "common/base/status.h"
-#include "common/graph/work.h"
 #include "common/kernels/base/fields.h"
 #include "common/kernels/base/row_grid.h"
 #include "common/kernels/products/product.h"
+#include "common/kernels/products/sliced_columns.h"
 #include "common/kernels/products/variants.h"
 #include "common/kernels/products/weight_layout.h"
 
@@ -15,7 +15,7 @@ namespace litegpu {
 namespace {
 
 // The plainest product that still shares a long depth among threads.
-struct Gemv {
+struct Gemv : SlicedColumns {
   static constexpr char kName[] = "gemv";
   static Fields<Gemv> Space() {
     return {{"width", &Gemv::width, kWidths},
@@ -30,34 +30,23 @@ struct Gemv {
     const int lanes = product.cols >= 32 * int64_t{device.traits.cores} ? 8 : 4;
     const bool large =
         device.traits.fast_shared_memory && device.limits.group_size >= 256 && product.depth >= 512;
-    return {.width = product.Width(4), .lanes = lanes, .slices = (large ? 256 : 64) / lanes};
+    return {{.width = product.Width(4), .lanes = lanes, .slices = (large ? 256 : 64) / lanes}};
   }
 
   absl::Status Emit(const Op& op, Launcher& launcher) const {
     const Product product = Product::Of(op);
     const Arithmetic type = SourceOf(op).type();
-    const int64_t group_cols = int64_t{lanes} * width;
     KernelWriter kernel = launcher.Kernel("gemv");
     RETURN_IF_ERROR(DefineProduct(kernel, product, type, width, Specialize::kAsChosen));
-    kernel.Define("SLICES", slices);
     kernel.Input("source", SourceOf(op), {.cols = product.source_cols()});
     kernel.Input(
         "weights", WeightsOf(op),
         WeightsReading(product, WeightsOf(op), width, /*texture=*/false, launcher.device()));
     DefineUnsplit(kernel);
     kernel.Output(op, product.all_cols(), width);
-    const int64_t rounds = CeilDiv(product.depth, slices);
-    return launcher.Launch(kernel, {CeilDiv(product.cols, group_cols), product.rows, product.batch},
-                           {lanes, slices, 1},
-                           {.flops = Flops(op),
-                            .shared_bytes = group_cols * slices * BitsOf(StorageOf(type)) / 8,
-                            .rounds = rounds,
-                            .hot_rounds = rounds});
+    return Launch(op, kernel, {product.cols, product.rows, product.batch},
+                  CeilDiv(product.depth, slices), launcher);
   }
-
-  int width = 1;
-  int lanes = 4;
-  int slices = 8;
 };
 
 }  // namespace

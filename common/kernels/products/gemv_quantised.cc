@@ -30,8 +30,7 @@ struct QuantisedGemv : Tiling {
   }
   static bool Suits(const Op& op, const Graph& graph, const DeviceInfo& device) {
     // Where no GEMM stages them, it also unpacks for many rows more cheaply than gemm_register.
-    return (Product::Of(op).rows < 16 || !HasFewThreads(device)) &&
-           IsConstant(WeightsOf(op), graph) && PrefersBricks(device);
+    return IsConstant(WeightsOf(op), graph) && PrefersBricks(device);
   }
 
   static QuantisedGemv Defaults(const Op& op, const DeviceInfo& device) {

@@ -25,9 +25,6 @@ struct RowProductKernel {
         {"slices", &RowProductKernel::slices, {1, 2, 4, 8, 16, 32, 64}, &RowProductKernel::lanes}};
   }
   static bool Applies(const Op& op) { return Is<RowProduct>(op); }
-  static bool Suits(const Op& op, const Graph&, const DeviceInfo& device) {
-    return !HasFewThreads(device) || Packed(op, device);
-  }
 
   static std::optional<QuantisedWeights> Packed(const Op& op, const DeviceInfo& device) {
     return PrefersBricks(device) ? PackedWeightsOfRow(op) : std::nullopt;
@@ -39,7 +36,6 @@ struct RowProductKernel {
   // Each group repeats the prologue, so groups are as wide as leaves one for every core. Eight
   // lanes read whole cache lines.
   static RowProductKernel Defaults(const Op& op, const DeviceInfo& device) {
-    if (HasFewThreads(device)) return {.lanes = 32, .slices = 1};
     const bool fills = op.As<RowProduct>()->cols >= int64_t{8} * kWidth * device.traits.cores;
     const int lanes = std::max(fills ? 8 : 4, LeastLanes(op));
     return {.lanes = lanes, .slices = std::max(ThreadsOfOneRow(device) / lanes, 1)};

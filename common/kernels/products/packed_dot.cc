@@ -56,8 +56,8 @@ std::optional<Operand> AsWords(const Operand& bytes) {
 
 // Whether the epilogue's first operand is a constant that is added to each column
 // of the result before anything else reads either.
-bool StartsWithBias(const Op& op, const Graph& graph, const Product& product) {
-  const std::vector<Term>& terms = op.epilogue.terms();
+bool StartsWithBias(const Expression& epilogue, const View& columns, const Graph& graph) {
+  const std::vector<Term>& terms = epilogue.terms();
   if (terms.size() < 3 || terms[0].opcode != Opcode::kResult || terms[1].opcode != Opcode::kLoad ||
       terms[2].opcode != Opcode::kAdd)
     return false;
@@ -65,15 +65,40 @@ bool StartsWithBias(const Op& op, const Graph& graph, const Product& product) {
     return std::any_of(term.arguments.begin(), term.arguments.begin() + ArgumentCount(term.opcode),
                        [](int argument) { return argument < 2; });
   };
-  const Operand& bias = op.epilogue.operands()[0];
-  const bool by_column = graph.values[bias.value].constant != nullptr &&
-                         bias.view == View(0, {{product.rows, 0}, {product.cols, 1}});
+  const Operand& bias = epilogue.operands()[0];
+  const bool by_column = graph.values[bias.value].constant != nullptr && bias.view == columns;
   return by_column && terms[2].arguments[0] != terms[2].arguments[1] &&
          std::none_of(terms.begin() + 3, terms.end(), reads_them);
 }
 
 Operand AddWords(Graph& graph, int64_t count, ConstantPtr words) {
   return graph.Whole(graph.AddValue({DataType::kInt32, count, std::move(words)}));
+}
+
+// `epilogue` on sums that each first get their column's correction. That joins a bias.
+Expression AddingToColumns(Expression epilogue, int64_t rows, const Dims& corrections,
+                           Graph& graph) {
+  const int64_t cols = std::ssize(corrections);
+  const View columns(0, {{rows, 0}, {cols, 1}});
+  const Operand* bias =
+      StartsWithBias(epilogue, columns, graph) ? epilogue.operands().data() : nullptr;
+  std::vector<std::byte> offsets(cols * kBytes);
+  for (int64_t col = 0; col < cols; ++col) {
+    const int64_t start =
+        bias != nullptr
+            ? LoadElement(bias->type, graph.values[bias->value].constant->data(), col).integer
+            : 0;
+    StoreElement(DataType::kInt32, offsets.data(), col, NumberOfInteger(start + corrections[col]));
+  }
+  Operand by_column = AddWords(graph, cols, std::make_shared<Constant>(std::move(offsets)));
+  by_column.view = columns;
+  if (bias == nullptr) {
+    return epilogue.OnResult(
+        Expression::Apply(Opcode::kAdd, Arithmetic::kInt,
+                          {Expression::Result(Arithmetic::kInt), Expression::Load(by_column)}));
+  }
+  epilogue.operands()[0] = by_column;
+  return epilogue;
 }
 
 // A matrix of bytes as signed ones, with four rows in each row of words.
@@ -176,17 +201,10 @@ absl::StatusOr<PackedProduct> PackedProduct::OfAnyBytes(const Op& op, Graph& gra
   // column's sum comes off the bias.
   const Product product = Product::Of(op);
   const std::vector<ColumnSum> sums = ColumnSums(*constant, *weights, product.cols);
-  std::vector<std::byte> offsets(product.cols * kBytes);
-  const Operand* given =
-      StartsWithBias(op, graph, product) ? op.epilogue.operands().data() : nullptr;
-  for (int64_t col = 0; col < product.cols; ++col) {
-    const int64_t start =
-        given != nullptr
-            ? LoadElement(given->type, graph.values[given->value].constant->data(), col).integer
-            : 0;
-    const int64_t sum = sums[col].values - product.all_depth() * weights->signed_zero_point();
-    StoreElement(DataType::kInt32, offsets.data(), col,
-                 NumberOfInteger(start - sum * (source->signed_zero_point() + source_bias)));
+  Dims corrections;
+  for (const ColumnSum& column : sums) {
+    const int64_t sum = column.values - product.all_depth() * weights->signed_zero_point();
+    corrections.push_back(-sum * (source->signed_zero_point() + source_bias));
   }
 
   Op packed = op;
@@ -196,20 +214,44 @@ absl::StatusOr<PackedProduct> PackedProduct::OfAnyBytes(const Op& op, Graph& gra
   packed.inputs = {Expression::Load(*source_words),
                    Expression::Load(AddWords(graph, weights->stored.view.count() / kBytes,
                                              WordsOf(constant, *weights, product.cols)))};
-  Operand by_column = AddWords(graph, product.cols, std::make_shared<Constant>(std::move(offsets)));
-  by_column.view = View(0, {{product.rows, 0}, {product.cols, 1}});
-  if (given != nullptr) {
-    packed.epilogue.operands()[0] = by_column;
-  } else {
-    packed.epilogue = op.epilogue.OnResult(
-        Expression::Apply(Opcode::kAdd, Arithmetic::kInt,
-                          {Expression::Result(Arithmetic::kInt), Expression::Load(by_column)}));
-  }
+  packed.epilogue = AddingToColumns(op.epilogue, product.rows, corrections, graph);
   return PackedProduct{.op = packed,
                        .padding = InEachByte(static_cast<uint8_t>(source->zero_point)),
                        .source_flip = InEachByte(source->flip()),
                        .weights_zero_point = static_cast<int32_t>(weights->signed_zero_point()),
                        .largest_sum = 128 * std::ranges::max(sums, {}, &ColumnSum::sizes).sizes};
+}
+
+std::optional<PackedProduct> PackedProduct::OfDepthwise(const Op& op, Graph& graph) {
+  const Convolution& convolution = *op.As<Convolution>();
+  const int64_t channels = convolution.out_channels;
+  const std::optional<Centered> image = Centered::Of(SourceOf(op));
+  const std::optional<Centered> filter = Centered::Of(WeightsOf(op));
+  if (!image || !filter || image->flip() != 0 || filter->flip() != 0 || filter->zero_point != 0 ||
+      channels % kBytes != 0)
+    return std::nullopt;
+  const std::optional<Operand> image_words = AsWords(image->stored);
+  const ConstantPtr bytes = graph.values[filter->stored.value].constant;
+  if (!image_words || bytes == nullptr || graph.values[image->stored.value].constant != nullptr)
+    return std::nullopt;
+
+  const View view = filter->stored.view;
+  const auto spread =
+      std::make_shared<Constant>(bytes, absl::StrCat("a word for each of ", view.ToString()), [=] {
+        std::vector<std::byte> words(view.count() * kBytes);
+        for (int64_t i = 0; i < view.count(); ++i)
+          words[i * kBytes + i % kBytes] = bytes->data()[view.Address(i)];
+        return words;
+      });
+  Dims corrections;
+  for (const ColumnSum& channel : ColumnSums(*bytes, *filter, channels))
+    corrections.push_back(-channel.values * image->zero_point);
+  Op packed = op;
+  packed.inputs = {Expression::Load(*image_words),
+                   Expression::Load(AddWords(graph, view.count(), spread))};
+  packed.epilogue = AddingToColumns(op.epilogue, convolution.result_pixels(), corrections, graph);
+  return PackedProduct{.op = packed,
+                       .padding = InEachByte(static_cast<uint8_t>(image->zero_point))};
 }
 
 }  // namespace litegpu

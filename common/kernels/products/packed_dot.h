@@ -34,6 +34,9 @@ struct PackedProduct {
   // For a kernel that also applies `source_flip` and `weights_zero_point`.
   static absl::StatusOr<PackedProduct> OfAnyBytes(const Op& op, Graph& graph, int source_bias = 0);
 
+  // An int8 depthwise convolution as parts/depthwise_taps.kernel takes it, if it can.
+  static std::optional<PackedProduct> OfDepthwise(const Op& op, Graph& graph);
+
   // Defines PADDING, the element that padding reads as.
   void DefinePadding(KernelWriter& kernel) const;
   // Defines that and MULTIPLY_ADD(sum, scalar, vector).

@@ -39,22 +39,13 @@ absl::Status Last(FusedStep step, Op whole, Launcher& launcher) {
   return launcher.Schedule(whole);
 }
 
-absl::Status EmitSteps(const PointwiseDepthwise& pair, const Op& op, Launcher& launcher) {
-  using enum PointwiseDepthwise::Input;
+absl::Status EmitSteps(const ConvolutionPair& pair, const Op& op, Launcher& launcher) {
+  using enum ConvolutionPair::Input;
   ASSIGN_OR_RETURN(
       const Expression image,
-      Intermediate({pair.pointwise, {op.inputs[kSource], op.inputs[kWeights]}}, op.inputs[kFormula],
-                   pair.pointwise.rows * pair.pointwise.cols, op, launcher));
-  return Last({pair.depthwise, {image, op.inputs[kFilter]}}, op, launcher);
-}
-
-absl::Status EmitSteps(const DepthwisePointwise& pair, const Op& op, Launcher& launcher) {
-  using enum DepthwisePointwise::Input;
-  ASSIGN_OR_RETURN(
-      const Expression source,
-      Intermediate({pair.depthwise, {op.inputs[kImage], op.inputs[kFilter]}}, op.inputs[kFormula],
-                   pair.pointwise.rows * pair.pointwise.depth, op, launcher));
-  return Last({pair.pointwise, {source, op.inputs[kWeights]}}, op, launcher);
+      Intermediate({pair.first, {op.inputs[kImage], op.inputs[kFirstWeights]}}, op.inputs[kFormula],
+                   pair.first.result_pixels() * pair.first.out_channels, op, launcher));
+  return Last({pair.second, {image, op.inputs[kSecondWeights]}}, op, launcher);
 }
 
 absl::Status EmitSteps(const Attention& attention, const Op& op, Launcher& launcher) {
@@ -142,14 +133,13 @@ struct Steps {
   static constexpr char kName[] = "steps";
   static Fields<Steps> Space() { return {}; }
   static bool Applies(const Op& op) {
-    return Is<Attention>(op) || Is<PointwiseDepthwise>(op) || Is<DepthwisePointwise>(op) ||
-           Is<SmallLayers>(op) || Is<GatedProduct>(op) || Is<RowProduct>(op);
+    return Is<Attention>(op) || Is<ConvolutionPair>(op) || Is<SmallLayers>(op) ||
+           Is<GatedProduct>(op) || Is<RowProduct>(op);
   }
   static Steps Defaults(const Op&, const DeviceInfo&) { return {}; }
 
   static absl::Status Emit(const Op& op, Launcher& launcher) {
-    if (const auto* pair = op.As<PointwiseDepthwise>()) return EmitSteps(*pair, op, launcher);
-    if (const auto* pair = op.As<DepthwisePointwise>()) return EmitSteps(*pair, op, launcher);
+    if (const auto* pair = op.As<ConvolutionPair>()) return EmitSteps(*pair, op, launcher);
     if (const auto* layers = op.As<SmallLayers>()) return EmitSteps(*layers, op, launcher);
     if (const auto* gated = op.As<GatedProduct>()) return EmitSteps(*gated, op, launcher);
     if (const auto* row = op.As<RowProduct>()) return EmitSteps(*row, op, launcher);

@@ -17,7 +17,7 @@ constexpr int64_t kGpuPanel = 32;
 
 int64_t PanelOf(const Product& product, const Expression& weights, int width,
                 const DeviceInfo& device) {
-  if (HasSerialCores(device)) {
+  if (device.traits.wide_threads) {
     // Float weights keep one row waiting whatever their panel, so there the larger tile decides.
     const bool one_row = QuantisedWeights::Of(weights).has_value();
     const int64_t lanes = product.Width(device.traits.vector_width);
@@ -39,8 +39,8 @@ Reading WeightsReading(const Product& product, const Expression& weights, int wi
   const int64_t rows = product.all_depth() * (product.grouped ? 1 : product.batch) + 8;
   return {.cols = cols,
           .width = width,
-          .layout = panel < cols || HasSerialCores(device) ? Reading::Layout::kPanels
-                                                           : Reading::Layout::kRows,
+          .layout = panel < cols || device.traits.wide_threads ? Reading::Layout::kPanels
+                                                               : Reading::Layout::kRows,
           .panel = panel,
           .bricks = PrefersBricks(device) && FitsBricks(product, weights),
           .texture = texture && rows * RoundUp(cols, kGpuPanel) / 4 <= device.features.most_texels};
@@ -63,7 +63,7 @@ bool FitsBricks(const Product& product, const Expression& weights) {
 
 bool PrefersBricks(const DeviceInfo& device) {
   constexpr int kLeastRegisters = 64;
-  return !HasSerialCores(device) && device.traits.registers >= kLeastRegisters;
+  return !device.traits.wide_threads && device.traits.registers >= kLeastRegisters;
 }
 
 std::vector<ColumnRange> RangesThatFit(const Expression& weights, int64_t cols, const Graph& graph,

@@ -79,6 +79,7 @@ Operand TransformWeights(Graph& graph, const Operand& weights, const Convolution
       [=] { return WeightsAtPoints(*source, weights, convolution, tile); });
   const ValueId value =
       graph.AddValue({DataType::kFloat32, points * inputs * outputs, transformed});
+  // The larger tile magnifies the rounding of float16 weights too much.
   if (tile > 2) graph.values[value].why_float32 = "is at the points of Winograd's larger tile";
   return {value, DataType::kFloat32,
           View(0, {{points, inputs * outputs}, {inputs, 1}, {outputs, inputs}})};
@@ -142,16 +143,13 @@ struct Winograd {
     return z == WindowAxis{} && plain(y) && plain(x);
   }
 
-  // A CPU gains wherever the transforms and the larger weights are small beside the product.
   static bool Suits(const Op& op, const Graph& graph, const DeviceInfo& device) {
     // The estimates are rough, and the direct method needs no guard and less memory.
     constexpr double kLeastGain = 1.4;
     const Convolution& convolution = *op.As<Convolution>();
     const int64_t channels = std::min(convolution.in_channels, convolution.out_channels);
-    if (channels < (HasSerialCores(device) ? 48 : 64) || Tiles(convolution, 2) < 16 ||
-        !IsConstant(WeightsOf(op), graph))
+    if (channels < 64 || Tiles(convolution, 2) < 16 || !IsConstant(WeightsOf(op), graph))
       return false;
-    if (HasFewThreads(device)) return true;
     const bool halves = IsLoadOf(SourceOf(op), DataType::kFloat16);
     const int64_t side = Defaults(op, device).tile;
     return DirectSeconds(op, halves, device) >= kLeastGain * WinogradSeconds(op, side, device);
@@ -159,10 +157,9 @@ struct Winograd {
 
   static Winograd Defaults(const Op& op, const DeviceInfo& device) {
     const Convolution& convolution = *op.As<Convolution>();
-    const bool cpu = HasFewThreads(device);
     // A patch of 36 vectors would not fit a GPU's registers, nor 36 floats the smallest.
-    const bool room = cpu || device.traits.registers >= 64;
-    return {.width = cpu ? VectorWidth(device, convolution.in_channels) : 1,
+    const bool room = device.traits.registers >= 64;
+    return {.width = 1,
             .threads = RowThreads(device),
             .tile = room && Tiles(convolution, 4) >= 32 ? 4 : 2};
   }
@@ -198,9 +195,7 @@ struct Winograd {
     if (!IsConstant(WeightsOf(op), launcher.graph()))
       return Unsupported("the weights are not constant");
     if (!launcher.graph().policy.allows_winograd()) return Unsupported("its guard has failed");
-    // The larger tile magnifies the rounding of float16 weights too much. A GPU then keeps them in
-    // float32, since only that tile gains on its float16 arithmetic.
-    const int64_t side = launcher.half_storage() && HasFewThreads(launcher.device()) ? 2 : tile;
+    const int64_t side = tile;
     const MatMul product = {.batch = (side + 2) * (side + 2),
                             .rows = Tiles(convolution, side),
                             .depth = convolution.in_channels,
