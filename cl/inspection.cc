@@ -184,7 +184,8 @@ DeviceInfo InfoOf(Properties& device) {
   Classify(std::max(CoresOf(device, info), 1), info);
   if (info.software() && absl::StrContains(device.Text(CL_DEVICE_VERSION), "PoCL")) {
     info.quirks.slow_binaries = info.quirks.mixed_sines_wrong = true;
-    info.quirks.no_images_of_sub_buffers = info.quirks.branched_barriers_wrong = true;
+    info.quirks.no_images_of_sub_buffers = true;
+    info.features.branched_barriers = false;
   }
   return info;
 }

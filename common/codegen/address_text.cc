@@ -33,13 +33,13 @@ std::string DimensionsText(const std::string& name, const View::Dimensions& dime
     std::string dimension = rest;
     if (i > 0) {
       const std::string radix = absl::StrCat(name, "_size", i);
-      if (specialize.sizes == Specialize::kAlways) {
-        definitions.Size(radix, size, Specialize::kAlways);
-      } else {
-        definitions.Divisor(radix, size);
-      }
-      dimension = absl::StrCat("REMAINDER(", rest, ", ", radix, ")");
-      rest = absl::StrCat("QUOTIENT(", rest, ", ", radix, ")");
+      definitions.Divisor(radix, size,
+                          specialize.sizes == Specialize::kAlways
+                              ? Specialize::kAlways
+                              : definitions.UnlessItMustVary(radix, size));
+      const std::string quotient = absl::StrCat("over_", radix, "(", rest, ")");
+      dimension = absl::StrCat("((", rest, ") - ", quotient, " * ", radix, ")");
+      rest = quotient;
     }
     if (stride == 0) continue;
     absl::StrAppend(&text, " + ", dimension, " * ",

@@ -1,9 +1,11 @@
 #include "common/codegen/definitions.h"
 
 #include <algorithm>
+#include <bit>
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
 
 namespace litegpu {
 
@@ -22,8 +24,40 @@ std::string Definitions::Size(absl::string_view name, int64_t value, Specialize 
   return std::string(name);
 }
 
-std::string Definitions::Divisor(absl::string_view name, int64_t value) {
-  return Size(name, value, SpecializeIf(for_any_size() ? !Varies(name, value) : specializes_));
+void Definitions::Shortcut(absl::string_view name, bool allowed) {
+  sizes_.push_back({.name = std::string(name),
+                    .value = Holds(name, allowed) ? 1 : 0,
+                    .passed = false,
+                    .shared = NamedSize::Shared::kLeast});
+}
+
+void Definitions::Capacity(absl::string_view name, int64_t least) {
+  sizes_.push_back({.name = std::string(name),
+                    .value = static_cast<int32_t>(least),
+                    .passed = false,
+                    .shared = NamedSize::Shared::kMost});
+}
+
+void Definitions::Divisor(absl::string_view name, int64_t value, Specialize when) {
+  Size(name, value, when);
+  const std::string plain = absl::Substitute("#define over_$0(a) QUOTIENT(a, $0)\n", name);
+  if (when == Specialize::kAlways) {
+    quotients_ += plain;
+    return;
+  }
+  // Granlund and Montgomery's multiplier, which is exact for dividends of 31 bits.
+  const auto divisor = static_cast<uint64_t>(std::max<int64_t>(value, 1));
+  const uint64_t reciprocal = (std::bit_ceil(divisor) << 31) / divisor + 1;
+  Size(absl::StrCat(name, "_reciprocal"), static_cast<int32_t>(reciprocal), when);
+  // A size that is passed is no macro.
+  absl::SubstituteAndAppend(
+      &quotients_,
+      "#ifdef $0\n$1#else\n#define over_$0(a) by_reciprocal(a, $0, $0_reciprocal)\n#endif\n", name,
+      plain);
+}
+
+Specialize Definitions::UnlessItMustVary(absl::string_view name, int64_t value) {
+  return SpecializeIf(for_any_size() ? !Varies(name, value) : specializes_);
 }
 
 bool Definitions::Varies(absl::string_view name, int64_t value) {

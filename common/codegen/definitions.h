@@ -34,8 +34,16 @@ class Definitions {
   void Define(absl::string_view name, const absl::AlphaNum& value);
   // Gives `name`, for use in generated text.
   std::string Size(absl::string_view name, int64_t value, Specialize when = Specialize::kAsChosen);
-  // A size that addresses are divided by. A loop may do that, so it is not passed only to share.
-  std::string Divisor(absl::string_view name, int64_t value);
+  // A flag for a shortcut that a kernel can do without, as it will to share a program.
+  void Shortcut(absl::string_view name, bool allowed);
+  // An array's length, which grows to share a program.
+  void Capacity(absl::string_view name, int64_t least);
+  // A size with `over_NAME(a)`, the quotient of an `a` that is not negative. If the size is passed,
+  // so is its reciprocal, as GPUs have no instruction that divides.
+  void Divisor(absl::string_view name, int64_t value, Specialize when);
+  // For a size that addresses are divided by. A loop may do that, so it is not passed only to
+  // share.
+  Specialize UnlessItMustVary(absl::string_view name, int64_t value);
 
   bool for_any_size() const { return varying_ != nullptr; }
   // Whether `value` follows the input's size. Never, unless the program is for any size.
@@ -46,6 +54,8 @@ class Definitions {
   }
 
   const std::string& text() const { return text_; }
+  // What must follow the definitions of the sizes.
+  const std::string& quotients() const { return quotients_; }
   // Of which no more than `most_passed` are passed.
   std::vector<NamedSize> TakeSizes(int most_passed);
 
@@ -54,6 +64,7 @@ class Definitions {
   VaryingSizes* varying_;
   std::string scope_;
   std::string text_;
+  std::string quotients_;
   std::vector<NamedSize> sizes_;
 };
 

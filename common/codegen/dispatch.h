@@ -24,6 +24,9 @@ struct NamedSize {
   std::string name;
   int32_t value = 0;
   bool passed = true;
+  // What a program does that serves several values of it: it is passed each, or it has the least
+  // or the most compiled in, as suits the flag of a shortcut and the length of an array.
+  enum class Shared { kPassed, kLeast, kMost } shared = Shared::kPassed;
 };
 
 // Where the choice of a kernel is from.
@@ -109,6 +112,8 @@ struct Dispatch {
   double bytes = 0;
   // At most how often one thread goes round its loops.
   int64_t rounds = 0;
+  // In instructions of a core, if its variant has a model; else 0.
+  double modelled_time = 0;
   // For counting instructions: the op's multiply-adds for each thread and each round of its hot
   // loop, so idle threads count against it. With one rolled loop inside that one, its rounds.
   double loop_multiply_adds = 0;

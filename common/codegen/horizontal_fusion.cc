@@ -53,7 +53,7 @@ class Bundle {
     constexpr size_t kMostParts = 8;
     const DeviceInfo& device = target_->device;
     const auto agrees = [&](const Dispatch& part) {
-      if (device.quirks.branched_barriers_wrong && (Cooperates(part) || Cooperates(next)))
+      if (!device.features.branched_barriers && (Cooperates(part) || Cooperates(next)))
         return false;
       return (part.path == next.path || (IsBrief(part, device) && IsBrief(next, device))) &&
              (!Cooperates(part) || !Cooperates(next) ||

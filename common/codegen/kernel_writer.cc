@@ -162,7 +162,7 @@ absl::StatusOr<std::vector<Dispatch>> KernelWriter::Finish(const Grid& groups,
       definitions_.TakeSizes(MostPassedSizes(target_.device) - int{kBaseNames.size()});
   dispatch_.definitions = definitions_.text();
   for (const std::vector<SourcePiece>& pieces :
-       {math_.Pieces(), {SourcePiece::Text(accessors_)}, parts_})
+       {math_.Pieces(), {SourcePiece::Text(definitions_.quotients() + accessors_)}, parts_})
     dispatch_.pieces.insert(dispatch_.pieces.end(), pieces.begin(), pieces.end());
 
   const auto count = [](const Grid& grid) {

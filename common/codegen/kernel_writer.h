@@ -43,12 +43,18 @@ class KernelWriter {
   void Size(absl::string_view name, int64_t value, Specialize specialize = Specialize::kAsChosen) {
     definitions_.Size(name, value, specialize);
   }
+  // A Size that also defines `over_NAME(a)`, a quick QUOTIENT by it.
+  void Divisor(absl::string_view name, int64_t value, Specialize when = Specialize::kAsChosen) {
+    definitions_.Divisor(name, value, when);
+  }
   // For a program that serves every size of the input, these tell whether a number follows that
   // size, and whether a condition holds at all sizes. Only then may the text depend on it.
   bool Varies(absl::string_view name, int64_t value) { return definitions_.Varies(name, value); }
   bool Holds(absl::string_view name, bool condition) { return definitions_.Holds(name, condition); }
   // A Flag for a shortcut that the kernel can do without.
-  void Shortcut(absl::string_view name, bool allowed) { Flag(name, Holds(name, allowed)); }
+  void Shortcut(absl::string_view name, bool allowed) { definitions_.Shortcut(name, allowed); }
+  // An array's length, which may turn out larger. It must not follow the input's size.
+  void Capacity(absl::string_view name, int64_t least) { definitions_.Capacity(name, least); }
   // Defines WIDTH, Scalar, Vector and INTEGERS.
   void DefineTypes(Arithmetic type, int width);
   // Puts another file of shaders/ before the kernel's own.

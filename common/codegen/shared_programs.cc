@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <vector>
 
 namespace litegpu {
@@ -12,10 +13,13 @@ void ShareOne(const std::vector<Dispatch*>& family, const Target& target) {
   Dispatch shared = *family.front();
   std::vector<size_t> passed_anyway;
   for (size_t i = 0; i < shared.sizes.size(); ++i) {
-    shared.sizes[i].passed = std::ranges::any_of(
-        family, [&](const Dispatch* one) { return one->sizes[i].value != shared.sizes[i].value; });
+    NamedSize& size = shared.sizes[i];
+    const auto [least, most] = std::ranges::minmax(
+        family | std::views::transform([&](const Dispatch* one) { return one->sizes[i].value; }));
+    size.passed = size.shared == NamedSize::Shared::kPassed && least != most;
+    size.value = size.shared == NamedSize::Shared::kMost ? most : least;
     const auto passes = [&](const Dispatch* one) { return one->sizes[i].passed; };
-    if (!shared.sizes[i].passed && std::ranges::all_of(family, passes)) passed_anyway.push_back(i);
+    if (!size.passed && std::ranges::all_of(family, passes)) passed_anyway.push_back(i);
   }
   auto room = MostPassedSizes(target.device) - std::ssize(shared.PassedSizes());
   if (room < 0) return;
@@ -23,8 +27,10 @@ void ShareOne(const std::vector<Dispatch*>& family, const Target& target) {
   for (const size_t i : passed_anyway) shared.sizes[i].passed = room-- > 0;
   if (target.refuses && target.refuses(shared)) return;
   for (Dispatch* dispatch : family) {
-    for (size_t i = 0; i < shared.sizes.size(); ++i)
+    for (size_t i = 0; i < shared.sizes.size(); ++i) {
       dispatch->sizes[i].passed = shared.sizes[i].passed;
+      if (!shared.sizes[i].passed) dispatch->sizes[i].value = shared.sizes[i].value;
+    }
   }
 }
 

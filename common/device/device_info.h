@@ -81,6 +81,9 @@ struct Features {
   bool command_buffers = false;
   // Under Vulkan, work goes to a queue that does no graphics, and so does not stall the desktop.
   bool compute_queue = false;
+  // Groups of one dispatch may wait at different barriers. Both APIs promise it, but PoCL 3.1 then
+  // gives wrong results or hangs.
+  bool branched_barriers = true;
 };
 
 // How a device likes its kernels. These decide speed, never results.
@@ -127,8 +130,6 @@ struct Quirks {
   bool compiles_at_launch = false;
   // PoCL 3.1 gets the sine of a vector's small lanes wrong when another lane is large.
   bool mixed_sines_wrong = false;
-  // PoCL 3.1 gives wrong results or hangs if different groups take different barriers.
-  bool branched_barriers_wrong = false;
   // PoCL 3.1 makes no image of a sub-buffer.
   bool no_images_of_sub_buffers = false;
   // V3DV, panvk and NVK move an array that a loop indexes to memory before they unroll the loop

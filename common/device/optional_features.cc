@@ -44,6 +44,9 @@ void Disable(Feature feature, Features& features) {
     case Feature::kComputeQueue:
       features.compute_queue = false;
       break;
+    case Feature::kBranchedBarriers:
+      features.branched_barriers = false;
+      break;
   }
 }
 

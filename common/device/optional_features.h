@@ -19,12 +19,13 @@ enum class Feature {
   kNarrowStores,
   kCommandBuffers,
   kComputeQueue,
+  kBranchedBarriers,
 };
 
 // In the order of Feature.
 inline constexpr std::array kFeatureNames = {
-    "subgroups", "fp16",          "dot_products",    "matrices",     "mma",
-    "textures",  "narrow_stores", "command_buffers", "compute_queue"};
+    "subgroups", "fp16",          "dot_products",    "matrices",      "mma",
+    "textures",  "narrow_stores", "command_buffers", "compute_queue", "branched_barriers"};
 
 inline absl::string_view Name(Feature feature) {
   return kFeatureNames[static_cast<size_t>(feature)];

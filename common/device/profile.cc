@@ -110,7 +110,8 @@ Features SharedFeatures(const Features& wanted, const Features& offered) {
           .most_texels = std::min(wanted.most_texels, offered.most_texels),
           .narrow_stores = offered.narrow_stores,
           .command_buffers = offered.command_buffers,
-          .compute_queue = offered.compute_queue};
+          .compute_queue = offered.compute_queue,
+          .branched_barriers = offered.branched_barriers};
 }
 
 }  // namespace

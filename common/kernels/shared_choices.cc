@@ -20,6 +20,12 @@ double ThreadCount(const Dispatch& dispatch) {
 // Whether `other` should take about as long as `own`. `full_round` is the multiply-adds of a
 // round of its hot loop with few threads idle.
 bool IsAsGood(const Dispatch& other, double full_round, const Dispatch& own, const Traits& traits) {
+  constexpr double kMostGrowth = 1.05;
+  // About a twentieth of what any dispatch takes.
+  constexpr double kUnnoticedTime = 45e3;
+  if (own.modelled_time > 0)
+    return other.modelled_time <= own.modelled_time * kMostGrowth + kUnnoticedTime;
+
   constexpr double kLeastMultiplyAdds = 0.8;
   constexpr double kLeastBusyShare = 0.7;
   if (other.loop_multiply_adds <

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <utility>
@@ -148,6 +149,11 @@ class DilationRecovery {
 
 }  // namespace
 
-void RecoverDilation(Graph& graph) { DilationRecovery(graph).Run(); }
+void RecoverDilation(Graph& graph) {
+  const auto has_batch = [](const Op& op) {
+    return op.As<Convolution>() != nullptr && op.As<Convolution>()->batch > 1;
+  };
+  if (std::ranges::any_of(graph.ops, has_batch)) DilationRecovery(graph).Run();
+}
 
 }  // namespace litegpu

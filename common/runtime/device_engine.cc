@@ -55,14 +55,17 @@ absl::StatusOr<Compiler> DeviceEngine::CompilerForAnySize(std::span<Graph> sampl
   for (Graph& sample : samples) Optimize(sample, passes);
   const auto kernel_set = std::make_shared<KernelSet>();
   const bool one_each = target_.device.traits.portable_tilings;
-  const std::vector<Dispatch> needed =
+  std::vector<Dispatch> needed =
       kernel_set->Learn(samples, target_, std::bind_front(&Tuner::Choose, &tuner_), one_each);
   // A plan that needs a refused program steps down.
   Refusals refusals;
-  const auto programs = programs_.Get(needed, refusals);
-  if (EndsPlanning(programs.status())) return programs.status();
-  if (!programs.ok())
+  auto programs = programs_.Get(needed, refusals);
+  if (HasCause(programs.status(), Cause::kProgramRefused)) {
     logger_.Log(LogLevel::kInfo, "a later size may have to compile: ", programs.status().message());
+    std::erase_if(needed, [&](const Dispatch& one) { return refusals.contains(one.ProgramKey()); });
+    programs = programs_.Get(needed, refusals);
+  }
+  if (EndsPlanning(programs.status())) return programs.status();
   // The store drops programs that nobody holds.
   return [this, passes, kernel_set,
           held = programs](Graph graph) -> absl::StatusOr<std::unique_ptr<Executable>> {

@@ -47,6 +47,11 @@ Dispatch CheckDispatch(absl::string_view kernel, const ProgramNeeds& needs = {},
 
 float Shifted(Floats x, int i) { return x[i - i % kGroupFloats + (i + 4 * kShift) % kGroupFloats]; }
 
+float ShiftedByGroup(Floats x, int i) {
+  const int turns = 1 + i / kGroupFloats % 2;
+  return x[i - i % kGroupFloats + (i + turns * 4 * kShift) % kGroupFloats];
+}
+
 float Copied(Floats x, int i) { return x[i]; }
 
 float HalfTexel(Floats x, int i) {
@@ -119,6 +124,8 @@ std::vector<KnownAnswer> KnownAnswersFor(const Features& features) {
   using enum Feature;
   std::vector<KnownAnswer> all = {{std::nullopt, CheckDispatch("plain"), Shifted}};
   if (features.command_buffers) all.push_back({kCommandBuffers, CheckDispatch("plain"), Shifted});
+  if (features.branched_barriers)
+    all.push_back({kBranchedBarriers, CheckDispatch("branched_barriers"), ShiftedByGroup});
   if (features.subgroup_arithmetic)
     all.push_back(
         {kSubgroups, CheckDispatch("subgroups", {.subgroup_arithmetic = true}), Combined});

@@ -26,7 +26,8 @@ Json FeaturesJson(const Features& features) {
           {"most_texels", features.most_texels},
           {"narrow_stores", features.narrow_stores},
           {"command_buffers", features.command_buffers},
-          {"compute_queue", features.compute_queue}};
+          {"compute_queue", features.compute_queue},
+          {"branched_barriers", features.branched_barriers}};
 }
 
 Json LimitsJson(const Limits& limits) {

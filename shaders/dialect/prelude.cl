@@ -31,6 +31,8 @@ typedef long long1;
 #define LESS_EQUAL(a, b) ((a) <= (b))
 #define EQUAL(a, b) ((a) == (b))
 #define QUOTIENT(a, b) ((int)((uint)(a) / (uint)(b)))
+// a / divisor. See Definitions::Divisor.
+#define by_reciprocal(a, divisor, reciprocal) ((int)(mul_hi((uint)(a) << 1, (uint)(reciprocal)) >> (32 - clz((uint)(divisor) - 1))))
 // Signed overflow is undefined, and compilers do fold on that.
 #define WRAPPING(type, a, operator, b) PASTE(as_, type)(PASTE(as_u, type)(a) operator PASTE(as_u, type)(b))
 #define SIGNED_FIELD(word, shift, bits) ((word) << (32 - (bits) - (shift)) >> (32 - (bits)))

@@ -101,6 +101,13 @@ f16vec4 HALVES_OF(ivec4 words, int second) {
 int mul_hi(int a, int b) { int high, low; imulExtended(a, b, high, low); return high; }
 ivec4 mul_hi(ivec4 a, ivec4 b) { ivec4 high, low; imulExtended(a, b, high, low); return high; }
 
+// a / divisor. See Definitions::Divisor.
+int by_reciprocal(int a, int divisor, int reciprocal) {
+  uint high, low;
+  umulExtended(uint(a) << 1, uint(reciprocal), high, low);
+  return int(high >> (findMSB(divisor - 1) + 1));
+}
+
 #define op_abs abs
 #define op_round_even roundEven
 #define op_rsqrt inversesqrt

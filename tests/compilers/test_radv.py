@@ -33,6 +33,7 @@ def test_discovery_finds_what_the_profile_says(profile):
     assert device["cores"] == stated["traits"]["cores"]
     # No profile states these, as they change no kernel's choice.
     unstated = {"narrow_stores": True, "command_buffers": False, "compute_queue": True}
+    unstated["branched_barriers"] = True
     assert device["features"] == stated["vulkan"]["features"] | unstated
     assert device["limits"] == stated["vulkan"]["limits"]
 

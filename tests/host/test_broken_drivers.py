@@ -68,6 +68,14 @@ def test_a_verdict_is_kept_until_the_driver_changes(feature, tmp_path):
         assert all_right(outcomes) and len(warnings) == expected_warnings
 
 
+def test_groups_that_lose_their_own_barriers_are_noticed():
+    (sound,), _ = run("lavapipe-26", "none")
+    (outcome,), warnings = run("lavapipe-26", "branched_barriers")
+    assert sound["device"]["features"]["branched_barriers"]
+    assert all_right([outcome]) and not outcome["device"]["features"]["branched_barriers"]
+    assert len(warnings) == 1 and "branched_barriers (a result is" in warnings[0]
+
+
 def test_a_driver_that_gets_plain_kernels_wrong_gives_way_to_the_next():
     assert "gets a plain kernel wrong" in start("pocl", "barriers").stderr
     arguments = {"fault": "barriers", "version": 0, "models": ["dense"], "backend": "auto"}

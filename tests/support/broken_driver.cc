@@ -22,7 +22,7 @@ std::string fault;
 uint32_t driver_version = 0;
 
 // Changes one instruction of a SPIR-V module. `narrow` gathers the types that are made of float16,
-// and the narrow integers.
+// and the narrow integers, and has a barrier's opcode once the module has had one.
 void Miscompile(std::vector<uint32_t>& words, std::set<uint32_t>& narrow) {
   enum Opcode : uint16_t {
     kExtendedInstruction = 12,
@@ -31,6 +31,7 @@ void Miscompile(std::vector<uint32_t>& words, std::set<uint32_t>& narrow) {
     kStore = 62,
     kCopy = 83,
     kUnsignedConversion = 113,
+    kBarrier = 224,
     kSubgroupSum = 350,
     kSubgroupMax = 358,
     kSignedDot = 4450,
@@ -55,6 +56,8 @@ void Miscompile(std::vector<uint32_t>& words, std::set<uint32_t>& narrow) {
   // Only a narrow store converts to a narrow integer. Now it stores nothing.
   if (fault == "narrow_stores" && opcode == kUnsignedConversion) narrow.insert(words[2]);
   if (fault == "narrow_stores" && opcode == kStore && narrow.contains(words[2]))
+    return words.clear();
+  if (fault == "branched_barriers" && opcode == kBarrier && !narrow.insert(kBarrier).second)
     return words.clear();
   words[0] = static_cast<uint32_t>(words.size()) << 16 | opcode;
 }

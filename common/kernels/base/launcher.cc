@@ -44,6 +44,7 @@ absl::Status Launcher::Launch(KernelWriter& kernel, const Grid& groups, const Gr
     if (target_.refuses && target_.refuses(part))
       return Unsupported("the driver refuses the program");
     part.rounds = cost.rounds;
+    part.modelled_time = cost.modelled_time;
     part.shared_bytes = cost.shared_bytes;
     if (cost.hot_rounds > 0)
       part.loop_multiply_adds = cost.flops / 2 / threads / static_cast<double>(cost.hot_rounds);

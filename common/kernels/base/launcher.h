@@ -21,6 +21,8 @@ struct Cost {
   // For products, the rounds of the hot loop, and of the one rolled loop in it if there is one.
   int64_t hot_rounds = 0;
   int64_t inner_trips = 0;
+  // See Dispatch.
+  double modelled_time = 0;
 };
 
 // What a variant uses to turn an op into dispatches.

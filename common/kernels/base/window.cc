@@ -14,7 +14,7 @@ void DefineWindow(KernelWriter& kernel, const Window& window, Specialize strides
     // An axis that the image lacks costs no arithmetic.
     const bool absent = kernel.Holds(name("no axis"), axis == WindowAxis{});
     kernel.Size(name("INPUT"), axis.input, SpecializeIf(absent));
-    kernel.Size(name("OUTPUT"), axis.output, SpecializeIf(absent));
+    kernel.Divisor(name("OUTPUT"), axis.output, SpecializeIf(absent));
     kernel.Size(name("STRIDE"), axis.stride, absent ? Specialize::kAlways : strides);
     kernel.Size(name("BEFORE"), axis.before, SpecializeIf(absent));
     const Specialize if_dense = axis.filter == 1 || strides == Specialize::kAlways

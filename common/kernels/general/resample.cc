@@ -35,7 +35,7 @@ struct ResampleKernel {
       const Specialize specialize =
           SpecializeIf(i == 0 && resample.input[i] == 1 && resample.output[i] == 1);
       kernel.Size(absl::StrCat("INPUT", kAxisSuffixes[i]), resample.input[i], specialize);
-      kernel.Size(absl::StrCat("OUTPUT", kAxisSuffixes[i]), resample.output[i], specialize);
+      kernel.Divisor(absl::StrCat("OUTPUT", kAxisSuffixes[i]), resample.output[i], specialize);
       kernel.Define(absl::StrCat("TAPS", kAxisSuffixes[i]), resample.taps[i]);
       taps *= resample.taps[i];
     }

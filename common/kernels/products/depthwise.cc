@@ -67,7 +67,7 @@ struct DepthwiseKernel : DepthwiseTiling {
     return Launch(op,
                   {.unroll_lines = PatchFits(op.As<Convolution>()->window, tile_x, 1, device),
                    .textures = textures,
-                   .dots = device.features.fast_integer_dot},
+                   .dots = device.features.integer_dot && device.features.fast_integer_dot},
                   launcher);
   }
 
@@ -122,8 +122,8 @@ absl::Status DepthwiseTiling::Launch(const Op& op, const Style& style, Launcher&
   kernel.Loop("Y_LOOP", unroll_y);
   kernel.Flag("SKIP_PIXELS", style.branches);
   kernel.Flag("SKIP_LINES", style.branches && !unroll_y);
-  kernel.Size("TILES_X", tiles_x);
-  kernel.Size("TILES_Y", tiles_y);
+  kernel.Divisor("TILES_X", tiles_x);
+  kernel.Divisor("TILES_Y", tiles_y);
   Op storing = op;
   storing.epilogue =
       DefineTaps(kernel, op,

@@ -156,7 +156,9 @@ struct DepthwisePointwiseKernel : Tiling {
     const Expression& formula = op.inputs[Inputs::kFormula];
 
     KernelWriter kernel = launcher.Kernel("depthwise_pointwise");
-    DefinePlainProduct(kernel, product, type, kPairWidth, Specialize::kAlways);
+    DefinePlainProduct(kernel, product, type, kPairWidth, Specialize::kUnlessShared);
+    kernel.Divisor("QUADS", channels.cols / kPairWidth, Specialize::kUnlessShared);
+    kernel.Capacity("MIDDLE_VECTORS", middle_bytes / (int64_t{kPairWidth} * 4));
     packed.DefineArithmetic(kernel, device);
     DefineWindow(kernel, window);
     ASSIGN_OR_RETURN(
@@ -185,10 +187,12 @@ struct DepthwisePointwiseKernel : Tiling {
     const int64_t lines = unroll ? 1 : window.axes[1].filter;
     const int64_t first_rounds =
         CeilDiv(tiling.group_rows() * channels.cols / kPairWidth, group_threads());
-    return launcher.Launch(kernel, tiling.Groups(product, kPairWidth), tiling.group_size(),
-                           {.flops = Flops(op),
-                            .shared_bytes = middle_bytes + sums_bytes,
-                            .rounds = first_rounds * lines + Rounds(product.depth, kPairWidth)});
+    return launcher.Launch(
+        kernel, tiling.Groups(product, kPairWidth), tiling.group_size(),
+        {.flops = Flops(op),
+         .shared_bytes = middle_bytes + sums_bytes,
+         .rounds = first_rounds * lines + Rounds(product.depth, kPairWidth),
+         .modelled_time = ModelledTime(tiling, product, PairKernel(op, device), device)});
   }
 };
 

@@ -28,6 +28,35 @@ int StepOf(const Product& product, bool unpacks) {
   return product.depth < int64_t{2} * kQuad ? static_cast<int>(product.depth) : 1;
 }
 
+// `product` is `op` in words if `dot`.
+TileKernel ModelOf(const Op& op, const Product& product, int width, bool dot, bool floats) {
+  const int step = StepOf(product, dot && floats);
+  const bool padded = product.window && product.window->padded();
+  const int words = BitsOf(StorageOf(SourceOf(op).type())) / 32;
+  // Narrow elements are widened, and perhaps scaled, as they are loaded.
+  const auto widening = [&](const Expression& input) {
+    return dot || IsLoadOf(input, DataType::kFloat32) ? 0 : static_cast<int>(input.terms().size());
+  };
+  const int source_work = widening(SourceOf(op)) + (padded ? 1 : 0);
+  const int weight_work = widening(WeightsOf(op));
+  // With one tap, compilers compute all of a row's addresses before the loop.
+  const int place_registers = padded ? 4 : !product.window ? 0 : product.taps() == 1 ? 3 : 2;
+  const auto round = [=](int rows, int vectors) {
+    const int cols = vectors * width;
+    if (dot && floats) {
+      return TileRound{.registers = rows * cols + 2 * rows + cols + place_registers * rows + 18,
+                       .arithmetic = kQuad * (rows * cols + 3 * (rows + cols)),
+                       .loads = rows + vectors};
+    }
+    return TileRound{
+        .registers = words * (rows * cols + rows * step + cols * (weight_work > 1 ? 3 : 1)) +
+                     place_registers * rows + 14,
+        .arithmetic = step * (rows * cols + rows * source_work + cols * weight_work),
+        .loads = rows + step * vectors};
+  };
+  return {.width = width, .step = step, .round = round};
+}
+
 struct RegisterGemm : Tiling {
   static constexpr char kName[] = "gemm_register";
   static Fields<RegisterGemm> Space() {
@@ -52,38 +81,14 @@ struct RegisterGemm : Tiling {
     const bool dot = CanPackAnyBytes(op);
     const Product product = ProductOfWords(op, dot);
     const int width = product.Width(kQuad);
-    const int step = StepOf(product, dot && floats);
-    const bool padded = product.window && product.window->padded();
-    const int words = BitsOf(StorageOf(SourceOf(op).type())) / 32;
-    // Narrow elements are widened, and perhaps scaled, as they are loaded.
-    const auto widening = [&](const Expression& input) {
-      return dot || IsLoadOf(input, DataType::kFloat32) ? 0
-                                                        : static_cast<int>(input.terms().size());
-    };
-    const int source_work = widening(SourceOf(op)) + (padded ? 1 : 0);
-    const int weight_work = widening(WeightsOf(op));
-    // With one tap, compilers compute all of a row's addresses before the loop.
-    const int place_registers = padded ? 4 : !product.window ? 0 : product.taps() == 1 ? 3 : 2;
-    const auto round = [&](int rows, int vectors) {
-      const int cols = vectors * width;
-      if (dot && floats) {
-        return TileRound{.registers = rows * cols + 2 * rows + cols + place_registers * rows + 18,
-                         .arithmetic = kQuad * (rows * cols + 3 * (rows + cols)),
-                         .loads = rows + vectors};
-      }
-      return TileRound{
-          .registers = words * (rows * cols + rows * step + cols * (weight_work > 1 ? 3 : 1)) +
-                       place_registers * rows + 14,
-          .arithmetic = step * (rows * cols + rows * source_work + cols * weight_work),
-          .loads = rows + step * vectors};
-    };
-    const Tiling tiling =
-        ChooseTiling(product, {.width = width, .step = step, .round = round}, device);
+    const TileKernel kernel = ModelOf(op, product, width, dot, floats);
+    const Tiling tiling = ChooseTiling(product, kernel, device);
     const Grid groups = tiling.Groups(product, width);
     const int64_t most =
         MostRounds(device, groups[0] * groups[1] * groups[2] * tiling.group_threads());
-    return {tiling, width, SplitsFor(product.taps() * tiling.Rounds(product.depth, step), most),
-            dot, floats};
+    return {tiling, width,
+            SplitsFor(product.taps() * tiling.Rounds(product.depth, kernel.step), most), dot,
+            floats};
   }
 
   // Whether floats hold every sum of a thread, which takes `terms` of the depth in `packed`.
@@ -141,8 +146,10 @@ struct RegisterGemm : Tiling {
     groups[2] *= parts;
     ASSIGN_OR_RETURN(const ProductResult result,
                      ProductResult::Define(kernel, op, width, parts, split_depth, launcher));
-    RETURN_IF_ERROR(launcher.Launch(kernel, groups, tiling.group_size(),
-                                    TileCost(Flops(given), product, rounds, shared_bytes)));
+    Cost cost = TileCost(Flops(given), product, rounds, shared_bytes);
+    cost.modelled_time =
+        ModelledTime(tiling, product, ModelOf(merged, product, width, dot, floats), device);
+    RETURN_IF_ERROR(launcher.Launch(kernel, groups, tiling.group_size(), cost));
     return result.Finish(launcher);
   }
 

@@ -172,8 +172,8 @@ struct Winograd {
     kernel.DefineTypes(Arithmetic::kFloat, width);
     kernel.Define("TILE", side);
     kernel.Loop("LINE_LOOP", /*unroll=*/!launcher.device().traits.slow_compiles);
-    kernel.Size("TILES_Y", CeilDiv(convolution.window.axes[1].output, side));
-    kernel.Size("TILES_X", CeilDiv(convolution.window.axes[2].output, side));
+    kernel.Divisor("TILES_Y", CeilDiv(convolution.window.axes[1].output, side));
+    kernel.Divisor("TILES_X", CeilDiv(convolution.window.axes[2].output, side));
     DefineWindow(kernel, convolution.window, /*strides=*/Specialize::kAlways);
     kernel.Input("source", SourceOf(op), {.cols = channels, .width = width});
     if (forward) {
