@@ -6,7 +6,6 @@
 #include "absl/cleanup/cleanup.h"
 #include "common/base/catching.h"
 #include "common/base/interrupt.h"
-#include "common/codegen/target.h"
 #include "common/partition/resident_ports.h"
 #include "common/partition/size_samples.h"
 

@@ -24,7 +24,7 @@ thread_local int64_t allocations = 0;
 }  // namespace
 
 // Sanitizers bring their own.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#ifndef LITEGPU_SANITIZED
 [[gnu::noinline]] void* operator new(size_t bytes) {
   ++allocations;
   return std::malloc(bytes);
