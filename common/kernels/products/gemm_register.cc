@@ -39,8 +39,8 @@ TileKernel ModelOf(const Op& op, const Product& product, int width, bool dot, bo
   };
   const int source_work = widening(SourceOf(op)) + (padded ? 1 : 0);
   const int weight_work = widening(WeightsOf(op));
-  // With one tap, compilers compute all of a row's addresses before the loop.
-  const int place_registers = padded ? 4 : !product.window ? 0 : product.taps() == 1 ? 3 : 2;
+  // A row of a convolution keeps its place and its addresses, and with more taps its cursor.
+  const int place_registers = !product.window ? 0 : product.taps() == 1 ? 3 : 4;
   const auto round = [=](int rows, int vectors) {
     const int cols = vectors * width;
     if (dot && floats) {
