@@ -43,9 +43,10 @@ class Launcher {
 
   // `path` is the kernel's file in shaders/, less its ending.
   KernelWriter Kernel(absl::string_view path) const { return {graph_, target_, path, options_}; }
+  bool for_any_size() const { return options_.varying != nullptr; }
   // As KernelWriter's, for what a variant decides before it has a kernel.
   bool Varies(const std::string& name, int64_t value) const {
-    return options_.varying != nullptr && options_.varying->Varies(name, value);
+    return for_any_size() && options_.varying->Varies(name, value);
   }
   bool Holds(const std::string& name, bool condition) const {
     return !Varies(name, condition ? 1 : 0) && condition;

@@ -155,9 +155,13 @@ struct DepthwisePointwiseKernel : Tiling {
     const Arithmetic type = op.inputs[Inputs::kImage].type();
     const Expression& formula = op.inputs[Inputs::kFormula];
 
+    // A program for any size is passed enough already.
+    const Specialize channels_known =
+        launcher.for_any_size() ? Specialize::kAlways : Specialize::kUnlessShared;
+
     KernelWriter kernel = launcher.Kernel("depthwise_pointwise");
-    DefinePlainProduct(kernel, product, type, kPairWidth, Specialize::kUnlessShared);
-    kernel.Divisor("QUADS", channels.cols / kPairWidth, Specialize::kUnlessShared);
+    DefinePlainProduct(kernel, product, type, kPairWidth, channels_known);
+    kernel.Divisor("QUADS", channels.cols / kPairWidth, channels_known);
     kernel.Capacity("MIDDLE_VECTORS", middle_bytes / (int64_t{kPairWidth} * 4));
     packed.DefineArithmetic(kernel, device);
     DefineWindow(kernel, window);
