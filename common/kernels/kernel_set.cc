@@ -36,7 +36,7 @@ class KernelSet::AnySizeScheduler : public Scheduler {
       : Scheduler(graph, target),
         set_(set),
         goal_(goal),
-        at_this_size_(graph, target, std::move(chooser), &set.shared_),
+        at_this_size_(graph, target, std::move(chooser)),
         scope_{&set.ops_} {}
 
  private:

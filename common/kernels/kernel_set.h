@@ -47,7 +47,6 @@ class KernelSet {
   };
 
   KernelsByOp ops_;
-  SharedChoices shared_;
   std::set<Digest> programs_;
 };
 
