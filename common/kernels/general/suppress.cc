@@ -9,7 +9,6 @@
 #include "common/base/integers.h"
 #include "common/base/status.h"
 #include "common/kernels/base/fields.h"
-#include "common/kernels/base/row_grid.h"
 #include "common/kernels/base/scratch.h"
 #include "common/kernels/general/splits.h"
 #include "common/kernels/general/variants.h"
@@ -52,7 +51,7 @@ absl::Status SettleTies(const Op& op, const Operand& picks, Launcher& launcher) 
   // Soft suppression can put a candidate back many times.
   constexpr int64_t kMostPops = 8 * Suppress::kMostHeapCandidates;
   const Suppress& suppress = *op.As<Suppress>();
-  const int64_t threads = RowThreads(launcher.device());
+  const int64_t threads = launcher.device().traits.wide_threads ? 1 : 128;
   const int64_t slots = Suppress::kMostHeapCandidates;
   KernelWriter kernel = BoxKernel(launcher, "suppress_ties", op);
   kernel.Define("SLOTS", slots);
