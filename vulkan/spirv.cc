@@ -123,7 +123,9 @@ absl::StatusOr<std::vector<uint32_t>> CompileToSpirv(const std::string& source,
   AddFloatModes(options.float_modes, optimized);
   spvtools::SpirvTools validator(SPV_ENV_VULKAN_1_1);
   validator.SetMessageConsumer(collect);
-  if (!validator.Validate(optimized)) return failure();
+  spvtools::ValidatorOptions quick;
+  quick.SetFriendlyNames(false);
+  if (!validator.Validate(optimized.data(), optimized.size(), quick)) return failure();
   return optimized;
 }
 

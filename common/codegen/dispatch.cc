@@ -11,17 +11,12 @@ namespace litegpu {
 
 namespace {
 
-std::string SizesText(const std::vector<NamedSize>& sizes) {
+std::string SizesText(const Dispatch& dispatch) {
   std::string compiled_in;
-  std::string passed;
-  for (const NamedSize& size : sizes) {
-    if (size.passed) {
-      absl::StrAppend(&passed, " SIZE(", size.name, ")");
-    } else {
-      compiled_in += size.Definition();
-    }
+  for (const NamedSize& size : dispatch.sizes) {
+    if (!size.passed) compiled_in += size.Definition();
   }
-  return absl::StrCat(compiled_in, "#define SIZES(SIZE)", passed, "\n");
+  return absl::StrCat(compiled_in, "#define SIZES(SIZE)", dispatch.PassedSizesText(), "\n");
 }
 
 Digest KeyOf(const Dispatch& dispatch, std::string sizes) {
@@ -70,11 +65,29 @@ std::string Dispatch::BuffersText() const {
   return text;
 }
 
-std::string Dispatch::AllDefinitions() const { return definitions + SizesText(sizes); }
+std::string Dispatch::PassedSizesText() const {
+  std::string text;
+  for (const NamedSize& size : sizes) {
+    if (size.passed) absl::StrAppend(&text, " SIZE(", size.name, ")");
+  }
+  return text;
+}
+
+std::string Dispatch::AllDefinitions() const { return definitions + SizesText(*this); }
 
 void Dispatch::AppendKernel(SourceText& text) const {
   for (const SourcePiece& piece : pieces) text.Append(piece);
   text.Append(SourcePiece::File(absl::StrCat(path, ".kernel")));
+}
+
+Dispatch Dispatch::PartAlone(size_t index) const {
+  Dispatch alone = *parts[index].dispatch;
+  size_t place = parts[index].first_size;
+  for (NamedSize& size : alone.sizes) {
+    size.value = sizes[place].value;
+    size.passed = sizes[place++].passed;
+  }
+  return alone;
 }
 
 ProgramSource Dispatch::Source(Api api) const {
@@ -85,7 +98,7 @@ ProgramSource Dispatch::Source(Api api) const {
           .needs = needs};
 }
 
-Digest Dispatch::ProgramKey() const { return KeyOf(*this, SizesText(sizes)); }
+Digest Dispatch::ProgramKey() const { return KeyOf(*this, SizesText(*this)); }
 
 Digest Dispatch::FamilyKey() const {
   std::string names;

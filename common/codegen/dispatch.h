@@ -51,10 +51,12 @@ struct Dispatch {
     size_t index = 0;
   };
 
-  // One of the dispatches that were fused horizontally. Its constants are the whole one's now.
+  // One of the dispatches that were fused horizontally. Its constants and the values of its sizes
+  // are the whole one's now.
   struct Part {
     std::shared_ptr<const Dispatch> dispatch;
     int64_t first_group = 0;
+    size_t first_size = 0;
     // For each of its bindings, the whole one's.
     std::vector<size_t> slots;
   };
@@ -63,10 +65,15 @@ struct Dispatch {
   size_t Bind(const Binding& binding, BindingKind kind);
   // The bindings, as the dialect's BUFFERS lists them.
   std::string BuffersText() const;
+  // The sizes that are passed, as the dialect's SIZES lists them.
+  std::string PassedSizesText() const;
   // With those of its sizes.
   std::string AllDefinitions() const;
   // Appends what follows the dialect.
   void AppendKernel(SourceText& text) const;
+
+  // One of `parts` by itself, with its sizes as this program has them.
+  Dispatch PartAlone(size_t index) const;
 
   // The whole program, for the API that the text was generated for.
   ProgramSource Source(Api api) const;
@@ -77,7 +84,7 @@ struct Dispatch {
   std::vector<int32_t> PassedSizes() const;
   // Whether it may give up its own tiling and sizes to save a program. That costs a tenth of a hot
   // loop's instructions on every call, which only a short dispatch hides behind its launch.
-  bool MayShareProgram() const {
+  bool MayPassSizes() const {
     constexpr double kMostFlops = 1e8;
     return chosen_by == ChosenBy::kDefault && flops < kMostFlops;
   }

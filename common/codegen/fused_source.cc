@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -69,7 +70,7 @@ std::string JointDefinitions(const Dispatch& fused) {
   values["GROUP_SIZE_Y"] = "1";
   values["WATCHES_PEAKS"] = "0";
   values["BUFFERS(READ, WRITE, TEXTURE)"] = fused.BuffersText();
-  values["SIZES(SIZE)"] = "";
+  values["SIZES(SIZE)"] = fused.PassedSizesText();
   std::string text;
   for (const auto& [name, value] : values)
     absl::StrAppend(&text, "#define ", name, " ", value, "\n");
@@ -78,9 +79,10 @@ std::string JointDefinitions(const Dispatch& fused) {
 
 std::string PartSource(const Dispatch& fused, size_t index, Api api) {
   const Dispatch::Part& part = fused.parts[index];
-  const auto [x, y, z] = part.dispatch->groups;
+  const Dispatch alone = fused.PartAlone(index);
+  const auto [x, y, z] = alone.groups;
   SourceText text(api,
-                  absl::StrCat(part.dispatch->AllDefinitions(),
+                  absl::StrCat(alone.AllDefinitions(),
                                absl::Substitute("#define FIRST_GROUP $0\n"
                                                 "#define FUSED_THREADS $1\n"
                                                 "#define PART_GROUPS_X $2\n"
@@ -89,7 +91,7 @@ std::string PartSource(const Dispatch& fused, size_t index, Api api) {
                                                 part.first_group, fused.group_size[0], x, y, z)));
   text.AppendDialect(SourceText::Dialect::kMacros);
   text.Append(SourcePiece::File("dialect/part.kernel"));
-  part.dispatch->AppendKernel(text);
+  alone.AppendKernel(text);
   const std::string source = text.Scope("END_OF_PART");
 
   std::set<absl::string_view> declared = {"kernel_body", "run_part", "PartMemory"};
@@ -97,15 +99,17 @@ std::string PartSource(const Dispatch& fused, size_t index, Api api) {
   for (const absl::string_view line : absl::StrSplit(source, '\n')) {
     if (!std::exchange(continued, absl::EndsWith(line, "\\"))) declared.insert(DeclaredBy(line));
   }
+  for (const NamedSize& size : alone.sizes) {
+    if (size.passed) declared.insert(size.name);
+  }
   Renaming renaming;
-  for (const absl::string_view name : declared)
-    renaming.emplace(name, absl::StrCat(name, "_part", index));
+  for (const absl::string_view name : declared) renaming.emplace(name, NameInPart(name, index));
   for (size_t slot = 0; slot < part.slots.size(); ++slot)
     renaming.emplace(absl::StrCat("buffer", slot), absl::StrCat("buffer", part.slots[slot]));
   return Scoped(Renamed(source, renaming));
 }
 
-// The kernel that runs each group's part. OpenCL passes it its buffers and its shared memory.
+// The kernel that runs each group's part. OpenCL passes it its buffers, sizes and shared memory.
 std::string EntryText(const Dispatch& fused, Api api) {
   std::string memories;
   std::string calls;
@@ -115,6 +119,10 @@ std::string EntryText(const Dispatch& fused, Api api) {
     if (api == Api::kOpenCl) {
       absl::SubstituteAndAppend(&memories, "SHARED(PartMemory_part$0, memory_$0, 1)\n", index);
       for (const size_t slot : part.slots) absl::StrAppend(&arguments, "buffer", slot, ", ");
+      for (const NamedSize& size :
+           std::span(fused.sizes).subspan(part.first_size, part.dispatch->sizes.size())) {
+        if (size.passed) absl::StrAppend(&arguments, size.name, ", ");
+      }
       absl::StrAppend(&arguments, "memory_", index);
     }
     if (index > 0) absl::StrAppend(&calls, "  if (GROUP_X >= ", part.first_group, ")");
@@ -125,6 +133,10 @@ std::string EntryText(const Dispatch& fused, Api api) {
 }
 
 }  // namespace
+
+std::string NameInPart(absl::string_view name, size_t part) {
+  return absl::StrCat(name, "_part", part);
+}
 
 std::string FusedSource(const Dispatch& fused, Api api) {
   const std::string definitions = JointDefinitions(fused);

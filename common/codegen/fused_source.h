@@ -11,6 +11,9 @@ namespace litegpu {
 // are undefined at its end, and what it declares is renamed.
 std::string FusedSource(const Dispatch& fused, Api api);
 
+// What that program calls a name of one of its parts.
+std::string NameInPart(absl::string_view name, size_t part);
+
 }  // namespace litegpu
 
 #endif  // LITEGPU_COMMON_CODEGEN_FUSED_SOURCE_H_

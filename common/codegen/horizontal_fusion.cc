@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <iterator>
 #include <memory>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "common/base/digest.h"
 #include "common/base/integers.h"
+#include "common/codegen/fused_source.h"
 
 namespace litegpu {
 
@@ -75,6 +77,10 @@ class Bundle {
   // Appends the one dispatch, or its parts if the driver has refused that.
   void MoveTo(std::vector<Dispatch>& dispatches) && {
     if (parts_.size() > 1) {
+      // The longest groups start first, and like bundles get one order, so as to share a program.
+      std::ranges::stable_sort(parts_, {}, [](const Dispatch& part) {
+        return std::tuple(-part.rounds, part.FamilyKey(), part.groups);
+      });
       Dispatch fused = Fused();
       if (!target_->refuses || !target_->refuses(fused))
         return dispatches.push_back(std::move(fused));
@@ -145,14 +151,21 @@ class Bundle {
       if (fused.why_float32.empty()) fused.why_float32 = part.why_float32;
       fused.origins.insert(fused.origins.end(), part.origins.begin(), part.origins.end());
       std::ranges::move(std::exchange(part.constants, {}), std::back_inserter(fused.constants));
-      for (NamedSize& size : part.sizes) size.passed = false;
+      fused.parts[index].first_size = fused.sizes.size();
+      for (const NamedSize& size : part.sizes) {
+        fused.sizes.push_back({.name = NameInPart(size.name, index),
+                               .value = size.value,
+                               .passed = false,
+                               .shared = size.shared});
+      }
       fused.parts[index].dispatch = std::make_shared<const Dispatch>(std::move(part));
     }
-    // They serve only to tell programs apart.
+    // They serve only to tell programs apart. Shared arrays must not grow, as their sum just fits.
     fused.definitions = fused.BuffersText();
-    for (const auto& [part, first_group, slots] : fused.parts) {
-      absl::StrAppend(&fused.definitions, ToHex(part->ProgramKey()), " ",
-                      absl::StrJoin(part->groups, "x"), " ", absl::StrJoin(slots, ","), "\n");
+    for (const Dispatch::Part& part : fused.parts) {
+      absl::StrAppend(&fused.definitions, ToHex(part.dispatch->FamilyKey()), " ",
+                      absl::StrJoin(part.dispatch->groups, "x"), " ",
+                      absl::StrJoin(part.slots, ","), " ", part.dispatch->shared_bytes, "\n");
     }
     std::ranges::sort(fused.origins);
     fused.origins.erase(std::ranges::unique(fused.origins).begin(), fused.origins.end());

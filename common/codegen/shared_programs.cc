@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 namespace litegpu {
@@ -37,9 +39,13 @@ void ShareOne(const std::vector<Dispatch*>& family, const Target& target) {
 }  // namespace
 
 void SharePrograms(std::span<Dispatch> dispatches, const Target& target) {
-  std::map<Digest, std::vector<Dispatch*>> families;
+  // Those that keep their sizes share only with the same work, as in layers with other scales.
+  using Work = std::tuple<Grid, double, double>;
+  std::map<std::pair<Digest, Work>, std::vector<Dispatch*>> families;
   for (Dispatch& dispatch : dispatches) {
-    if (dispatch.MayShareProgram()) families[dispatch.FamilyKey()].push_back(&dispatch);
+    const Work work =
+        dispatch.MayPassSizes() ? Work() : Work(dispatch.groups, dispatch.flops, dispatch.bytes);
+    families[{dispatch.FamilyKey(), work}].push_back(&dispatch);
   }
   for (const auto& [key, family] : families) {
     if (family.size() > 1) ShareOne(family, target);

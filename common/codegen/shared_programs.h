@@ -9,7 +9,7 @@
 namespace litegpu {
 
 // Gives one program to dispatches whose texts differ only in their sizes: it is passed those on
-// which they differ, and has the others compiled in. What tuning has measured stays as it is.
+// which they differ, and has the others compiled in. A long or tuned dispatch keeps its sizes.
 void SharePrograms(std::span<Dispatch> dispatches, const Target& target);
 
 }  // namespace litegpu

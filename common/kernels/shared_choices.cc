@@ -66,7 +66,7 @@ void SharedChoices::Share(Choice& choice, Dispatch& dispatch, const DeviceInfo& 
                           Emitter emit) {
   // This bounds the time that an op takes to plan.
   constexpr ptrdiff_t kMostTried = 8;
-  if (!dispatch.MayShareProgram()) return;
+  if (!dispatch.MayPassSizes()) return;
   std::vector<Taken>& taken = taken_[SkeletonOf(dispatch)];
   const Digest family = dispatch.FamilyKey();
   if (std::ranges::count(taken, family, &Taken::family) > 0) return;

@@ -199,8 +199,8 @@ class Plan : public Executable {
                           const ReportDetail& detail) const {
     std::vector<PlanReport::Step> parts;
     parts.reserve(dispatch.parts.size());
-    for (const Dispatch::Part& part : dispatch.parts)
-      parts.push_back(StepOf(*part.dispatch, {0, time.submission}, detail));
+    for (size_t index = 0; index < dispatch.parts.size(); ++index)
+      parts.push_back(StepOf(dispatch.PartAlone(index), {0, time.submission}, detail));
     return {.kernel = dispatch.kernel,
             .choice = dispatch.choice,
             .chosen_by = dispatch.chosen_by,

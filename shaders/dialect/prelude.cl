@@ -106,7 +106,7 @@ typedef struct { BUFFERS(OFFSET_FIELD, OFFSET_FIELD, OFFSET_FIELD) SIZES(SIZE_FI
 #define FIND_SHARED(memory) SHARED_SPACE void* memory = part_memory->memory;
 #define END_OF_PART                                                              \
   typedef struct { SHARED_ARRAYS(SHARED_FIELD) int unused; } PartMemory;         \
-  FUNCTION void run_part(BUFFERS(DECLARE_READ, DECLARE_WRITE, DECLARE_TEXTURE) SHARED_SPACE PartMemory* part_memory) { \
+  FUNCTION void run_part(BUFFERS(DECLARE_READ, DECLARE_WRITE, DECLARE_TEXTURE) SIZES(DECLARE_SIZE) SHARED_SPACE PartMemory* part_memory) { \
     SHARED_ARRAYS(FIND_SHARED)                                                   \
     if (IS_IN_PART) { RUN_BODY }                                                 \
   }

@@ -47,6 +47,23 @@ def test_each_part_of_a_fused_dispatch_has_its_guard(capfd):
     assert any("parts" in one for one in dispatches(runner))
 
 
+def test_fused_dispatches_that_differ_in_constants_share_a_program(backend):
+    model = ModelBuilder()
+    x = model.input([16, 16])
+    for layer in range(3):
+        sums = [
+            model.op("CUMSUM", model.op("MUL", x, np.float32(gain + layer)), np.int32(axis))
+            for axis, gain in ((0, 0.25), (1, -0.5))
+        ]
+        both = model.op("BATCH_MATMUL", *sums)
+        x = model.op("TANH", model.op("MUL", both, np.float32(0.01)))
+    content = model.build(x)
+    runner = on_device(content, backend, defaults="rtx3060")
+    assert_right(content, runner)
+    fused = [one["source"] for one in dispatches(runner, sources=True) if "parts" in one]
+    assert len(fused) == 3 and len(set(fused)) == 1
+
+
 def decoding_dispatches(layers, storage):
     environment = litegpu.environment(backend="vulkan", target="rtx3060", **STRICT)
     decoder = Decoder(tiny_llama.build(layers, storage=storage), environment)

@@ -125,3 +125,14 @@ def test_layers_that_differ_in_sizes_and_scales_share_programs():
         return counts(runner)[0], len(dispatches(runner))
 
     assert all(count < layers for count, layers in (programs(False), programs(True)))
+
+
+def test_long_layers_that_differ_only_in_scales_share_a_program():
+    net = Network([1, 28, 28, 512])
+    x = 0
+    for _ in range(4):
+        x = net.convolution(x, 512, 1)
+    runner = on_device(to_tflite(net, True), "vulkan", target="navi21")
+    runner.allocate()
+    layers = [one for one in dispatches(runner, sources=True) if one["ops"] == ["CONV_2D"]]
+    assert len(layers) > 1 and len({one["source"] for one in layers}) == 1

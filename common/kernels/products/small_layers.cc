@@ -33,6 +33,8 @@ struct LayerShare {
     return best;
   }
 
+  int lane_bits() const { return std::countr_zero(static_cast<uint64_t>(lanes)); }
+
   int64_t lanes;
   int64_t rounds;
 };
@@ -90,24 +92,28 @@ struct SmallLayersKernel {
           name, input,
           WeightsReading(product, input, kLayerWidth, /*texture=*/false, launcher.device()));
     };
+    const auto size = [&](const char* name, int64_t value) {
+      kernel.Size(name, value, Specialize::kUnlessShared);
+    };
     kernel.DefineTypes(op.inputs[kImage].type(), kLayerWidth);
     kernel.Flag("HAS_HIDDEN", layers.hidden.has_value());
     kernel.Size("PIXELS", layers.sum.length);
-    kernel.Define("CHANNELS", layers.sum.inner);
-    kernel.Define("DEPTH", layers.last.depth);
-    kernel.Define("COLS", layers.last.cols);
-    kernel.Define("GROUP_COLS", plan.group_cols);
-    kernel.Define("POOLED_LANES", plan.pooled.lanes);
-    kernel.Define("LAST_LANES", plan.last.lanes);
+    size("CHANNELS", layers.sum.inner);
+    size("DEPTH", layers.last.depth);
+    size("COLS", layers.last.cols);
+    size("GROUP_COLS", plan.group_cols);
+    size("POOLED_LANE_BITS", plan.pooled.lane_bits());
+    size("LAST_LANE_BITS", plan.last.lane_bits());
     kernel.Input("image", op.inputs[kImage], vectors(layers.sum.inner));
     kernel.Formula("pooled", op.inputs[kPooled], vectors(layers.sum.inner), /*results=*/1);
     int64_t kept = RoundUp(layers.sum.inner, kLayerWidth);
     if (layers.hidden) {
-      kernel.Define("HIDDEN_LANES", plan.hidden.lanes);
+      size("HIDDEN_LANE_BITS", plan.hidden.lane_bits());
       define_weights("hidden_weights", *layers.hidden, op.inputs[kHiddenWeights]);
       kernel.Formula("hidden", op.inputs[kHidden], vectors(layers.hidden->cols), /*results=*/1);
       kept += RoundUp(layers.hidden->cols, kLayerWidth);
     }
+    kernel.Capacity("KEPT", kept);
     define_weights("weights", layers.last, op.inputs[kWeights]);
     kernel.Output(op, layers.last.cols, kLayerWidth);
     return launcher.Launch(
