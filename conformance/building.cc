@@ -63,6 +63,7 @@ Graph Optimized(const Case& test, const Graph& graph, DeviceEngine& engine) {
   if (const Variant* variant = VariantOfCase(test)) {
     passes.max_bindings = kMostBindings;
     passes.keys_in_place |= absl::StartsWith(variant->name, "attention_m");
+    passes.fold_mirrored_padding = true;
     passes.fuse_small_layers = true;
     passes.has_kernel = variant->applies;
   }

@@ -80,8 +80,6 @@ struct Resample {
   int64_t channels;
 };
 
-enum class PadMode : uint8_t { kConstant, kReflect, kSymmetric };
-
 // Inputs: the tensor, and the one element that fills.
 struct Pad {
   enum Input { kSource, kFill };

@@ -92,6 +92,7 @@ PassOptions PassOptionsFor(const Target& target) {
   constexpr int kMostBindings = 16;
   return {.max_bindings = std::min(device.limits.bindings, kMostBindings),
           .half_storage = target.half_storage,
+          .fold_mirrored_padding = !device.traits.cheap_dispatches,
           .fuse_small_layers = !device.traits.cheap_dispatches,
           .keys_in_place = !device.traits.cheap_dispatches,
           .has_kernel = [device](const Op& op) {

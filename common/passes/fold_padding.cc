@@ -21,6 +21,7 @@ std::optional<Window> Unpadded(const Convolution& convolution, const Pad& pad) {
                           .ToShape(kSpatialAxes + 2);
   const Shape padded = *PadShape(pad.shape, pad.amounts);
   Window window = convolution.window;
+  window.mode = pad.mode;
   int image_axis = 0;
   for (int axis = 0; axis < Rank(padded); ++axis) {
     if (padded[axis] == 1) continue;
@@ -70,9 +71,17 @@ bool AreKnownToBeFinite(const Graph& graph, const Usage& usage, const Expression
   });
 }
 
+// Mirroring a position takes some ten instructions at each tap, for each tile of a pixel's results.
+// A copy costs more only where the source has enough channels for them.
+bool MirrorsCheaply(const Convolution& convolution) {
+  constexpr int64_t kTapsAChannel = 20;
+  return convolution.window.taps() * convolution.out_channels <=
+         kTapsAChannel * convolution.in_channels;
+}
+
 }  // namespace
 
-void FoldPadding(Graph& graph) {
+void FoldPadding(Graph& graph, bool mirrored_too) {
   const Usage usage(graph);
   const auto producer_of = [&](const Expression& input) -> const Op* {
     if (input.operands().size() != 1) return nullptr;
@@ -82,7 +91,7 @@ void FoldPadding(Graph& graph) {
   };
   for (Op& op : graph.ops) {
     auto* convolution = std::get_if<Convolution>(&op.primitive);
-    if (convolution == nullptr) continue;
+    if (convolution == nullptr || convolution->window.mirrored()) continue;
     // A quantised image is read through the maps that take its zero point away.
     Expression source = op.inputs[MatMul::kSource];
     const Op* producer = producer_of(source);
@@ -90,15 +99,14 @@ void FoldPadding(Graph& graph) {
       source = source.Substitute(0, producer->epilogue);
 
     const Pad* pad = producer != nullptr ? producer->As<Pad>() : nullptr;
-    if (pad == nullptr || pad->mode != PadMode::kConstant ||
-        !producer->epilogue.Is(Opcode::kResult))
-      continue;
+    if (pad == nullptr || !producer->epilogue.Is(Opcode::kResult)) continue;
     const Expression& unpadded = producer->inputs[Pad::kSource];
-    if (!IsZero(source.Substitute(0, producer->inputs[Pad::kFill])) ||
-        !HasContiguousRows(unpadded, convolution->in_channels))
-      continue;
     const std::optional<Window> window = Unpadded(*convolution, *pad);
-    if (window && AreKnownToBeFinite(graph, usage, op.inputs[MatMul::kWeights])) {
+    if (!window || !HasContiguousRows(unpadded, convolution->in_channels)) continue;
+    if (window->mirrored()
+            ? mirrored_too && !convolution->window.padded() && MirrorsCheaply(*convolution)
+            : IsZero(source.Substitute(0, producer->inputs[Pad::kFill])) &&
+                  AreKnownToBeFinite(graph, usage, op.inputs[MatMul::kWeights])) {
       convolution->window = *window;
       op.inputs[MatMul::kSource] = source.Substitute(0, unpadded);
       MergeOrigins(op, *producer);

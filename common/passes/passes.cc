@@ -13,7 +13,7 @@ void Optimize(Graph& graph, const PassOptions& options) {
   }
   RemoveDeadOps(graph);
   RecoverDilation(graph);
-  FoldPadding(graph);
+  FoldPadding(graph, options.fold_mirrored_padding);
   RemoveDeadOps(graph);
   ConvertToMaps(graph);
   FuseElementwise(graph, options.max_bindings, Statistics::kSpare);

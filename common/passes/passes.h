@@ -21,8 +21,9 @@ void RemoveDeadOps(Graph& graph);
 void RecoverDilation(Graph& graph);
 
 // Turns padding of a convolution's spatial axes that it reads as zero into its window's padding,
-// where the weights are known to be finite, so that each dropped product is 0.
-void FoldPadding(Graph& graph);
+// where the weights are known to be finite, so that each dropped product is 0. Mirrored padding
+// may join a window that has no other, which then reads the same elements.
+void FoldPadding(Graph& graph, bool mirrored_too);
 
 // Turns these into Maps, which move the same elements: a gather from a small constant table, a
 // nearest-neighbour resize by whole factors, and a scatter in place, as of a KV cache's new row.
@@ -86,6 +87,7 @@ void NarrowToHalf(Graph& graph, int max_bindings);
 struct PassOptions {
   int max_bindings = 4;
   bool half_storage = false;
+  bool fold_mirrored_padding = false;
   bool fuse_small_layers = false;
   bool keys_in_place = false;
   HasKernel has_kernel = [](const Op&) { return false; };

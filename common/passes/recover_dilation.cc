@@ -46,7 +46,7 @@ std::optional<std::pair<Spread, Expression>> FindSpread(const Convolution& convo
   constexpr size_t kSimpleDimensions = 2;
   const Spatial size = convolution.window.Each(&WindowAxis::input);
   if (image.operands().empty() || DimensionsOf(image) <= kSimpleDimensions || size[0] != 1 ||
-      !std::ranges::all_of(convolution.window.axes, IsPlain))
+      convolution.window.mirrored() || !std::ranges::all_of(convolution.window.axes, IsPlain))
     return std::nullopt;
   for (int64_t height = 1; height <= convolution.batch; ++height) {
     if (convolution.batch % height != 0) continue;

@@ -36,12 +36,21 @@ int64_t IndexOf(const Coordinate& at, const Coordinate& shape) {
 
 int64_t Volume(const Spatial& size) { return size[0] * size[1] * size[2]; }
 
+// Where a position outside an axis reads, if the padding mirrors.
+int64_t Mirrored(int64_t position, int64_t size, PadMode mode) {
+  if (mode == PadMode::kConstant) return position;
+  const int64_t repeated = mode == PadMode::kSymmetric ? 1 : 0;
+  if (position < 0) return -position - repeated;
+  return position < size ? position : 2 * size - 2 + repeated - position;
+}
+
 // The input pixel under a tap, unless it lies in the padding.
 std::optional<int64_t> PixelUnder(const Window& window, const Spatial& output, const Spatial& tap) {
   Spatial at;
   for (int i = 0; i < kSpatialAxes; ++i) {
     const WindowAxis& axis = window.axes[i];
-    at[i] = output[i] * axis.stride + tap[i] * axis.dilation - axis.before;
+    at[i] = Mirrored(output[i] * axis.stride + tap[i] * axis.dilation - axis.before, axis.input,
+                     window.mode);
     if (at[i] < 0 || at[i] >= axis.input) return std::nullopt;
   }
   return IndexOf(at, window.Each(&WindowAxis::input));
@@ -189,12 +198,7 @@ class Runner {
       for (size_t axis = 0; axis < at.size(); ++axis) {
         const int64_t size = p.shape[axis];
         const int64_t step = p.amounts[axis].between + 1;
-        int64_t position = output[axis] - p.amounts[axis].before;
-        if (p.mode != PadMode::kConstant) {
-          const int64_t repeated = p.mode == PadMode::kSymmetric ? 1 : 0;
-          if (position < 0) position = -position - repeated;
-          if (position >= size) position = size - 1 - (position - size + 1) + repeated;
-        }
+        const int64_t position = Mirrored(output[axis] - p.amounts[axis].before, size, p.mode);
         inside = inside && position >= 0 && position % step == 0 && position / step < size;
         at[axis] = position / step;
       }
@@ -342,7 +346,9 @@ Dims InputCounts(const Primitive& primitive) {
             return Dims{p.image_batch * Volume(p.input) * p.channels, p.batch * p.TableSize(),
                         p.batch * p.TableSize()};
           },
-          [](const Pad& p) { return Dims{ElementCount(p.shape), 1}; },
+          [](const Pad& p) {
+            return Dims{ElementCount(p.shape), 1};
+          },
           [](const Reduce& p) { return Dims{p.outer * p.length * p.inner}; },
           [](const Normalize& p) { return Dims{p.rows * p.cols}; },
           [](const Scan& p) { return Dims{p.outer * p.length * p.inner}; },
@@ -355,7 +361,9 @@ Dims InputCounts(const Primitive& primitive) {
             return Dims{tokens * p.cols, tokens * p.depth, tokens * p.depth,
                         tokens,          tokens,           p.batch * p.depth * p.cols};
           },
-          [](const Scatter& p) { return Dims{p.length * p.inner, p.count, p.count * p.inner}; },
+          [](const Scatter& p) {
+            return Dims{p.length * p.inner, p.count, p.count * p.inner};
+          },
       },
       primitive);
 }

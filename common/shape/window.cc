@@ -51,8 +51,9 @@ Spatial ToSpatial(const Dims& values, int64_t missing) {
 }
 
 bool Window::padded() const {
-  return std::ranges::any_of(
-      axes, [](const WindowAxis& axis) { return axis.before > 0 || axis.after() > 0; });
+  return !mirrored() && std::ranges::any_of(axes, [](const WindowAxis& axis) {
+    return axis.before > 0 || axis.after() > 0;
+  });
 }
 
 bool Window::pointwise() const {

@@ -29,6 +29,9 @@ Spatial ToSpatial(const Dims& values, int64_t missing = 1);
 
 enum class Padding { kValid, kSame, kExplicit };
 
+// What padding holds. A symmetric one mirrors the edge's element too.
+enum class PadMode : uint8_t { kConstant, kReflect, kSymmetric };
+
 struct WindowOptions {
   Spatial filter = {1, 1, 1};
   Spatial stride = {1, 1, 1};
@@ -54,20 +57,23 @@ struct WindowAxis {
 };
 
 struct Window {
-  Spatial Each(int64_t WindowAxis::* field) const {
+  Spatial Each(int64_t WindowAxis::*field) const {
     return {axes[0].*field, axes[1].*field, axes[2].*field};
   }
-  int64_t Product(int64_t WindowAxis::* field) const {
+  int64_t Product(int64_t WindowAxis::*field) const {
     return axes[0].*field * axes[1].*field * axes[2].*field;
   }
   int64_t input_pixels() const { return Product(&WindowAxis::input); }
   int64_t output_pixels() const { return Product(&WindowAxis::output); }
   int64_t taps() const { return Product(&WindowAxis::filter); }
+  bool mirrored() const { return mode != PadMode::kConstant; }
+  // Whether some tap reads no pixel.
   bool padded() const;
   // Whether output pixel i reads input pixel i and nothing else.
   bool pointwise() const;
 
   std::array<WindowAxis, kSpatialAxes> axes;
+  PadMode mode = PadMode::kConstant;
 };
 
 // The window of a convolution, depthwise convolution or pooling. The odd unit

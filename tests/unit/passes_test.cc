@@ -19,8 +19,10 @@ namespace {
 
 using conformance::Case;
 
-const PassOptions kAllPasses = {
-    .max_bindings = 8, .fuse_small_layers = true, .has_kernel = [](const Op&) { return true; }};
+const PassOptions kAllPasses = {.max_bindings = 8,
+                                .fold_mirrored_padding = true,
+                                .fuse_small_layers = true,
+                                .has_kernel = [](const Op&) { return true; }};
 
 struct Lowered {
   explicit Lowered(const std::string& text)
@@ -88,6 +90,19 @@ TEST(Passes, QuantisedPaddingJoinsTheConvolutionOnlyIfItReadsAsZero) {
   };
   EXPECT_TRUE(IsOne<Convolution>(padded_with(-5)));
   EXPECT_EQ(padded_with(0).ops.size(), 2);
+}
+
+TEST(Passes, MirroredPaddingJoinsAConvolutionWithNoOtherAndEnoughChannels) {
+  const auto ops = [](int channels, const char* padding) {
+    return Optimized(absl::StrCat("MIRROR_PAD f32[1,5,6,", channels,
+                                  "] i32[4,2]{0,0,1,2,2,1,0,0} -> f32 mode=REFLECT ; "
+                                  "CONV_2D %0 #f32[16,3,3,",
+                                  channels, "] #f32[16] -> f32 padding=", padding))
+        .ops.size();
+  };
+  EXPECT_EQ(ops(16, "VALID"), 1);
+  EXPECT_EQ(ops(16, "SAME"), 2);
+  EXPECT_EQ(ops(3, "VALID"), 2);
 }
 
 TEST(Passes, AQuantisedActivationsTableJoinsTheConvolution) {

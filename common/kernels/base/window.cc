@@ -26,6 +26,8 @@ void DefineWindow(KernelWriter& kernel, const Window& window, Specialize strides
   }
   kernel.Define("TAPS", window.taps());
   kernel.Flag("PADDED", !kernel.Holds("no padding", !window.padded()));
+  kernel.Flag("MIRRORED", window.mirrored());
+  kernel.Flag("REPEATED_EDGE", window.mode == PadMode::kSymmetric);
   kernel.Include("parts/window");
 }
 

@@ -128,6 +128,8 @@ struct PanelGemm {
 struct CpuGemm : PanelGemm {
   static constexpr char kName[] = "cpu_gemm";
   static Fields<CpuGemm> Space() { return SpaceOf<CpuGemm>(); }
+  // It finds a tap's pixels at one offset from the first tap's.
+  static bool Applies(const Op& op) { return IsProduct(op) && !Product::Of(op).mirrored(); }
   static bool Suits(const Op&, const Graph&, const DeviceInfo& device) {
     return HasSerialCores(device);
   }

@@ -31,6 +31,7 @@ struct PointwiseDepthwiseKernel {
     const auto* pair = op.As<ConvolutionPair>();
     // Integer products keep their own kernel, which has dot products.
     return pair != nullptr && pair->first.pointwise() && IsPlainDepthwise(pair->second) &&
+           !pair->second.window.mirrored() &&
            op.inputs[ConvolutionPair::kImage].type() == Arithmetic::kFloat;
   }
   static bool Suits(const Op&, const Graph&, const DeviceInfo& device) {

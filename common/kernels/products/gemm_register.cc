@@ -40,7 +40,10 @@ TileKernel ModelOf(const Op& op, const Product& product, int width, bool dot, bo
   const int source_work = widening(SourceOf(op)) + (padded ? 1 : 0);
   const int weight_work = widening(WeightsOf(op));
   // A row of a convolution keeps its place and its addresses, and with more taps its cursor.
-  const int place_registers = !product.window ? 0 : product.taps() == 1 ? 3 : 4;
+  const int place_registers = !product.window       ? 0
+                              : product.taps() == 1 ? 3
+                              : product.mirrored()  ? 5
+                                                    : 4;
   const auto round = [=](int rows, int vectors) {
     const int cols = vectors * width;
     if (dot && floats) {

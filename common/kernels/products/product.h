@@ -19,6 +19,7 @@ struct Product {
   static Product Of(const Op& op);
 
   int64_t taps() const { return window ? window->taps() : 1; }
+  bool mirrored() const { return window && window->mirrored(); }
   int64_t all_depth() const { return taps() * depth; }
   // The groups of a convolution stand side by side in its tensors.
   int64_t source_cols() const { return depth * (grouped ? batch : 1); }

@@ -43,7 +43,7 @@ double Time(const Tiling& tiling, const Product& product, const TileKernel& kern
       kRoundTime + round.arithmetic + kLoadTime * round.loads + kByteTime * bytes / group_threads;
   const double each_tap =
       static_cast<double>(tiling.Rounds(product.depth, kernel.step)) * each_round +
-      (product.window ? kTapTime * (tiling.tile_rows + 4) : 0);
+      (product.window ? kTapTime * ((product.mirrored() ? 2 : 1) * tiling.tile_rows + 4) : 0);
   const double each_thread = kThreadTime + kernel.prologue(tiling) +
                              static_cast<double>(product.taps()) * each_tap +
                              CombiningTime(tiling, traits) +
