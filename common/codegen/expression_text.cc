@@ -192,7 +192,9 @@ std::vector<SourcePiece> MathLibrary::Pieces() const {
 
 std::string TermText(const std::vector<Term>& terms, const Term& term, int width,
                      MathLibrary& math) {
-  const auto [a, b, c] = term.arguments;
+  auto [a, b, c] = term.arguments;
+  // Both orders then share a program.
+  if ((term.opcode == Opcode::kAdd || term.opcode == Opcode::kMul) && a > b) std::swap(a, b);
   const Arithmetic from = terms[a].type;
   return absl::Substitute(Pattern(term, from, width, math), absl::StrCat("t", a),
                           absl::StrCat("t", b), absl::StrCat("t", c), TypeName(from, width),

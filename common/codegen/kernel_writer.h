@@ -55,6 +55,7 @@ class KernelWriter {
   void Shortcut(absl::string_view name, bool allowed) { definitions_.Shortcut(name, allowed); }
   // An array's length, which may turn out larger. It must not follow the input's size.
   void Capacity(absl::string_view name, int64_t least) { definitions_.Capacity(name, least); }
+  bool for_any_size() const { return definitions_.for_any_size(); }
   // Defines WIDTH, Scalar, Vector and INTEGERS.
   void DefineTypes(Arithmetic type, int width);
   // Puts another file of shaders/ before the kernel's own.

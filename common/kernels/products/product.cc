@@ -92,7 +92,8 @@ int SplitsToFill(int64_t blocks, int64_t depth, const DeviceInfo& device) {
 void DefinePlainProduct(KernelWriter& kernel, const Product& product, Arithmetic type, int width,
                         Specialize weight_sizes) {
   kernel.DefineTypes(type, width);
-  kernel.Flag("GROUPED", product.grouped);
+  const bool shares = weight_sizes == Specialize::kUnlessShared && !kernel.for_any_size();
+  kernel.Size("GROUPED", product.grouped ? 1 : 0, shares ? weight_sizes : Specialize::kAlways);
   kernel.Flag("WINDOWED", product.window.has_value());
   kernel.Size("ROWS", product.rows);
   kernel.Size("COLS", product.cols, weight_sizes);

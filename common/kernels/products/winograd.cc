@@ -195,9 +195,8 @@ struct Winograd {
     if (!IsConstant(WeightsOf(op), launcher.graph()))
       return Unsupported("the weights are not constant");
     if (!launcher.graph().policy.allows_winograd()) return Unsupported("its guard has failed");
-    const int64_t side = tile;
-    const MatMul product = {.batch = (side + 2) * (side + 2),
-                            .rows = Tiles(convolution, side),
+    const MatMul product = {.batch = int64_t{tile + 2} * (tile + 2),
+                            .rows = Tiles(convolution, tile),
                             .depth = convolution.in_channels,
                             .cols = convolution.out_channels};
     const int64_t largest = product.batch * std::max(product.rows, product.depth) *
@@ -209,13 +208,13 @@ struct Winograd {
         launcher.Scratch(DataType::kFloat32, product.batch * product.rows * product.depth);
     const Operand sums =
         launcher.Scratch(DataType::kFloat32, product.batch * product.rows * product.cols);
-    RETURN_IF_ERROR(EmitTransform(Direction::kToPoints, IntoScratch(op, patches), side,
+    RETURN_IF_ERROR(EmitTransform(Direction::kToPoints, IntoScratch(op, patches), tile,
                                   product.depth, launcher));
     Op multiply = IntoScratch(FromScratch(op, product, patches), sums);
     multiply.inputs.push_back(Expression::Load(
-        TransformWeights(launcher.graph(), WeightsOf(op).operands().front(), convolution, side)));
+        TransformWeights(launcher.graph(), WeightsOf(op).operands().front(), convolution, tile)));
     RETURN_IF_ERROR(launcher.Schedule(multiply));
-    return EmitTransform(Direction::kFromPoints, FromScratch(op, convolution, sums), side,
+    return EmitTransform(Direction::kFromPoints, FromScratch(op, convolution, sums), tile,
                          product.cols, launcher);
   }
 
