@@ -346,9 +346,7 @@ Dims InputCounts(const Primitive& primitive) {
             return Dims{p.image_batch * Volume(p.input) * p.channels, p.batch * p.TableSize(),
                         p.batch * p.TableSize()};
           },
-          [](const Pad& p) {
-            return Dims{ElementCount(p.shape), 1};
-          },
+          [](const Pad& p) { return Dims{ElementCount(p.shape), 1}; },
           [](const Reduce& p) { return Dims{p.outer * p.length * p.inner}; },
           [](const Normalize& p) { return Dims{p.rows * p.cols}; },
           [](const Scan& p) { return Dims{p.outer * p.length * p.inner}; },
@@ -361,9 +359,7 @@ Dims InputCounts(const Primitive& primitive) {
             return Dims{tokens * p.cols, tokens * p.depth, tokens * p.depth,
                         tokens,          tokens,           p.batch * p.depth * p.cols};
           },
-          [](const Scatter& p) {
-            return Dims{p.length * p.inner, p.count, p.count * p.inner};
-          },
+          [](const Scatter& p) { return Dims{p.length * p.inner, p.count, p.count * p.inner}; },
       },
       primitive);
 }

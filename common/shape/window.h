@@ -57,10 +57,10 @@ struct WindowAxis {
 };
 
 struct Window {
-  Spatial Each(int64_t WindowAxis::*field) const {
+  Spatial Each(int64_t WindowAxis::* field) const {
     return {axes[0].*field, axes[1].*field, axes[2].*field};
   }
-  int64_t Product(int64_t WindowAxis::*field) const {
+  int64_t Product(int64_t WindowAxis::* field) const {
     return axes[0].*field * axes[1].*field * axes[2].*field;
   }
   int64_t input_pixels() const { return Product(&WindowAxis::input); }
