@@ -228,6 +228,7 @@ BUILTIN = {
     ),
     "MEAN": reduce(np.mean),
     "MINIMUM": lambda a, b: np.where(a < b, a, b),
+    "MIRROR_PAD": lambda x, amounts, mode: np.pad(x, amounts, mode.lower()),
     "MUL": np.multiply,
     "PAD": np.pad,
     "POW": np.power,

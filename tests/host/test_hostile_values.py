@@ -38,6 +38,9 @@ HOST_FAILS = re.compile(r"QUANTIZE f32[^;]*$|POW i|SOFTMAX .8.*\d{4}\]|LOCAL_RES
 # Behind an outlier, the host's running float32 sum drops the other 2,399 squares of this norm. Its
 # result then exceeds the square root of 2,399, which no input can give.
 HOST_DRIFTS = re.compile(r"MEAN f32\[1,40,60,16\].*RSQRT")
+# A mirror puts an outlier into a window twice. Where those terms cancel, a float32 sum keeps their
+# rounding errors, as the host's and a device's do. The reference sums in float64.
+CANCELS = re.compile(r"MIRROR_PAD f32[^;]*; CONV_2D[^;]*$")
 # Over rows this long, that sum strays past the limit with no outlier.
 LONG_NORM = re.compile(r"MEAN f32\[1,(2,70001|150,160,8|9000,2,8)\].*RSQRT")
 # The first convolution clamps infinities to the largest floats. Whether the second's sum of those
@@ -116,8 +119,9 @@ def nearer(actual, first, second):
         return np.where(np.isclose(actual, second, 1e-5, 0, equal_nan=True), second, first)
 
 
-def compare(case, name, values, actual, sizes):
-    drifts = name == "outlier" and HOST_DRIFTS.match(case.text)
+def compare(case, engine, name, values, actual, sizes):
+    cancels = engine == "reference" and CANCELS.match(case.text)
+    drifts = name == "outlier" and (cancels or HOST_DRIFTS.match(case.text))
     by_definition = drifts or LONG_NORM.match(case.text) or HOST_FAILS.match(case.text)
     if re.search("REDUCE_WINDOW f.*MAXIMUM", case.text):
         # The host starts afresh behind a NaN. To skip one is to take it for the lowest value.
@@ -150,7 +154,7 @@ def check(case, engine, **options):
             # Nothing resets a resource variable.
             runner = Runner(case.model(), runner.delegate, cpu=Cpu.BUILTIN)
         try:
-            compare(case, name, values, runner(values), sizes)
+            compare(case, engine, name, values, runner(values), sizes)
         except AssertionError as error:
             error.add_note(f"with the inputs {name!r}")
             raise
