@@ -63,6 +63,7 @@ def serve(backend, cache, *sides):
     scratch = cache.parent / "scratch"
     scratch.mkdir(exist_ok=True)
     scratch.chmod(0o777)
+    # PoCL unpacks even a binary into its folder, which it would make for root alone.
     done = python(
         "-c",
         SERVICE,
@@ -70,7 +71,7 @@ def serve(backend, cache, *sides):
         cache,
         *sides,
         XDG_CACHE_HOME=str(scratch),
-        POCL_CACHE_DIR=str(scratch / "pocl"),
+        POCL_CACHE_DIR=str(scratch),
     )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout), [line for line in done.stderr.splitlines() if "litegpu" in line]

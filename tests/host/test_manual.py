@@ -152,8 +152,8 @@ def run(commands, capfd):
     for name in PUBLISHED:
         if name in " ".join(commands) and not Path(name).exists():
             pytest.skip("it needs a published model from ../shared")
-    if all(re.fullmatch(r"litegpu [^|<>$]*", command) for command in commands):
-        # In this process, which saves Python's start for each.
+    if all(re.fullmatch(r"litegpu (?!conformance)[^|<>$]*", command) for command in commands):
+        # In this process, which saves Python's start for each. `conformance` would replace it.
         for command in commands:
             assert cli.main(shlex.split(command, comments=True)[1:]) == 0, capfd.readouterr()
     else:

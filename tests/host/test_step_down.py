@@ -85,14 +85,15 @@ def test_mobilenet_stays_whole_whichever_program_is_refused(faults, profile):
 
     expected = centred_logits(Runner(content))
 
-    def choices():
+    def programs():
         runner = Runner(content, delegate("vulkan", FAULTY, defaults=profile))
         actual = centred_logits(runner)
         assert np.linalg.norm(actual - expected) < 1e-4 * np.linalg.norm(expected)
         assert cpu_ops(runner) == []
-        return [dispatch["choice"] for dispatch in dispatches(runner)]
+        return {dispatch["source"] for dispatch in dispatches(runner, sources=True)}
 
-    best = choices()
+    best = programs()
     for program in range(faults.litegpu_test_refuse_program(-1)):
         faults.litegpu_test_refuse_program(program)
-        assert choices() != best, program
+        # The choices may stay: layers that shared the program each get their own.
+        assert best - programs(), program
