@@ -51,7 +51,9 @@ absl::Status SettleTies(const Op& op, const Operand& picks, Launcher& launcher) 
   // Soft suppression can put a candidate back many times.
   constexpr int64_t kMostPops = 8 * Suppress::kMostHeapCandidates;
   const Suppress& suppress = *op.As<Suppress>();
-  const int64_t threads = launcher.device().traits.wide_threads ? 1 : 128;
+  const DeviceInfo& device = launcher.device();
+  // One thread alone would pass a driver's limit on loops.
+  const int64_t threads = device.traits.wide_threads && !device.quirks.loop_budget ? 1 : 128;
   const int64_t slots = Suppress::kMostHeapCandidates;
   KernelWriter kernel = BoxKernel(launcher, "suppress_ties", op);
   kernel.Define("SLOTS", slots);
