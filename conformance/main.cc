@@ -67,7 +67,8 @@ absl::StatusOr<std::shared_ptr<DeviceEngine>> OpenEngine(const Flags& flags,
   DeviceInfo info = PlannedInfo(device->info(), options);
   if (flags.Has("minimum-limits")) {
     info.limits = {};
-    info.features = {};
+    // A driver that has failed this check fails it with any limits.
+    info.features = {.branched_barriers = info.features.branched_barriers};
   }
   if (flags.Has("plan") && !flags.Has("time")) {
     info.quirks.compiles_at_launch = false;  // Nothing can be launched.
