@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/base/catching.h"
+#include "common/base/driver_use.h"
 
 namespace litegpu {
 
@@ -26,6 +27,7 @@ struct Registry {
 // The host passes no words on to the application, so they go to standard error.
 template <typename Function>
 Result Reporting(const Function& function, Result failure = Result::kFailure) {
+  const ExitGuard guard;
   const absl::Status status = Catching(function);
   if (status.ok()) return Result::kOk;
   Logger().Log(LogLevel::kError, status.message());
@@ -75,6 +77,7 @@ Result CreateModelBuffer(void*, void*, const void*, litert::BufferType, size_t b
 }
 
 Result DestroyModelBuffer(litert::MemoryInfo* info) {
+  const ExitGuard guard;
   delete static_cast<HeldBuffer*>(info);
   return Result::kOk;
 }

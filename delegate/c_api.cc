@@ -10,6 +10,7 @@
 #include "absl/strings/escaping.h"
 #include "cl/backend.h"
 #include "common/base/catching.h"
+#include "common/base/driver_use.h"
 #include "common/base/interrupt.h"
 #include "delegate/accelerator.h"
 #include "delegate/backends/device_report.h"
@@ -27,6 +28,7 @@ thread_local std::string last_error;
 // What `function` gives, or else `failure`.
 template <typename Result, typename Function>
 Result Or(Result failure, const Function& function) {
+  const ExitGuard guard;
   const auto result = Catching(function);
   if (result.ok()) return *result;
   Catching([&] {
@@ -144,7 +146,10 @@ void litegpu_cancel(TfLiteDelegate* delegate) {
   if (delegate != nullptr) ++(*FromHandle(delegate))->session().cancellations();
 }
 
-void litegpu_set_cancel_check(int (*check)(void*), void* data) { SetCancelCheck({check, data}); }
+void litegpu_set_cancel_check(int (*check)(void*), void* data) {
+  const ExitGuard guard;
+  SetCancelCheck({check, data});
+}
 
 int litegpu_import_buffer(TfLiteDelegate* delegate, void* buffer, size_t bytes) {
   return Or(-1, [&]() -> absl::StatusOr<int> {

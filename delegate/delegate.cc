@@ -5,7 +5,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "common/base/catching.h"
-#include "common/base/fork.h"
+#include "common/base/driver_use.h"
 #include "common/base/interrupt.h"
 #include "delegate/claiming.h"
 #include "delegate/host/missing_ops.h"
@@ -28,6 +28,7 @@ host::Status ToHost(host::Context& context, const absl::Status& status) {
 
 template <bool kUpload>
 host::Status CopyHandle(host::Context* context, host::Delegate* handle, int, host::Tensor* tensor) {
+  const ExitGuard guard;
   return ToHost(*context, Catching([&]() -> absl::Status {
     RETURN_IF_ERROR(BeginDriverUse());
     return Delegate::From(handle).session().handles().Copy(*tensor, kUpload);
@@ -109,12 +110,14 @@ struct Delegate::NodeState {
   }
 
   static void Free(host::Context*, void* data) {
+    const ExitGuard guard;
     const std::unique_ptr<NodeState> state(static_cast<NodeState*>(data));
     if (state != nullptr && state->kernel.ok()) (*state->kernel)->Close();
   }
 
   template <absl::Status (DelegateKernel::*kStep)()>
   static host::Status Call(host::Context* context, host::Node* node) try {
+    const ExitGuard guard;
     const auto* state = static_cast<NodeState*>(node->user_data);
     if (state == nullptr) throw std::bad_alloc();
     if (!state->kernel.ok()) return ToHost(*context, state->kernel.status());
@@ -133,12 +136,14 @@ Delegate::Delegate(std::shared_ptr<Session> session) : session_(std::move(sessio
   // Shapes are then never propagated for us, and we infer them ourselves.
   handle_.flags = host::kAllowDynamicTensors;
   handle_.prepare = [](host::Context* context, host::Delegate* handle) {
+    const ExitGuard guard;
     return ToHost(*context, Catching([&] { return From(handle).PrepareSubgraph(*context); }));
   };
   handle_.copy_from_buffer_handle = CopyHandle</*kUpload=*/false>;
   handle_.copy_to_buffer_handle = CopyHandle</*kUpload=*/true>;
   handle_.free_buffer_handle = [](host::Context*, host::Delegate* handle, int* buffer) {
-    if (!ForkedAfterUse()) From(handle).session().handles().Free(*buffer);
+    const ExitGuard guard;
+    if (!DriversAreGone()) From(handle).session().handles().Free(*buffer);
     *buffer = host::kNoBufferHandle;
   };
 }
@@ -154,6 +159,7 @@ host::Delegate* Delegate::Hold() {
 }
 
 void Delegate::Release() {
+  const ExitGuard guard;
   const std::shared_ptr<Delegate> last = shared_from_this();
   const std::unique_lock lock = LockUnlessForked(mutex_);
   if (!holds_.empty()) holds_.pop_back();
@@ -164,7 +170,7 @@ absl::Status Delegate::PrepareSubgraph(host::Context& context) {
   if (!engine.ok()) {
     if (!session_->options().fall_back) return engine.status();
     // A missing device was reported when the delegate was created, and a failed one as it failed.
-    if (ForkedAfterUse() && session_->engines()->had_engine())
+    if (DriversAreGone() && session_->engines()->had_engine())
       session_->logger().Log(LogLevel::kWarning,
                              "the model runs on the CPU: ", engine.status().message());
   }

@@ -3,6 +3,7 @@
 #include <future>
 #include <utility>
 
+#include "common/base/driver_use.h"
 #include "common/base/status.h"
 
 namespace litegpu {
@@ -28,7 +29,7 @@ void CancelScope::Ask() {
 }
 
 absl::Status CancelScope::status() const {
-  if (!cancelled_ && requests_ == requests_before_) return absl::OkStatus();
+  if (!cancelled_ && requests_ == requests_before_ && !ExitIsOverdue()) return absl::OkStatus();
   return WithCause(Cause::kInterrupted, absl::CancelledError("interrupted"));
 }
 

@@ -20,8 +20,8 @@ struct CancelCheck {
 };
 void SetCancelCheck(CancelCheck check);
 
-// One call of the application's, on this thread. It is cancelled once `requests` has changed, or
-// the thread's CancelCheck has said so.
+// One call of the application's, on this thread. It is cancelled once `requests` has changed, the
+// thread's CancelCheck has said so, or an exit is overdue.
 class CancelScope {
  public:
   explicit CancelScope(const std::atomic<uint32_t>& requests);

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "common/base/catching.h"
-#include "common/base/fork.h"
+#include "common/base/driver_use.h"
 
 namespace litegpu {
 
@@ -17,8 +17,7 @@ EngineChain::EngineChain(absl::StatusOr<std::unique_ptr<Engine>> first, Settings
 // To be asked before the lock is taken, which in a forked child may be held for ever.
 absl::Status EngineChain::Usable() const {
   RETURN_IF_ERROR(no_device_);
-  if (!has_driver_ || !ForkedAfterUse()) return absl::OkStatus();
-  return absl::FailedPreconditionError("this process was forked after its parent used the device");
+  return has_driver_ ? BeginDriverUse() : absl::OkStatus();
 }
 
 absl::StatusOr<Engine*> EngineChain::From(size_t& rank) {

@@ -47,7 +47,7 @@ class EngineChain : public std::enable_shared_from_this<EngineChain> {
   EngineChain(absl::StatusOr<std::unique_ptr<Engine>> first, Settings settings);
 
   // The first engine from `rank` on whose device has not failed, to which `rank` advances. Fails
-  // if there never was a device, in a forked child, and with Cause::kDeviceFailed if all have.
+  // if there never was a device, if DriversAreGone, and with Cause::kDeviceFailed if all have.
   absl::StatusOr<Engine*> From(size_t& rank);
   absl::StatusOr<Engine*> Current();
   bool Works(size_t rank);

@@ -80,6 +80,11 @@ std::filesystem::path CacheFolder();
 // Has `handler` called in the child of each fork. False if there is no memory for that.
 bool CallAfterFork(void (*handler)());
 
+// These have `handler` called by `exit`, where that lets other threads run on: before it destroys
+// the static objects that exist now, and before it destroys any. The second takes only one handler.
+void CallAtExit(void (*handler)());
+void CallFirstAtExitIfMainThread(void (*handler)());
+
 // Memory.
 
 // The read-only shared mappings of files: each one's start, by its end.

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -107,6 +108,16 @@ std::filesystem::path CacheFolder() {
 }
 
 bool CallAfterFork(void (*handler)()) { return pthread_atfork(nullptr, nullptr, handler) == 0; }
+
+void CallAtExit(void (*handler)()) { std::ignore = std::atexit(handler); }
+
+// `exit` begins with its own thread's objects, and glibc destroys the main one's at no other time.
+void CallFirstAtExitIfMainThread([[maybe_unused]] void (*handler)()) {
+#ifdef __GLIBC__
+  if (syscall(SYS_gettid) != getpid()) return;
+  thread_local const absl::Cleanup kAtExit = [handler] { handler(); };
+#endif
+}
 
 // A line starts as "7f00a000-7f00c000 r--s".
 std::map<uintptr_t, uintptr_t> SharedMappings() {

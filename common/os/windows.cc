@@ -204,6 +204,10 @@ std::filesystem::path CacheFolder() { return FolderInVariable("LOCALAPPDATA"); }
 
 bool CallAfterFork(void (*)()) { return true; }
 
+// Windows ends the other threads before it runs any library's destructors.
+void CallAtExit(void (*)()) {}
+void CallFirstAtExitIfMainThread(void (*)()) {}
+
 std::map<uintptr_t, uintptr_t> SharedMappings() {
   std::map<uintptr_t, uintptr_t> starts;
   for (MEMORY_BASIC_INFORMATION region = RegionAt(nullptr); region.RegionSize > 0;) {

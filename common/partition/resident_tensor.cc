@@ -6,7 +6,7 @@
 #include <tuple>
 #include <utility>
 
-#include "common/base/fork.h"
+#include "common/base/driver_use.h"
 #include "common/graph/precision_policy.h"
 
 namespace litegpu {
@@ -33,7 +33,7 @@ ResidentTensor::ResidentTensor(int64_t bytes, Home home, std::shared_ptr<const B
       on_device_(true) {}
 
 ResidentTensor::~ResidentTensor() {
-  if (ForkedAfterUse()) std::ignore = device_.release();
+  if (DriversAreGone()) std::ignore = device_.release();
 }
 
 std::span<std::byte> ResidentTensor::CpuCopy() {

@@ -6,6 +6,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "common/base/catching.h"
+#include "common/base/driver_use.h"
 #include "common/base/interrupt.h"
 #include "common/base/parallel.h"
 
@@ -74,6 +75,7 @@ absl::Status ProgramStore::Add(const std::map<Digest, const Dispatch*>& missing,
     }
     RETURN_IF_ERROR(stored.status());
     programs_[key] = *stored;
+    has_new_programs_ = true;
     ++((*stored)->cold ? counts_.compiled : counts_.loaded);
     if ((*stored)->cold && cache_.writable()) unsaved_.emplace_back(disk_key, *stored);
     return absl::OkStatus();
@@ -142,6 +144,7 @@ ProgramStore::~ProgramStore() {
 
 void ProgramStore::SaveAfterRun() {
   const std::lock_guard lock(mutex_);
+  if (std::exchange(has_new_programs_, false)) GuardStaticObjects();
   if (prepares_ || !device_.info().quirks.slow_binaries) Save(Clock::time_point::max());
   // Far more than the store's end has time for, and each keeps its program alive.
   if (unsaved_.size() > kMostPrograms / 2) unsaved_.resize(kMostPrograms / 2);

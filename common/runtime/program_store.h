@@ -93,6 +93,7 @@ class ProgramStore {
   bool prepares_;
   std::mutex mutex_;
   std::map<Digest, std::shared_ptr<StoredProgram>> programs_;
+  bool has_new_programs_ = false;
   ProgramCounts counts_;
   Refusals remembered_;
   std::atomic<size_t> ban_count_ = 0;

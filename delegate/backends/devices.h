@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "common/base/fork.h"
+#include "common/base/driver_use.h"
 #include "common/device/device.h"
 #include "common/options/options.h"
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "common/base/fork.h"
+#include "common/base/driver_use.h"
 #include "delegate/partition/fallback_kernels.h"
 #include "delegate/partition/partitions.h"
 
@@ -44,7 +44,7 @@ void DelegateKernel::Close() {
   host_kernels_.reset();
   shape_decisions_.reset();
   bindings_.reset();
-  if (ForkedAfterUse()) std::ignore = runner_.release();
+  if (DriversAreGone()) std::ignore = runner_.release();
   runner_.reset();
 }
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "common/base/fork.h"
+#include "common/base/driver_use.h"
 #include "common/engine/reference_engine.h"
 
 namespace litegpu {
@@ -27,7 +27,7 @@ Session::Session(Options options, Logger logger, absl::StatusOr<std::unique_ptr<
       handles_(FirstHome(*engines_)) {}
 
 Session::~Session() {
-  if (ForkedAfterUse()) std::ignore = std::make_unique<decltype(engines_)>(engines_).release();
+  if (DriversAreGone()) std::ignore = std::make_unique<decltype(engines_)>(engines_).release();
 }
 
 std::shared_ptr<EngineChain> Session::OnTheReference() const {

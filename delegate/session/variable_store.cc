@@ -1,6 +1,6 @@
 #include "delegate/session/variable_store.h"
 
-#include "common/base/fork.h"
+#include "common/base/driver_use.h"
 
 namespace litegpu {
 

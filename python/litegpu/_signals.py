@@ -59,12 +59,13 @@ def _check() -> object:
 
 
 @functools.cache
-def _install(library: str) -> None:
+def _install(library: str, on_main_thread: bool) -> None:
     set_check = ctypes.CDLL(library).litegpu_set_cancel_check
-    set_check(_check(), None)
+    if on_main_thread:
+        set_check(_check(), None)
+    # Even with no check: once the main thread has called, its exit waits for the others' calls.
     atexit.register(set_check, None, None)
 
 
 def cancel_when_a_handler_raises(library: str) -> None:
-    if threading.current_thread() is threading.main_thread():
-        _install(library)
+    _install(library, threading.current_thread() is threading.main_thread())

@@ -87,6 +87,28 @@ started.wait()"""
     assert python("-c", PROLOGUE + script, backend).returncode == 0
 
 
+@pytest.mark.parametrize("main_thread_loads", [True, False])
+def test_the_process_exits_while_the_driver_compiles(backend, main_thread_loads):
+    script = """
+import ctypes, itertools, sys, threading, time, support, litegpu
+# Runs after the driver's destructors, which leaves other threads time to miss what those free.
+libc = ctypes.CDLL(None)
+libc["__cxa_atexit"](libc.usleep, ctypes.c_void_p(300_000), None)
+content, started = support.small_convnet(), threading.Event()
+def load():
+    return litegpu.load_delegate(backend=sys.argv[1], device="any", placement="all")
+def work(delegate):
+    for size in itertools.count(9):
+        support.Runner(content, delegate or load())([support.floats(size, size, size, 3)])
+        started.set()
+threading.Thread(target=work, args=[sys.argv[2] == "True" and load()], daemon=True).start()
+assert started.wait(300)
+time.sleep(0.1)"""
+    uncached = {"MESA_SHADER_CACHE_DISABLE": "true", "POCL_KERNEL_CACHE": "0"}
+    result = python("-c", script, backend, main_thread_loads, **uncached)
+    assert result.returncode == 0, result.stderr
+
+
 def usage():
     """On software drivers, the device's memory is among the host's."""
     gc.collect()
