@@ -5,6 +5,7 @@
 #include <thread>
 #include <utility>
 
+#include "common/base/status.h"
 #include "common/os/os.h"
 
 namespace litegpu {
@@ -66,9 +67,13 @@ bool DriversAreGone() {
   return ForkedAfterUse() || (exiting && !thread_state.awaited && !thread_state.exits);
 }
 
+absl::Status CheckDrivers() {
+  if (!DriversAreGone()) return absl::OkStatus();
+  return absl::FailedPreconditionError(ForkedAfterUse() ? kForked : "this process is exiting");
+}
+
 absl::Status BeginDriverUse() {
-  if (DriversAreGone())
-    return absl::FailedPreconditionError(ForkedAfterUse() ? kForked : "this process is exiting");
+  RETURN_IF_ERROR(CheckDrivers());
   static const bool kWatched = os::CallAfterFork([] { forked_after_use = true; });
   return kWatched ? absl::OkStatus() : absl::ResourceExhaustedError("the host ran out of memory");
 }

@@ -10,12 +10,14 @@
 
 namespace litegpu {
 
-// To be called before a driver is. Fails if DriversAreGone.
-absl::Status BeginDriverUse();
-
 // Whether this thread must leave drivers alone, and so leak their objects: after a fork, or once
 // another thread has begun to exit, unless that is waiting for this one.
 bool DriversAreGone();
+// The same, as an error that says which.
+absl::Status CheckDrivers();
+
+// To be called before a driver is. Fails if DriversAreGone.
+absl::Status BeginDriverUse();
 
 // Whether this is the child of a process that had used a driver.
 bool ForkedAfterUse();

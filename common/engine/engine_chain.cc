@@ -17,7 +17,7 @@ EngineChain::EngineChain(absl::StatusOr<std::unique_ptr<Engine>> first, Settings
 // To be asked before the lock is taken, which in a forked child may be held for ever.
 absl::Status EngineChain::Usable() const {
   RETURN_IF_ERROR(no_device_);
-  return has_driver_ ? BeginDriverUse() : absl::OkStatus();
+  return has_driver_ ? CheckDrivers() : absl::OkStatus();
 }
 
 absl::StatusOr<Engine*> EngineChain::From(size_t& rank) {

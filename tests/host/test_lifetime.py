@@ -75,6 +75,19 @@ print(os.wait()[1], np.array_equal(runner(x), expected))"""
     assert "forked" in result.stderr
 
 
+def test_a_forked_child_has_the_device_if_its_parent_only_planned():
+    script = """
+import os, support
+content = support.small_convnet()
+support.Runner(content, support.delegate("vulkan", target="h100")).allocate()
+if os.fork() == 0:
+    support.assert_right(content, support.on_device(content, "vulkan"))
+    os._exit(0)
+print(os.wait()[1])"""
+    result = python("-c", script)
+    assert result.stdout == "0\n", result.stderr
+
+
 def test_the_process_exits_with_work_in_flight(backend):
     script = """
 started = threading.Event()

@@ -44,12 +44,7 @@ void PassIfOnlyThisThreadMayUseDrivers() {
   std::_Exit(BeginDriverUse().ok() && other.message() == "this process is exiting" ? kPassed : 1);
 }
 
-class ExitDeathTest : public testing::Test {
- protected:
-  ExitDeathTest() { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
-};
-
-TEST_F(ExitDeathTest, TheMainThreadWaitsBeforeItDestroysAnything) {
+TEST(ExitDeathTest, TheMainThreadWaitsBeforeItDestroysAnything) {
   const auto run = [] {
     StartEndlessCall();
     ASSERT_EQ(std::atexit(PassIfTheCallHasEnded), 0);
@@ -58,7 +53,7 @@ TEST_F(ExitDeathTest, TheMainThreadWaitsBeforeItDestroysAnything) {
   EXPECT_EXIT(run(), testing::ExitedWithCode(kPassed), "");
 }
 
-TEST_F(ExitDeathTest, AnotherThreadWaitsBeforeItDestroysWhatIsGuarded) {
+TEST(ExitDeathTest, AnotherThreadWaitsBeforeItDestroysWhatIsGuarded) {
   const auto run = [] {
     ASSERT_EQ(std::atexit(PassIfTheCallHasEnded), 0);
     GuardStaticObjects();
@@ -68,7 +63,7 @@ TEST_F(ExitDeathTest, AnotherThreadWaitsBeforeItDestroysWhatIsGuarded) {
   EXPECT_EXIT(run(), testing::ExitedWithCode(kPassed), "");
 }
 
-TEST_F(ExitDeathTest, LaterCallsOfOtherThreadsLeaveDriversAlone) {
+TEST(ExitDeathTest, LaterCallsOfOtherThreadsLeaveDriversAlone) {
   const auto run = [] {
     ASSERT_EQ(std::atexit(PassIfOnlyThisThreadMayUseDrivers), 0);
     std::exit(0);
