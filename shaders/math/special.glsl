@@ -22,13 +22,18 @@ float op_log(float x) {
 // The fraction of a turn in |x|, in units of 2^-32: the mantissa times the bits
 // of 1 / (2 pi) that matter at its exponent. For |x| of 0.5 and more.
 uint turns(float x) {
-  const uint bits[7] = {0u, 0x28be60dbu, 0x9391054au, 0x7f09d5f4u, 0x7d4d3770u, 0x36d8a566u, 0x4f10e410u};
   const uint mantissa = (floatBitsToUint(x) & 0x7fffffu) | 0x800000u;
   const uint first = (floatBitsToUint(x) >> 23 & 255u) - 118u;
   const uint word = first >> 5;
   const uint shift = first & 31u;
-  const uint high = bits[word] << shift | bits[word + 1u] >> 1 >> (31u - shift);
-  const uint low = bits[word + 1u] << shift | bits[word + 2u] >> 1 >> (31u - shift);
+  // Three words from that one on. V3DV would give each thread its own copy of an array, in memory.
+  uvec3 bits = uvec3(0u, 0x28be60dbu, 0x9391054au);
+  bits = word > 0u ? uvec3(bits.yz, 0x7f09d5f4u) : bits;
+  bits = word > 1u ? uvec3(bits.yz, 0x7d4d3770u) : bits;
+  bits = word > 2u ? uvec3(bits.yz, 0x36d8a566u) : bits;
+  bits = word > 3u ? uvec3(bits.yz, 0x4f10e410u) : bits;
+  const uint high = bits.x << shift | bits.y >> 1 >> (31u - shift);
+  const uint low = bits.y << shift | bits.z >> 1 >> (31u - shift);
   uint carry, ignored;
   umulExtended(mantissa, low, carry, ignored);
   return mantissa * high + carry;

@@ -2,10 +2,12 @@
 
 import dataclasses
 
+import numpy as np
 import pytest
 
 import cases
 import expected
+from litegpu.model_builder import ModelBuilder
 from litegpu.runner import Cpu, Runner
 from support import on_device
 
@@ -50,3 +52,11 @@ def test_a_case_with_no_oracle_fails():
     case = dataclasses.replace(cases.by_op()["SIN"][0], directives={"beyond_host": ""})
     with pytest.raises(AssertionError, match="neither the host nor"):
         check(case, "reference")
+
+
+@pytest.mark.parametrize(("op", "function"), [("SIN", np.sin), ("COS", np.cos)])
+def test_angles_of_every_exponent(backend, op, function):
+    bits = np.random.default_rng(0).integers(0, 0x7F800000, 1 << 14, np.uint32)
+    angles, model = bits.view(np.float32), ModelBuilder()
+    runner = on_device(model.build(model.op(op, model.input([angles.size]))), backend)
+    np.testing.assert_allclose(runner([angles])[0], function(angles.astype(np.float64)), atol=1e-6)
